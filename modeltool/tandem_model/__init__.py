@@ -1,0 +1,1 @@
+"""Fetches and converts models, and renders chat templates."""
