@@ -1,0 +1,14 @@
+# Any node's CPUs, through llama.cpp. A PDDeployment's own values replace these.
+name: cpu
+engine: native
+maxSeqLen: 2048
+prefill:
+  config: &config
+    maxBatchSize: 8
+    maxBatchTokens: 512
+    maxQueueSize: 256
+    threads: 0
+    deterministic: true
+    weightType: f32
+decode:
+  config: *config

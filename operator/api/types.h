@@ -1,0 +1,113 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// A PDDeployment after parsing: valid, with every default filled in. crds/ describes the fields.
+namespace tandem::api {
+
+inline constexpr std::string_view kGroup = "serving.tandem.dev";
+inline constexpr std::string_view kVersion = "v1alpha1";
+inline constexpr std::string_view kApiVersion = "serving.tandem.dev/v1alpha1";
+inline constexpr std::string_view kKind = "PDDeployment";
+inline constexpr std::string_view kPlural = "pddeployments";
+
+// The containers that Tandem puts in a pod. Users' pod templates refer to them by these names.
+inline constexpr std::string_view kEngineContainer = "engine";
+inline constexpr std::string_view kRouterContainer = "router";
+inline constexpr std::string_view kInstallAgentContainer = "install-agent";
+inline constexpr std::string_view kPrepareModelContainer = "prepare-model";
+
+enum class Role { kPrefill, kDecode, kRouter };
+
+inline constexpr std::array kRoles = {Role::kPrefill, Role::kDecode, Role::kRouter};
+inline constexpr std::array kEngineRoles = {Role::kPrefill, Role::kDecode};
+
+// "prefill", "decode" or "router": the role's key in spec and status, and its label value.
+std::string_view RoleName(Role role);
+
+enum class Engine { kNative };
+
+enum class ModelSource { kHost, kClaim, kHub };
+
+struct Model {
+  ModelSource source = ModelSource::kHub;
+  // A folder on the node, a claim's name, or org/name.
+  std::string location;
+  // Relative to `location`, and never outside it. Empty for all of it.
+  std::string path;
+  std::string name;
+  std::string revision;
+  std::string token_secret_name;
+  std::string cache_claim_name;
+};
+
+struct NativeConfig {
+  int max_batch_size = 0;
+  int max_batch_tokens = 0;
+  int max_queue_size = 0;
+  int threads = 0;
+  bool deterministic = false;
+  std::string weight_type;
+};
+
+struct EnvVar {
+  std::string name;
+  std::string value;
+
+  bool operator==(const EnvVar&) const = default;
+};
+
+// What all three roles have.
+struct PodSet {
+  int replicas = 1;
+  // The user's partial pod template.
+  nlohmann::json pod_template = nlohmann::json::object();
+};
+
+struct EngineRole {
+  PodSet pods;
+  // The user's settings over the scene's.
+  NativeConfig config;
+  std::vector<EnvVar> env;
+};
+
+struct Router {
+  PodSet pods;
+  std::string service_type = "ClusterIP";
+  int service_port = 8000;
+};
+
+struct Spec {
+  std::string scene;
+  Engine engine = Engine::kNative;
+  // Empty for Tandem's own.
+  std::string image;
+  Model model;
+  int max_seq_len = 0;
+  EngineRole prefill;
+  EngineRole decode;
+  Router router;
+  int startup_timeout_seconds = 600;
+  int drain_timeout_seconds = 30;
+};
+
+struct PDDeployment {
+  std::string name;
+  std::string namespace_name = "default";
+  // Empty and 0 for an object that comes from a file.
+  std::string uid;
+  std::int64_t generation = 0;
+  Spec spec;
+};
+
+const PodSet& PodsOf(const Spec& spec, Role role);
+
+// `role` is prefill or decode.
+const EngineRole& EngineRoleOf(const Spec& spec, Role role);
+
+}  // namespace tandem::api
