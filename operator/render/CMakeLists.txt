@@ -1,0 +1,1 @@
+tandem_library(tandem_render DEPS tandem_api TEST_DEPS tandem_proto)

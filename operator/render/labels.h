@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string_view>
+
+namespace tandem::render {
+
+// On every object. One selector thus finds all that the operator owns.
+inline constexpr std::string_view kManagedByLabel = "app.kubernetes.io/managed-by";
+inline constexpr std::string_view kManagedByValue = "tandem-operator";
+// On every object: the PDDeployment's name.
+inline constexpr std::string_view kDeploymentLabel = "serving.tandem.dev/deployment";
+
+// On pods and ConfigMaps: api::RoleName.
+inline constexpr std::string_view kRoleLabel = "serving.tandem.dev/role";
+
+// On every pod.
+inline constexpr std::string_view kTemplateHashLabel = "serving.tandem.dev/template-hash";
+inline constexpr std::string_view kIndexLabel = "serving.tandem.dev/index";
+
+// On prefill and decode pods. Routers outlive revisions.
+inline constexpr std::string_view kRevisionLabel = "serving.tandem.dev/revision";
+// "true" on the pod of an instance that routers talk to.
+inline constexpr std::string_view kLeaderLabel = "serving.tandem.dev/leader";
+
+}  // namespace tandem::render

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <vector>
+
+#include "operator/api/types.h"
+
+// What Tandem's programs are told, whether they run in pods or under `tandem up`. Flags are written
+// --flag=value, so that a value may start with a dash.
+namespace tandem::render {
+
+// The hash of all that prefill and decode must agree on. `engine_image` is part of it because the
+// layout of the KV cache belongs to the engine's build.
+std::string Revision(const api::Spec& spec, const std::string& engine_image);
+
+// The JSON form of tandem.v1.AgentConfig. `model_file` is the GGUF as the agent will find it.
+nlohmann::json AgentConfig(const api::PDDeployment& deployment, api::Role role,
+                           const std::string& revision, const std::string& model_file);
+
+// Arguments for tandem-model that make `link` point to the GGUF. `volume` is where a host folder or
+// a claim is found; a hub model does not use it.
+std::vector<std::string> PrepareArguments(const api::Spec& spec, const std::string& volume,
+                                          const std::string& link);
+
+// Arguments for tandem-router, but for where it listens. Each of `instances` is HOST:PORT.
+std::vector<std::string> RouterArguments(const api::PDDeployment& deployment,
+                                         const std::vector<std::string>& instances);
+
+}  // namespace tandem::render

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+
+#include "operator/api/types.h"
+#include "operator/render/render.h"
+
+// How the model gets into a prefill or decode pod.
+namespace tandem::render {
+
+inline constexpr const char* kModelVolume = "tandem-model";
+
+// Where the engine's container finds the GGUF.
+std::string ModelFileInPod(const api::Model& model);
+
+// Adds the model's volumes to the pod, and mounts them read-only in `engine`.
+void AddModelVolumes(const api::Model& model, nlohmann::json& pod_spec, nlohmann::json& engine);
+
+// The init container that downloads and converts. A GGUF on a volume needs none.
+std::optional<nlohmann::json> PrepareContainer(const api::Spec& spec, const Options& options);
+
+}  // namespace tandem::render

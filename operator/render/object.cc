@@ -1,0 +1,36 @@
+#include "operator/render/object.h"
+
+#include "common/hash.h"
+#include "operator/render/labels.h"
+
+namespace tandem::render {
+
+using nlohmann::json;
+
+std::string ShortHash(const json& value) {
+  return Sha256Hex(value.dump()).substr(0, 8);
+}
+
+json OwnedObject(const api::PDDeployment& deployment, std::string_view kind) {
+  json metadata = {
+      {"namespace", deployment.namespace_name},
+      {"labels", {{kManagedByLabel, kManagedByValue}, {kDeploymentLabel, deployment.name}}},
+  };
+  if (!deployment.uid.empty()) {
+    metadata["ownerReferences"].push_back({
+        {"apiVersion", api::kApiVersion},
+        {"kind", api::kKind},
+        {"name", deployment.name},
+        {"uid", deployment.uid},
+        {"controller", true},
+        {"blockOwnerDeletion", true},
+    });
+  }
+  return {{"apiVersion", "v1"}, {"kind", kind}, {"metadata", metadata}};
+}
+
+json RoleLabels(const api::PDDeployment& deployment, api::Role role) {
+  return {{kDeploymentLabel, deployment.name}, {kRoleLabel, api::RoleName(role)}};
+}
+
+}  // namespace tandem::render

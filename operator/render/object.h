@@ -1,0 +1,20 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+
+#include "operator/api/types.h"
+
+namespace tandem::render {
+
+// Eight hex digits that depend only on the value.
+std::string ShortHash(const nlohmann::json& value);
+
+// A core/v1 object that belongs to `deployment`, with all of its metadata but a name.
+nlohmann::json OwnedObject(const api::PDDeployment& deployment, std::string_view kind);
+
+// The labels that select one role's pods.
+nlohmann::json RoleLabels(const api::PDDeployment& deployment, api::Role role);
+
+}  // namespace tandem::render

@@ -1,0 +1,109 @@
+#include "operator/render/render.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "operator/render/labels.h"
+#include "operator/render/launch.h"
+#include "operator/render/merge.h"
+#include "operator/render/model_volumes.h"
+#include "operator/render/object.h"
+#include "operator/render/pods.h"
+#include "operator/render/services.h"
+
+namespace tandem::render {
+namespace {
+
+using api::Role;
+using nlohmann::json;
+
+json AgentConfigMap(const api::PDDeployment& deployment, Role role, const std::string& revision) {
+  const json config =
+      AgentConfig(deployment, role, revision, ModelFileInPod(deployment.spec.model));
+  json config_map = OwnedObject(deployment, "ConfigMap");
+  config_map["immutable"] = true;
+  config_map["data"][kAgentConfigKey] = config.dump();
+  config_map["metadata"]["name"] =
+      fmt::format("{}-{}-{}", deployment.name, api::RoleName(role), ShortHash(config_map["data"]));
+  config_map["metadata"]["labels"].update(RoleLabels(deployment, role));
+  return config_map;
+}
+
+RoleRendering RenderRole(const api::PDDeployment& deployment, Role role, json pod_spec,
+                         const json& extra_labels) {
+  const api::PodSet& pods = api::PodsOf(deployment.spec, role);
+  json pod = OwnedObject(deployment, "Pod");
+  pod["metadata"]["labels"].update(RoleLabels(deployment, role));
+  pod["metadata"]["labels"].update(extra_labels);
+  pod["spec"] = std::move(pod_spec);
+  MergePodTemplate(pod, pods.pod_template);
+
+  // Without the owner's uid, a file renders to the same names as the live object.
+  json hashed = pod;
+  hashed["metadata"].erase("ownerReferences");
+  const std::string hash = ShortHash(hashed);
+  pod["metadata"]["labels"][kTemplateHashLabel] = hash;
+  return {role, pods.replicas, hash, std::move(pod)};
+}
+
+RoleRendering RenderEngineRole(const api::PDDeployment& deployment, Role role,
+                               const std::string& revision, const json& config_map,
+                               const Options& options) {
+  const std::string config_map_name = config_map.at("metadata").at("name");
+  return RenderRole(deployment, role, EnginePodSpec(deployment, role, config_map_name, options),
+                    {{kRevisionLabel, revision}, {kLeaderLabel, "true"}});
+}
+
+}  // namespace
+
+Rendering Render(const api::PDDeployment& deployment, const Options& options) {
+  const api::Spec& spec = deployment.spec;
+  const std::string revision = Revision(spec, spec.image.empty() ? options.image : spec.image);
+  const json prefill_config = AgentConfigMap(deployment, Role::kPrefill, revision);
+  const json decode_config = AgentConfigMap(deployment, Role::kDecode, revision);
+  return {
+      .revision = revision,
+      .url = RouterUrl(deployment),
+      .config_maps = {prefill_config, decode_config},
+      .services = {RouterService(deployment), InstancesService(deployment)},
+      .prefill = RenderEngineRole(deployment, Role::kPrefill, revision, prefill_config, options),
+      .decode = RenderEngineRole(deployment, Role::kDecode, revision, decode_config, options),
+      .router =
+          RenderRole(deployment, Role::kRouter, RouterPodSpec(deployment, options), json::object()),
+  };
+}
+
+const RoleRendering& RoleOf(const Rendering& rendering, Role role) {
+  if (role == Role::kRouter) {
+    return rendering.router;
+  }
+  return role == Role::kPrefill ? rendering.prefill : rendering.decode;
+}
+
+std::string PodName(const RoleRendering& role, int index) {
+  const std::string deployment = role.pod_template.at("metadata").at("labels").at(kDeploymentLabel);
+  return fmt::format("{}-{}-{}-{}", deployment, api::RoleName(role.role), role.template_hash,
+                     index);
+}
+
+json MakePod(const RoleRendering& role, int index) {
+  json pod = role.pod_template;
+  pod["metadata"]["name"] = PodName(role, index);
+  pod["metadata"]["labels"][kIndexLabel] = std::to_string(index);
+  return pod;
+}
+
+std::vector<json> AllObjects(const Rendering& rendering) {
+  std::vector<json> objects = rendering.config_maps;
+  objects.insert(objects.end(), rendering.services.begin(), rendering.services.end());
+  for (const Role role : api::kRoles) {
+    const RoleRendering& pods = RoleOf(rendering, role);
+    for (int index = 0; index < pods.replicas; ++index) {
+      objects.push_back(MakePod(pods, index));
+    }
+  }
+  return objects;
+}
+
+}  // namespace tandem::render

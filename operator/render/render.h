@@ -1,0 +1,57 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include "operator/api/types.h"
+
+// Pure and deterministic. Every object is complete (apiVersion, kind, name, namespace, labels), and
+// has a controller reference to the deployment when that has a uid.
+namespace tandem::render {
+
+struct Options {
+  // Tandem's own image: routers, init containers, and the default for spec.image.
+  std::string image = "localhost/tandem:dev";
+  // For the containers that run `image`.
+  std::string image_pull_policy = "IfNotPresent";
+};
+
+struct RoleRendering {
+  api::Role role = api::Role::kPrefill;
+  int replicas = 0;
+  // Changes exactly when this role's pods must be replaced; replica counts are not in it.
+  std::string template_hash;
+  // A Pod without a name or an index. MakePod adds them.
+  nlohmann::json pod_template = nlohmann::json::object();
+};
+
+struct Rendering {
+  // The hash of all that prefill and decode must agree on.
+  std::string revision;
+  // The base URL for OpenAI clients inside the cluster.
+  std::string url;
+  // One for prefill and one for decode, immutable and named by content. A pod names its own in
+  // spec.volumes[].configMap.name.
+  std::vector<nlohmann::json> config_maps;
+  // The router's, NAME-router, and the headless one over the instances, NAME-instances.
+  std::vector<nlohmann::json> services;
+  RoleRendering prefill;
+  RoleRendering decode;
+  RoleRendering router;
+};
+
+Rendering Render(const api::PDDeployment& deployment, const Options& options);
+
+const RoleRendering& RoleOf(const Rendering& rendering, api::Role role);
+
+// NAME-ROLE-TEMPLATEHASH-INDEX, a DNS label for any index from 0 to 9999. Pods of an old and a new
+// template can therefore run side by side.
+std::string PodName(const RoleRendering& role, int index);
+
+nlohmann::json MakePod(const RoleRendering& role, int index);
+
+// ConfigMaps, Services, then the pods 0 to replicas - 1 of each role.
+std::vector<nlohmann::json> AllObjects(const Rendering& rendering);
+
+}  // namespace tandem::render

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+
+#include "operator/api/types.h"
+
+namespace tandem::render {
+
+// The programs' default ports.
+inline constexpr int kRouterPort = 8000;
+inline constexpr int kAgentPort = 8470;
+inline constexpr int kProbePort = 8471;
+
+nlohmann::json RouterService(const api::PDDeployment& deployment);
+std::string RouterUrl(const api::PDDeployment& deployment);
+
+// Headless, over the leaders of both roles.
+nlohmann::json InstancesService(const api::PDDeployment& deployment);
+// HOST:PORT, where HOST resolves to every leader.
+std::string InstancesAddress(const api::PDDeployment& deployment);
+
+}  // namespace tandem::render
