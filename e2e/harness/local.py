@@ -1,0 +1,161 @@
+"""Runs `tandem up` for a test."""
+
+import json
+import re
+import signal
+import subprocess
+import urllib.request
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import openai
+
+from harness.paths import BIN
+from harness.wait import wait_for
+
+_MEMBER_LINE = re.compile(
+    r"^(?P<name>(?P<role>prefill|decode|router)-\d+): pid (?P<pid>\d+), "
+    r"address 127\.0\.0\.1:(?P<port>\d+), probes (?P<probe_url>\S+)$",
+    re.MULTILINE,
+)
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def cpu_spec(model_path: Path, **overrides: Any) -> dict[str, Any]:
+    """A spec that serves a local model as "test". Mappings in `overrides` merge into it."""
+    spec = {
+        "scene": "cpu",
+        "model": {"uri": f"host://{model_path.parent}", "path": model_path.name},
+        "maxSeqLen": 512,
+        "prefill": {"config": {"threads": 1}},
+        "decode": {"config": {"threads": 1}},
+    }
+    return _merged(spec, overrides)
+
+
+def manifest(spec: Mapping[str, Any], name: str = "test") -> dict[str, Any]:
+    """The PDDeployment that has `spec`."""
+    return {
+        "apiVersion": "serving.tandem.dev/v1alpha1",
+        "kind": "PDDeployment",
+        "metadata": {"name": name},
+        "spec": spec,
+    }
+
+
+def _merged(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(base)
+    for key, value in overrides.items():
+        both_mappings = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        result[key] = _merged(base[key], value) if both_mappings else value
+    return result
+
+
+@dataclass(frozen=True)
+class Member:
+    """An agent or the router."""
+
+    name: str
+    pid: int
+    port: int
+    probe_url: str
+
+    def metrics(self) -> dict[str, float]:
+        """Maps each sample, such as `name{label="x"}`, to its value."""
+        with _DIRECT.open(f"{self.probe_url}/metrics", timeout=30) as response:
+            lines = response.read().decode().splitlines()
+        samples = (line.rsplit(" ", 1) for line in lines if line and not line.startswith("#"))
+        return {sample: float(value) for sample, value in samples}
+
+
+class LocalDeployment:
+    """`tandem up` on a free port, ready on entry and stopped on exit.
+
+    `spec` is a PDDeployment's spec or a manifest file. `popen_options` go to subprocess.Popen.
+    """
+
+    base_url: str
+    process: subprocess.Popen[bytes]
+
+    def __init__(
+        self,
+        spec: Mapping[str, Any] | Path,
+        tmp_path: Path,
+        *,
+        port: int = 0,
+        verbose: bool = True,
+        **popen_options: Any,
+    ) -> None:
+        tmp_path.mkdir(parents=True, exist_ok=True)
+        if not isinstance(spec, Path):
+            text = json.dumps(manifest(spec))
+            spec = tmp_path / "manifest.json"
+            spec.write_text(text)
+        self.command = [str(BIN / "tandem"), "up", "-f", str(spec), "--port", str(port)]
+        if verbose:
+            self.command.append("--verbose")
+        self._popen_options = popen_options
+        self._stdout = tmp_path / "up.stdout"
+        self._stderr = tmp_path / "up.stderr"
+
+    def __enter__(self) -> Self:
+        self.start()
+        try:
+            self._wait_until_ready()
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        """Starts `tandem up` without waiting for it."""
+        with self._stdout.open("wb") as stdout, self._stderr.open("wb") as stderr:
+            self.process = subprocess.Popen(
+                self.command,
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                **self._popen_options,
+            )
+
+    def stop(self) -> None:
+        self.process.send_signal(signal.SIGINT)
+        try:
+            self.process.wait(timeout=60)
+        finally:
+            self.process.kill()
+
+    @property
+    def log(self) -> str:
+        """All that has been written to standard error."""
+        return self._stderr.read_text(errors="replace")
+
+    @property
+    def output(self) -> str:
+        """All that has been written to standard output."""
+        return self._stdout.read_text()
+
+    def client(self) -> openai.OpenAI:
+        return openai.OpenAI(base_url=self.base_url, api_key="unused", max_retries=0, timeout=120)
+
+    def members(self, role: str) -> list[Member]:
+        """The processes of "prefill", "decode" or "router" that have been announced."""
+        return [
+            Member(line["name"], int(line["pid"]), int(line["port"]), line["probe_url"])
+            for line in _MEMBER_LINE.finditer(self.log)
+            if line["role"] == role
+        ]
+
+    def _wait_until_ready(self) -> None:
+        def settled() -> bool:
+            return self.output.endswith("\n") or self.process.poll() is not None
+
+        wait_for("tandem up to print its URL", settled, 600)
+        if not self.output:
+            raise RuntimeError(f"tandem up exited with {self.process.returncode}:\n{self.log}")
+        self.base_url = self.output.strip()

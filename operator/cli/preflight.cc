@@ -1,0 +1,76 @@
+#include "operator/cli/preflight.h"
+
+#include <fmt/core.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include "common/unique_fd.h"
+
+namespace tandem::cli {
+namespace {
+
+// Guards one machine against a manifest that was sized for a cluster.
+constexpr int kMaxLocalInstances = 64;
+
+}  // namespace
+
+Status CheckRunsLocally(const api::Spec& spec) {
+  if (spec.model.source == api::ModelSource::kClaim) {
+    return Error{Code::kFailedPrecondition,
+                 "spec.model.uri: a pvc:// claim exists only in a cluster; on this machine use "
+                 "host:///FOLDER or hf://ORG/NAME"};
+  }
+  for (const api::Role role : api::kRoles) {
+    if (api::PodsOf(spec, role).replicas == 0) {
+      return Error{Code::kFailedPrecondition,
+                   fmt::format("spec.{}.replicas: is 0, so nothing could be served; make it 1",
+                               api::RoleName(role))};
+    }
+  }
+  const int instances = spec.prefill.pods.replicas + spec.decode.pods.replicas;
+  if (instances > kMaxLocalInstances) {
+    return Error{Code::kOutOfRange,
+                 fmt::format("prefill and decode have {} replicas together, and one machine runs "
+                             "at most {}; lower them",
+                             instances, kMaxLocalInstances)};
+  }
+  return {};
+}
+
+std::vector<std::string> IgnoredSettings(const api::Spec& spec) {
+  std::vector<std::string> notes;
+  const auto note = [&](bool is_set, std::string_view field, std::string_view instead) {
+    if (is_set) {
+      notes.push_back(fmt::format("spec.{} applies only in a cluster; {}", field, instead));
+    }
+  };
+  note(!spec.image.empty(), "image", "using the programs beside tandem");
+  note(!spec.model.token_secret_name.empty(), "model.tokenSecretName", "using HF_TOKEN, if set");
+  note(!spec.model.cache_claim_name.empty(), "model.cacheClaimName", "using your own cache");
+  note(spec.router.pods.replicas > 1, "router.replicas", "running one router");
+  note(spec.router.service_port != api::Router().service_port, "router.service.port",
+       "using --port");
+  for (const api::Role role : api::kRoles) {
+    note(!api::PodsOf(spec, role).pod_template.empty(),
+         fmt::format("{}.template", api::RoleName(role)), "ignoring it");
+  }
+  return notes;
+}
+
+Status CheckPortIsFree(std::uint16_t port) {
+  const std::string context = fmt::format("cannot listen on 127.0.0.1:{}", port);
+  const UniqueFd probe(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  // Connections that linger from an earlier run do not count.
+  const int enabled = 1;
+  setsockopt(probe.get(), SOL_SOCKET, SO_REUSEADDR, &enabled, sizeof enabled);
+  const sockaddr_in address = {
+      .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  if (bind(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
+    Error error = ErrnoError(context);
+    error.message += "; choose another port with --port";
+    return error;
+  }
+  return {};
+}
+
+}  // namespace tandem::cli

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "common/result.h"
+
+namespace tandem::cli {
+
+// Owns a private folder under TMPDIR, and removes it with all that it holds.
+class ScratchFolder {
+ public:
+  static Result<ScratchFolder> Create();
+
+  ScratchFolder(ScratchFolder&& other) noexcept : path_(std::exchange(other.path_, "")) {}
+  ScratchFolder& operator=(ScratchFolder&&) = delete;
+  ~ScratchFolder();
+
+  [[nodiscard]] std::string PathOf(const std::string& name) const { return path_ + "/" + name; }
+
+ private:
+  explicit ScratchFolder(std::string path) : path_(std::move(path)) {}
+
+  std::string path_;
+};
+
+}  // namespace tandem::cli
