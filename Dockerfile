@@ -39,7 +39,8 @@ RUN mkdir /opt/worker-libraries \
 FROM packages AS runtime
 COPY --from=downloads /opt/venv /opt/venv
 COPY --from=downloads /opt/worker-libraries /usr/local/lib/llama
-RUN useradd --uid 65532 --user-group --create-home --no-log-init tandem
+RUN groupadd --gid 65532 tandem \
+    && useradd --uid 65532 --gid 65532 --create-home --no-log-init tandem
 
 FROM downloads AS source
 ARG APT_CONFIG
