@@ -1,0 +1,1 @@
+tandem_library(tandem_runtime DEPS tandem_kube)

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <nlohmann/json_fwd.hpp>
+#include <stop_token>
+#include <string>
+#include <variant>
+
+#include "common/clock.h"
+#include "operator/kube/client.h"
+
+namespace tandem::runtime {
+
+// What a Watcher keeps up to date.
+class Mirror {
+ public:
+  virtual ~Mirror() = default;
+
+  // A list counts only once it ends. One that is begun again is forgotten.
+  virtual void BeginList() = 0;
+  virtual void AddListed(nlohmann::json object) = 0;
+  virtual void EndList(const std::string& resource_version) = 0;
+
+  virtual void Apply(kube::Change change, nlohmann::json object) = 0;
+};
+
+// Lists a selection, then follows it. It lists again only when the server cannot resume.
+class Watcher {
+ public:
+  Watcher(kube::Client& client, kube::Selection selection, Mirror& mirror,
+          std::function<TimePoint()> now = Now);
+
+  // Makes one list or one watch, and says how long to wait before the next step.
+  Duration Step();
+
+  void Run(const std::stop_token& stop);
+
+ private:
+  struct Listing {};
+  struct Watching {
+    std::string resource_version;
+  };
+  using State = std::variant<Listing, Watching>;
+
+  struct Transition {
+    State next;
+    Status outcome;
+  };
+
+  Transition Advance(const Listing& state);
+  Transition Advance(Watching state);
+  Duration BackOff();
+
+  kube::Client& client_;
+  const kube::Selection selection_;
+  Mirror& mirror_;
+  const std::function<TimePoint()> now_;
+
+  State state_;
+  Duration backoff_{};
+  TimePoint last_failure_;
+};
+
+}  // namespace tandem::runtime
