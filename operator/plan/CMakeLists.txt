@@ -1,0 +1,1 @@
+tandem_library(tandem_plan DEPS tandem_kube tandem_render)

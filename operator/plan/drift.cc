@@ -1,0 +1,59 @@
+#include "operator/plan/drift.h"
+
+#include <algorithm>
+
+#include "operator/kube/fields.h"
+
+namespace tandem::plan {
+namespace {
+
+using kube::At;
+using nlohmann::json;
+
+// Whether `actual` has all of `wanted`. Its objects may have more fields, but not its lists.
+bool Covers(const json& actual, const json& wanted) {
+  if (wanted.is_object()) {
+    for (const auto& field : wanted.items()) {
+      if (!Covers(At(actual, {field.key()}), field.value())) {
+        return false;
+      }
+    }
+    return true;
+  }
+  if (wanted.is_array()) {
+    return actual.is_array() &&
+           std::equal(actual.begin(), actual.end(), wanted.begin(), wanted.end(), Covers);
+  }
+  // The server leaves out a field that is false.
+  return actual == wanted || (actual.is_null() && wanted == false);
+}
+
+}  // namespace
+
+json LabelPatch(const json& rendered, const Labels& labels) {
+  json patch;
+  for (const auto& label : At(rendered, {"metadata", "labels"}).items()) {
+    const auto found = labels.find(label.key());
+    if (found == labels.end() || label.value() != found->second) {
+      patch["metadata"]["labels"][label.key()] = label.value();
+    }
+  }
+  return patch;
+}
+
+json ServicePatch(const json& rendered, const ObservedService& service) {
+  json patch = LabelPatch(rendered, service.labels);
+  json spec = {{"type", "ClusterIP"}, {"publishNotReadyAddresses", false}};
+  spec.update(At(rendered, {"spec"}));
+  // One more key in a selector would hide every pod, so here additions count as drift.
+  json& selector = spec["selector"];
+  for (const auto& key : At(service.spec, {"selector"}).items()) {
+    selector.emplace(key.key(), nullptr);
+  }
+  if (!Covers(service.spec, spec)) {
+    patch["spec"] = spec;
+  }
+  return patch;
+}
+
+}  // namespace tandem::plan

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "operator/plan/observed.h"
+
+// Merge patches that undo edits to what we rendered, or null if there are none. What the server or
+// others have added beside it, such as node ports and more labels, stays.
+namespace tandem::plan {
+
+nlohmann::json LabelPatch(const nlohmann::json& rendered, const Labels& labels);
+
+nlohmann::json ServicePatch(const nlohmann::json& rendered, const ObservedService& service);
+
+}  // namespace tandem::plan

@@ -1,0 +1,171 @@
+#include "operator/plan/problem.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+#include <tuple>
+
+#include "common/exit_code.h"
+#include "common/text.h"
+#include "operator/api/types.h"
+#include "operator/kube/fields.h"
+#include "operator/render/model_volumes.h"
+
+namespace tandem::plan {
+namespace {
+
+using kube::At;
+using kube::TextAt;
+using nlohmann::json;
+
+constexpr size_t kMaxDetailBytes = 2000;
+
+// "summary: detail". A long detail is the tail of a log, whose end matters most.
+Problem Explain(Reason reason, const std::string& summary, std::string detail) {
+  detail.erase(detail.find_last_not_of(" \r\n") + 1);
+  if (detail.size() > kMaxDetailBytes) {
+    detail = "..." + ToValidUtf8(detail.substr(detail.size() - kMaxDetailBytes));
+  }
+  return {reason, detail.empty() ? summary : summary + ": " + detail};
+}
+
+std::optional<Problem> DiagnoseWaiting(const json& container) {
+  const std::string reason = TextAt(container, {"state", "waiting", "reason"});
+  std::string detail = TextAt(container, {"state", "waiting", "message"});
+  if (reason.find("Image") != std::string::npos) {
+    // Between attempts, the kubelet repeats the last error after words of its own.
+    constexpr std::string_view kLastError = "ErrImagePull: ";
+    if (const size_t found = detail.find(kLastError); found != std::string::npos) {
+      detail.erase(0, found + kLastError.size());
+    }
+    return Explain(Reason::kImagePullFailed, "cannot pull " + TextAt(container, {"image"}), detail);
+  }
+  // Such as CreateContainerConfigError, for a missing Secret.
+  if (reason.starts_with("Create") && reason.ends_with("Error")) {
+    return Explain(Reason::kContainerFailed,
+                   "cannot create container " + TextAt(container, {"name"}), detail);
+  }
+  return std::nullopt;
+}
+
+std::optional<Problem> DiagnoseExit(const json& container) {
+  const json& current = At(container, {"state", "terminated"});
+  const json& exit = current.is_null() ? At(container, {"lastState", "terminated"}) : current;
+  const int64_t code = kube::NumberAt(exit, {"exitCode"});
+  if (code == kExitOk) {
+    return std::nullopt;
+  }
+  const std::string name = TextAt(container, {"name"});
+  const std::string detail = TextAt(exit, {"message"});
+  if (code == kExitBadModel &&
+      (name == api::kEngineContainer || name == api::kPrepareModelContainer)) {
+    return Explain(Reason::kModelUnavailable, "cannot load the model", detail);
+  }
+  const std::string how = TextAt(exit, {"reason"}) == "OOMKilled"
+                              ? "ran out of memory"
+                              : fmt::format("exited with status {}", code);
+  return Explain(Reason::kContainerFailed, fmt::format("container {} {}", name, how), detail);
+}
+
+std::optional<Problem> DiagnoseContainers(const json& status) {
+  for (const char* list : {"initContainerStatuses", "containerStatuses"}) {
+    for (const json& container : At(status, {list})) {
+      if (At(container, {"ready"}) == true) {
+        continue;
+      }
+      if (auto problem = DiagnoseWaiting(container)) {
+        return problem;
+      }
+      if (auto problem = DiagnoseExit(container)) {
+        return problem;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+bool NamesModelClaim(const std::string& message, const json& pod) {
+  for (const json& volume : At(pod, {"spec", "volumes"})) {
+    if (TextAt(volume, {"name"}) == render::kModelVolume) {
+      const std::string claim = TextAt(volume, {"persistentVolumeClaim", "claimName"});
+      return message.find("persistentvolumeclaim \"" + claim + '"') != std::string::npos;
+    }
+  }
+  return false;
+}
+
+std::optional<Problem> DiagnoseScheduling(const json& pod) {
+  for (const json& condition : At(pod, {"status", "conditions"})) {
+    if (TextAt(condition, {"type"}) == "PodScheduled" && TextAt(condition, {"status"}) == "False") {
+      const std::string detail = TextAt(condition, {"message"});
+      return NamesModelClaim(detail, pod)
+                 ? Explain(Reason::kModelUnavailable, "cannot use the model's claim", detail)
+                 : Explain(Reason::kUnschedulable, "cannot be scheduled", detail);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::string_view ReasonName(Reason reason) {
+  switch (reason) {
+    case Reason::kNameConflict:
+      return "NameConflict";
+    case Reason::kCreateRefused:
+      return "CreateRefused";
+    case Reason::kUpdateRefused:
+      return "UpdateRefused";
+    case Reason::kModelUnavailable:
+      return "ModelUnavailable";
+    case Reason::kImagePullFailed:
+      return "ImagePullFailed";
+    case Reason::kContainerFailed:
+      return "ContainerFailed";
+    case Reason::kPodFailed:
+      return "PodFailed";
+    case Reason::kUnschedulable:
+      return "Unschedulable";
+    case Reason::kPodStuck:
+      return "PodStuck";
+  }
+  Abort("a reason has no name");
+}
+
+std::optional<Problem> DiagnosePod(const json& pod) {
+  const json& status = At(pod, {"status"});
+  if (TextAt(status, {"phase"}) == "Failed") {
+    const std::string reason = TextAt(status, {"reason"});
+    return Explain(Reason::kPodFailed, reason.empty() ? "failed" : reason,
+                   TextAt(status, {"message"}));
+  }
+  if (auto problem = DiagnoseContainers(status)) {
+    return problem;
+  }
+  return DiagnoseScheduling(pod);
+}
+
+std::optional<Problem> DiagnoseWarnings(const std::vector<json>& events) {
+  const std::string model_volume = fmt::format("volume \"{}\"", render::kModelVolume);
+  std::optional<Problem> best;
+  std::tuple<bool, std::string> best_rank;
+  for (const json& event : events) {
+    const std::string reason = TextAt(event, {"reason"});
+    // The pod has a node by now.
+    if (reason == "FailedScheduling") {
+      continue;
+    }
+    const std::string detail = TextAt(event, {"message"});
+    const bool about_model = detail.find(model_volume) != std::string::npos;
+    // By first sighting: the kubelet repeats its warnings in turn, so the latest keeps changing.
+    const std::tuple rank(about_model, TextAt(event, {"metadata", "creationTimestamp"}));
+    if (!best || rank > best_rank) {
+      best_rank = rank;
+      best = about_model ? Explain(Reason::kModelUnavailable, "cannot mount the model", detail)
+                         : Explain(Reason::kPodStuck, reason, detail);
+    }
+  }
+  return best;
+}
+
+}  // namespace tandem::plan

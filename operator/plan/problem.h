@@ -1,0 +1,41 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tandem::plan {
+
+// Why a deployment is not getting ready. When there are several, status shows the first listed.
+enum class Reason {
+  kNameConflict,
+  kCreateRefused,
+  kUpdateRefused,
+  kModelUnavailable,
+  kImagePullFailed,
+  kContainerFailed,
+  kPodFailed,
+  kUnschedulable,
+  kPodStuck,
+};
+
+// "NameConflict" and so on.
+std::string_view ReasonName(Reason reason);
+
+struct Problem {
+  Reason reason = Reason::kPodStuck;
+  std::string message;
+
+  bool operator==(const Problem&) const = default;
+};
+
+// What keeps a pod that is not ready from becoming so. The answer stays the same as a container
+// goes round from running to terminated to waiting.
+std::optional<Problem> DiagnosePod(const nlohmann::json& pod);
+
+// The same from a pod's Warning events, where alone the kubelet reports volumes and networking.
+std::optional<Problem> DiagnoseWarnings(const std::vector<nlohmann::json>& events);
+
+}  // namespace tandem::plan

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "operator/kube/timestamp.h"
+#include "operator/plan/observed.h"
+#include "operator/plan/problem.h"
+#include "operator/render/render.h"
+
+namespace tandem::plan {
+
+// A change that deserves an event.
+struct Announcement {
+  bool warning = false;
+  std::string reason;
+  std::string message;
+};
+
+struct StatusPlan {
+  // All the fields that the operator owns.
+  nlohmann::json status;
+  // False if the deployment already says just this.
+  bool changed = false;
+  std::vector<Announcement> announcements;
+};
+
+// `deployment` is the whole object, and `refusal` a write of this pass that the server turned down.
+StatusPlan PlanStatus(const nlohmann::json& deployment, const render::Rendering& rendering,
+                      const Observed& observed, const std::optional<Problem>& refusal,
+                      kube::WallTime now);
+
+// For a spec with `mistakes`. It goes on describing the pods of the last good one.
+StatusPlan PlanRefusedStatus(const nlohmann::json& deployment, const std::string& mistakes,
+                             const Observed& observed, kube::WallTime now);
+
+}  // namespace tandem::plan

@@ -1,0 +1,149 @@
+#include "operator/plan/status.h"
+
+#include <gmock/gmock.h>
+
+#include "operator/plan/testing/world.h"
+
+namespace tandem::plan {
+namespace {
+
+using api::Role;
+using nlohmann::json;
+using ::testing::HasSubstr;
+
+class StatusTest : public ::testing::Test, protected testing::World {
+ protected:
+  void SetUp() override { Pass(); }
+
+  [[nodiscard]] std::string Message() const {
+    return FindCondition(deployment["status"], "Ready")["message"];
+  }
+
+  // Gives the decode pod one container with this status.
+  StatusPlan Report(const char* list, json container, const char* name) {
+    container["name"] = name;
+    Pod(Role::kDecode)["status"] = {{list, json::array({container})}};
+    return Publish();
+  }
+};
+
+json Exit(int code, const std::string& message) {
+  return {{"terminated", {{"exitCode", code}, {"message", message}}}};
+}
+
+json Waiting(const std::string& reason, const std::string& message) {
+  return {{"waiting", {{"reason", reason}, {"message", message}}}};
+}
+
+TEST_F(StatusTest, ReadyWaitsForTheRouterAndThenStaysAsItIs) {
+  MakeReady(Pod(Role::kPrefill));
+  MakeReady(Pod(Role::kDecode));
+  Publish();
+  EXPECT_EQ(Verdict("Ready"), "False Starting");
+  EXPECT_EQ(Verdict("Progressing"), "True Starting");
+  EXPECT_EQ(Message(), "0 of 1 router pods are ready");
+
+  MakeReady(Pod(Role::kRouter));
+  EXPECT_EQ(Publish().announcements.size(), 2);
+  EXPECT_EQ(Verdict("Ready"), "True AllReady");
+
+  now += std::chrono::hours(1);
+  deployment["status"]["conditions"].push_back({{"type", "SomeoneElses"}});
+  const StatusPlan again = Publish();
+  EXPECT_FALSE(again.changed);
+  EXPECT_TRUE(again.announcements.empty());
+}
+
+TEST_F(StatusTest, DuringAnEditItIsAvailableButNotReady) {
+  Settle();
+  spec()["maxSeqLen"] = 512;
+  Pass();
+  EXPECT_EQ(Publish().status["decode"],
+            json({{"replicas", 2}, {"readyReplicas", 1}, {"updatedReplicas", 1}}));
+  EXPECT_EQ(Verdict("Ready"), "False RollingOut");
+  EXPECT_EQ(Verdict("Available"), "True Serving");
+}
+
+TEST_F(StatusTest, PodsOfDifferentRevisionsDoNotMakeItAvailable) {
+  Settle();
+  Pod(Role::kDecode).erase("status");
+  spec()["maxSeqLen"] = 512;
+  const render::RoleRendering decode = Render().decode;
+  MakeReady(pods()[render::PodName(decode, 0)] = render::MakePod(decode, 0));
+  Publish();
+  EXPECT_EQ(Verdict("Available"), "False RollingOut");
+}
+
+TEST_F(StatusTest, AtZeroReplicasItIsReadyButNotAvailable) {
+  spec()["decode"]["replicas"] = 0;
+  Settle();
+  Publish();
+  EXPECT_EQ(Verdict("Ready"), "True ScaledToZero");
+  EXPECT_EQ(Verdict("Available"), "False ScaledToZero");
+}
+
+TEST_F(StatusTest, ABadModelReadsTheSameThroughRestarts) {
+  const json exit = Exit(3, "a.gguf is truncated\n");
+  for (const auto& [list, name] : {std::pair("containerStatuses", "engine"),
+                                   std::pair("initContainerStatuses", "prepare-model")}) {
+    Report(list, {{"state", exit}}, name);
+    EXPECT_EQ(Verdict("Ready"), "False ModelUnavailable");
+    EXPECT_THAT(Message(), ::testing::EndsWith("a.gguf is truncated"));
+    for (const json& state : {Waiting("CrashLoopBackOff", "10s"), json({{"running", {}}}), exit}) {
+      EXPECT_FALSE(Report(list, {{"state", state}, {"lastState", exit}}, name).changed);
+    }
+  }
+  Report("initContainerStatuses", {{"state", Exit(0, "")}, {"lastState", exit}}, "prepare-model");
+  EXPECT_EQ(Verdict("Ready"), "False Starting");
+}
+
+TEST_F(StatusTest, OtherExitsAreNotBlamedOnTheModel) {
+  Report("containerStatuses", {{"state", Exit(3, "")}}, "sidecar");
+  EXPECT_EQ(Verdict("Ready"), "False ContainerFailed");
+  Report("containerStatuses", {{"state", Exit(1, std::string(50000, 'x') + "cause")}}, "engine");
+  EXPECT_THAT(Message(), HasSubstr("container engine exited with status 1: ...x"));
+  EXPECT_THAT(Message(), ::testing::EndsWith("cause"));
+}
+
+TEST_F(StatusTest, AFailingPullReadsTheSameDuringBackOff) {
+  Report("containerStatuses", {{"state", Waiting("ErrImagePull", "no such tag")}}, "engine");
+  EXPECT_EQ(Verdict("Ready"), "False ImagePullFailed");
+  const json backing_off =
+      Waiting("ImagePullBackOff", "Back-off pulling image \"a\": ErrImagePull: no such tag");
+  EXPECT_FALSE(Report("containerStatuses", {{"state", backing_off}}, "engine").changed);
+}
+
+TEST_F(StatusTest, AMissingModelClaimOutranksAFullCluster) {
+  const auto unschedulable = [](const char* message) {
+    const json condition = {{"type", "PodScheduled"}, {"status", "False"}, {"message", message}};
+    return json({{"conditions", json::array({condition})}});
+  };
+  Pod(Role::kPrefill)["status"] = unschedulable("Insufficient cpu");
+  EXPECT_TRUE(Publish().announcements.at(0).warning);
+  EXPECT_EQ(Verdict("Ready"), "False Unschedulable");
+  Pod(Role::kDecode)["status"] = unschedulable("persistentvolumeclaim \"weights\" not found");
+  Publish();
+  EXPECT_EQ(Verdict("Ready"), "False ModelUnavailable");
+}
+
+TEST_F(StatusTest, ARefusedSpecKeepsTheAddressAndTheAvailability) {
+  Settle();
+  const json before = Publish().status;
+  deployment["status"] = PlanRefusedStatus(deployment, "spec.x: wrong", Observe(), now).status;
+  EXPECT_EQ(Verdict("Accepted"), "False InvalidSpec");
+  EXPECT_EQ(Verdict("Ready"), "False InvalidSpec");
+  EXPECT_EQ(FindCondition(deployment["status"], "Available"), FindCondition(before, "Available"));
+  EXPECT_EQ(deployment["status"]["url"], before["url"]);
+}
+
+TEST(DiagnoseWarningsTest, PrefersTheModelsVolumeAndIgnoresScheduling) {
+  const json scheduling = {{"reason", "FailedScheduling"}, {"message", "full"}};
+  const json network = {{"reason", "FailedCreatePodSandBox"}, {"message", "no address"}};
+  const json mount = {{"reason", "FailedMount"}, {"message", "for volume \"tandem-model\""}};
+  EXPECT_EQ(DiagnoseWarnings({scheduling}), std::nullopt);
+  EXPECT_EQ(DiagnoseWarnings({scheduling, network})->message, "FailedCreatePodSandBox: no address");
+  EXPECT_EQ(DiagnoseWarnings({network, mount, network})->reason, Reason::kModelUnavailable);
+}
+
+}  // namespace
+}  // namespace tandem::plan

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <map>
+#include <string>
+
+#include "operator/api/parse.h"
+#include "operator/kube/fields.h"
+#include "operator/plan/actions.h"
+#include "operator/plan/conditions.h"
+#include "operator/plan/rollout.h"
+#include "operator/plan/status.h"
+
+namespace tandem::plan::testing {
+
+// One deployment and its objects, on which plans take effect at once.
+struct World {
+  using Json = nlohmann::json;
+
+  Json deployment = Json::parse(R"({
+    "apiVersion": "serving.tandem.dev/v1alpha1", "kind": "PDDeployment",
+    "metadata": {"name": "chat", "namespace": "space", "uid": "u1", "generation": 1},
+    "spec": {"scene": "cpu", "maxSeqLen": 256, "model": {"uri": "pvc://weights", "path": "a.gguf"},
+             "prefill": {"replicas": 1}, "decode": {"replicas": 1}}})");
+  // By plural, then name.
+  std::map<std::string_view, std::map<std::string, Json>> objects;
+  kube::WallTime now = *kube::ParseTime("2030-01-01T00:00:00Z");
+
+  Json& spec() { return deployment["spec"]; }
+  std::map<std::string, Json>& pods() { return objects[kube::kPods.plural]; }
+
+  [[nodiscard]] render::Rendering Render() const {
+    return render::Render(api::ParsePDDeployment(deployment).deployment.value(), {});
+  }
+
+  // The pod that the current spec asks for.
+  Json& Pod(api::Role role, int index = 0) {
+    return pods().at(render::PodName(render::RoleOf(Render(), role), index));
+  }
+
+  Observed Observe() {
+    Observed observed;
+    for (const auto& entry : objects[kube::kConfigMaps.plural]) {
+      observed.config_maps.push_back(ObserveConfigMap(entry.second));
+    }
+    for (const auto& entry : objects[kube::kServices.plural]) {
+      observed.services.push_back(ObserveService(entry.second));
+    }
+    for (const auto& entry : pods()) {
+      observed.pods.push_back(ObservePod(entry.second));
+    }
+    return observed;
+  }
+
+  Plan Pass() {
+    Plan plan = PlanActions(Render(), Observe(), now);
+    for (const Action& action : plan.actions) {
+      auto& named = objects[action.resource.plural];
+      const std::string& name = action.target.key.name;
+      EXPECT_EQ(named.contains(name), action.verb != Verb::kCreate) << name;
+      if (action.verb == Verb::kDelete) {
+        named.erase(name);
+        continue;
+      }
+      named[name].merge_patch(action.body);
+      named[name]["metadata"].emplace("creationTimestamp", kube::FormatTime(now));
+    }
+    return plan;
+  }
+
+  StatusPlan Publish(const std::optional<Problem>& refusal = {}) {
+    StatusPlan status = PlanStatus(deployment, Render(), Observe(), refusal, now);
+    deployment["status"] = status.status;
+    return status;
+  }
+
+  // Such as "False Starting".
+  [[nodiscard]] std::string Verdict(std::string_view type) const {
+    const Json& condition = FindCondition(deployment["status"], type);
+    return kube::TextAt(condition, {"status"}) + " " + kube::TextAt(condition, {"reason"});
+  }
+
+  void MakeReady(Json& pod) const {
+    pod["spec"]["nodeName"] = "node";
+    if (!ObservePod(pod).ready_since) {
+      const Json ready = {
+          {"type", "Ready"}, {"status", "True"}, {"lastTransitionTime", kube::FormatTime(now)}};
+      pod["status"] = {{"phase", "Running"}, {"conditions", Json::array({ready})}};
+    }
+  }
+
+  // Lets every pod become ready and enough time pass, until nothing is left to do.
+  void Settle() {
+    for (int round = 0; round < 10; ++round) {
+      for (auto& entry : pods()) {
+        MakeReady(entry.second);
+      }
+      now += kHandoverDelay;
+      if (Pass().actions.empty()) {
+        return;
+      }
+    }
+    FAIL() << "the plan never ran out of actions";
+  }
+};
+
+}  // namespace tandem::plan::testing
