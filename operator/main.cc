@@ -1,0 +1,75 @@
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstdlib>
+#include <stop_token>
+#include <thread>
+
+#include "common/exit_code.h"
+#include "common/log.h"
+#include "common/signals.h"
+#include "common/version.h"
+#include "operator/reconcile/run.h"
+
+namespace tandem {
+namespace {
+
+[[noreturn]] void RunUntilSignalled(const reconcile::Options& options) {
+  const SignalWaiter signals({SIGINT, SIGTERM});
+  std::stop_source stop;
+  std::thread([&] {
+    while (!signals.WaitUntil(After(std::chrono::hours(1)))) {
+    }
+    log::Info("stopping");
+    stop.request_stop();
+  }).detach();
+
+  const Status ran = reconcile::Run(options, stop.get_token());
+  const bool failed = !ran.ok() && !stop.stop_requested();
+  if (failed) {
+    log::Error("{}", ran.error().message);
+  }
+  // Static destructors would wait for any DNS look-up that the HTTP library still has under way.
+  std::quick_exit(failed ? kExitFailure : kExitOk);
+}
+
+int Main(int argc, char** argv) {
+  reconcile::Options options{.cluster = kube::SourcesFromEnvironment()};
+  std::string probe_listen = ":8471";
+
+  CLI::App app("Runs the PDDeployments of a Kubernetes cluster.", "tandem-operator");
+  app.option_defaults()->always_capture_default();
+  app.set_version_flag("--version", Version());
+  app.add_option("--kubeconfig", options.cluster.kubeconfig,
+                 "Default: KUBECONFIG, then the pod's service account, then ~/.kube/config")
+      ->type_name("FILE");
+  app.add_option("--context", options.cluster.context, "The kubeconfig context to use")
+      ->type_name("NAME");
+  app.add_option("--image", options.render.image, "Tandem's own image, for the pods it creates")
+      ->type_name("IMAGE");
+  app.add_option("--image-pull-policy", options.render.image_pull_policy, "For that image")
+      ->check(CLI::IsMember({"Always", "IfNotPresent", "Never"}));
+  app.add_option("--probe-listen", probe_listen, "Where /healthz, /readyz and /metrics are served")
+      ->type_name("[HOST]:PORT");
+  try {
+    app.parse(argc, argv);
+    if (options.render.image.empty()) {
+      throw CLI::ValidationError("--image", "is empty");
+    }
+    const Result<HostPort> address = ParseHostPort(probe_listen);
+    if (!address.ok()) {
+      throw CLI::ValidationError("--probe-listen", address.error().message);
+    }
+    options.probe_address = *address;
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kExitOk : kExitUsage;
+  }
+  log::Init("operator");
+  RunUntilSignalled(options);
+}
+
+}  // namespace
+}  // namespace tandem
+
+int main(int argc, char** argv) {
+  return tandem::Main(argc, argv);
+}

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "operator/api/types.h"
+#include "operator/kube/object.h"
+#include "operator/plan/observed.h"
+#include "operator/runtime/store.h"
+#include "operator/runtime/work_queue.h"
+
+namespace tandem::reconcile {
+
+inline constexpr kube::Resource kDeployments = {api::kApiVersion, api::kKind, api::kPlural};
+
+struct Deployment {
+  kube::ObjectMeta meta;
+  nlohmann::json object;
+};
+
+// What the operator knows of the cluster. Any change queues the deployment that it concerns.
+struct Caches {
+  explicit Caches(runtime::WorkQueue& queue);
+
+  [[nodiscard]] bool synced() const;
+
+  [[nodiscard]] plan::Observed ObjectsOf(const kube::ObjectMeta& deployment) const;
+
+  // See runtime::Store. `resource` is one of a deployment's three kinds of object.
+  void RecordWrite(const kube::Resource& resource, nlohmann::json object);
+  void RecordDeletion(const kube::Resource& resource, const kube::ObjectMeta& deleted);
+
+  runtime::Store<Deployment> deployments;
+  runtime::Store<plan::ObservedConfigMap> config_maps;
+  runtime::Store<plan::ObservedService> services;
+  runtime::Store<plan::ObservedPod> pods;
+};
+
+}  // namespace tandem::reconcile

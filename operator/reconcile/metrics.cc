@@ -1,0 +1,50 @@
+#include "operator/reconcile/metrics.h"
+
+#include <string>
+
+namespace tandem::reconcile {
+namespace {
+
+constexpr const char* kPrefix = "tandem_operator_";
+
+prometheus::Family<prometheus::Counter>& Counters(prometheus::Registry& registry,
+                                                  const std::string& name,
+                                                  const std::string& help) {
+  return prometheus::BuildCounter().Name(kPrefix + name).Help(help).Register(registry);
+}
+
+prometheus::Gauge& Gauge(prometheus::Registry& registry, const std::string& name,
+                         const std::string& help) {
+  return prometheus::BuildGauge().Name(kPrefix + name).Help(help).Register(registry).Add({});
+}
+
+}  // namespace
+
+Metrics::Metrics()
+    : registry_(std::make_shared<prometheus::Registry>()),
+      requests_(Counters(*registry_, "api_requests_total",
+                         "Finished requests to the API server. Code 0 means no whole answer.")),
+      passes_(Counters(*registry_, "reconciles_total", "Passes over a PDDeployment.")),
+      pass_seconds_(
+          Counters(*registry_, "reconcile_seconds_total", "Time spent in passes.").Add({})),
+      deployments_(Gauge(*registry_, "deployments", "PDDeployments in the cluster.")),
+      queue_depth_(Gauge(*registry_, "queue_depth", "PDDeployments that wait for a pass.")) {
+  passes_.Add({{"result", "success"}});
+  passes_.Add({{"result", "error"}});
+}
+
+void Metrics::CountRequest(std::string_view method, int status) {
+  requests_.Add({{"method", std::string(method)}, {"code", std::to_string(status)}}).Increment();
+}
+
+void Metrics::CountPass(bool succeeded, double seconds) {
+  passes_.Add({{"result", succeeded ? "success" : "error"}}).Increment();
+  pass_seconds_.Increment(seconds);
+}
+
+void Metrics::SetSizes(size_t deployments, size_t queue_depth) {
+  deployments_.Set(static_cast<double>(deployments));
+  queue_depth_.Set(static_cast<double>(queue_depth));
+}
+
+}  // namespace tandem::reconcile

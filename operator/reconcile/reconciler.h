@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+
+#include "common/clock.h"
+#include "common/result.h"
+#include "operator/kube/client.h"
+#include "operator/plan/status.h"
+#include "operator/reconcile/caches.h"
+#include "operator/reconcile/stuck_pods.h"
+#include "operator/render/render.h"
+#include "operator/runtime/event_recorder.h"
+
+namespace tandem::reconcile {
+
+// Reads the caches, plans, and writes. Passes over different deployments may run at once.
+class Reconciler {
+ public:
+  // How soon to make another pass, even if nothing changes.
+  using Revisit = std::optional<Duration>;
+
+  Reconciler(kube::Client& client, Caches& caches, runtime::EventRecorder& events,
+             render::Options options);
+
+  // One pass. The caches must have synced.
+  Result<Revisit> Reconcile(const kube::ObjectKey& key);
+
+ private:
+  Result<Revisit> Converge(const Deployment& deployment, const render::Rendering& rendering);
+  Status Publish(const Deployment& deployment, const plan::StatusPlan& status);
+
+  kube::Client& client_;
+  Caches& caches_;
+  runtime::EventRecorder& events_;
+  const render::Options options_;
+  StuckPods stuck_pods_;
+};
+
+}  // namespace tandem::reconcile

@@ -1,0 +1,73 @@
+#include "operator/reconcile/reconciler.h"
+
+#include <gmock/gmock.h>
+
+#include "operator/kube/testing/scripted_server.h"
+#include "operator/plan/testing/world.h"
+
+// Stale caches, which a real API server does not produce on demand. e2e/ covers the rest.
+namespace tandem::reconcile {
+namespace {
+
+using nlohmann::json;
+
+class ReconcilerTest : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    deployment_["metadata"]["resourceVersion"] = "1";
+    caches_.deployments.Apply(kube::Change::kAdded, deployment_);
+  }
+
+  // The methods of the requests that one pass makes.
+  std::vector<std::string> Pass() {
+    server_.requests.clear();
+    succeeded_ = reconciler_.Reconcile(kube::MetaOf(deployment_).key).ok();
+    std::vector<std::string> methods;
+    for (const kube::Request& request : server_.requests) {
+      methods.push_back(request.method);
+    }
+    return methods;
+  }
+
+  plan::testing::World world_;
+  json& deployment_ = world_.deployment;
+  bool succeeded_ = false;
+  kube::testing::ScriptedServer server_;
+  kube::Client client_ = server_.MakeClient();
+  runtime::WorkQueue queue_;
+  Caches caches_{queue_};
+  runtime::EventRecorder events_{client_, "test"};
+  Reconciler reconciler_{client_, caches_, events_, {}};
+};
+
+TEST_F(ReconcilerTest, WritesNothingForADeploymentThatTheServerHasMovedOnFrom) {
+  server_.answers = {{"", 404}};
+  EXPECT_THAT(Pass(), ::testing::ElementsAre("GET"));
+  for (const char* change : {R"({"deletionTimestamp": "2030-01-01T00:00:00Z"})",
+                             R"({"uid": "recreated"})", R"({"generation": 2})"}) {
+    json latest = deployment_;
+    latest["metadata"].update(json::parse(change));
+    server_.answers = {{latest.dump()}};
+    EXPECT_THAT(Pass(), ::testing::ElementsAre("GET")) << change;
+  }
+}
+
+TEST_F(ReconcilerTest, RepeatsNoWriteWhileTheWatchesLag) {
+  server_.answers = {{deployment_.dump()}};
+  for (json object : render::AllObjects(world_.Render())) {
+    object["metadata"]["resourceVersion"] = "2";
+    server_.answers.push_back({object.dump()});
+  }
+  world_.now = std::chrono::system_clock::now();
+  world_.Pass();
+  world_.Publish();
+  deployment_["metadata"]["resourceVersion"] = "3";
+  server_.answers.push_back({deployment_.dump()});
+
+  EXPECT_THAT(Pass(), ::testing::Contains("POST").Times(7));
+  EXPECT_TRUE(succeeded_);
+  EXPECT_THAT(Pass(), ::testing::IsEmpty());
+}
+
+}  // namespace
+}  // namespace tandem::reconcile

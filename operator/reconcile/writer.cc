@@ -1,0 +1,159 @@
+#include "operator/reconcile/writer.h"
+
+#include <utility>
+
+#include "common/log.h"
+#include "operator/kube/fields.h"
+#include "operator/plan/drift.h"
+
+namespace tandem::reconcile {
+namespace {
+
+using nlohmann::json;
+using plan::Action;
+using plan::Reason;
+using plan::Verb;
+
+std::string Name(const Action& action) {
+  return fmt::format("{} {}", action.resource.kind, action.target.key.name);
+}
+
+// Nothing for the failures that a retry mends: a stale view, or a server that is away.
+std::optional<plan::Problem> AsRefusal(const Action& action, const Error& error) {
+  switch (error.code) {
+    case Code::kAlreadyExists:
+      return plan::Problem{Reason::kNameConflict, error.message};
+    case Code::kPermissionDenied:
+    case Code::kInvalidArgument:
+    // Such as an admission webhook that does not answer.
+    case Code::kInternal:
+      return plan::Problem{
+          action.verb == Verb::kCreate ? Reason::kCreateRefused : Reason::kUpdateRefused,
+          error.message};
+    default:
+      return std::nullopt;
+  }
+}
+
+// A pod must not start on a ConfigMap that is missing or someone else's. And what made the server
+// refuse one pod, such as a quota, most likely holds for the next.
+bool HoldsBackPods(const Action& action, const Error& error) {
+  return action.verb == Verb::kCreate &&
+         (action.resource == kube::kConfigMaps ||
+          (action.resource == kube::kPods && error.code != Code::kAlreadyExists));
+}
+
+}  // namespace
+
+Writer::Writer(kube::Client& client, Caches& caches, const Deployment& owner)
+    : client_(client), caches_(caches), owner_(owner) {}
+
+WriteReport Writer::Perform(const std::vector<Action>& actions) {
+  if (actions.empty()) {
+    return {};
+  }
+  // Watches keep no order between kinds, so we may hear that the garbage collector took a pod
+  // before we hear that its deployment is gone.
+  if (const Status current = CheckOwnerOnServer(); !current.ok()) {
+    return {current};
+  }
+  WriteReport report;
+  bool pods_held_back = false;
+  for (const Action& action : actions) {
+    if (const Status current = CheckOwnerInCache(); !current.ok()) {
+      return {current};
+    }
+    if (pods_held_back && action.verb == Verb::kCreate && action.resource == kube::kPods) {
+      continue;
+    }
+    const Status written = Write(action);
+    if (written.ok()) {
+      continue;
+    }
+    const Error error = written.error().Within(Name(action));
+    pods_held_back = pods_held_back || HoldsBackPods(action, error);
+    if (report.status.ok()) {
+      report.status = error;
+    }
+    if (!report.refusal) {
+      report.refusal = AsRefusal(action, error);
+    }
+  }
+  return report;
+}
+
+Status Writer::CheckOwner(const json& latest) const {
+  const kube::FieldPath generation = {"metadata", "generation"};
+  const kube::ObjectMeta meta = kube::MetaOf(latest);
+  if (meta.uid != owner_.meta.uid || meta.deleting ||
+      kube::NumberAt(latest, generation) != kube::NumberAt(owner_.object, generation)) {
+    return Error{Code::kAborted, "the deployment changed during the pass"};
+  }
+  return {};
+}
+
+Status Writer::CheckOwnerOnServer() {
+  TANDEM_ASSIGN_OR_RETURN(const json latest, client_.Get(kDeployments, owner_.meta.key));
+  return CheckOwner(latest);
+}
+
+Status Writer::CheckOwnerInCache() const {
+  const auto latest = caches_.deployments.Find(owner_.meta.key);
+  return latest ? CheckOwner(latest->object) : CheckOwner(json());
+}
+
+Status Writer::Write(const Action& action) {
+  if (action.verb == Verb::kCreate) {
+    return Create(action);
+  }
+  return action.verb == Verb::kPatch ? Patch(action.resource, action.target, action.body)
+                                     : Delete(action);
+}
+
+Status Writer::Create(const Action& action) {
+  Result<json> created = client_.Create(action.resource, action.body);
+  if (!created.ok()) {
+    return created.error().code == Code::kAlreadyExists ? Reclaim(action) : created.error();
+  }
+  log::Info("{}: created {}", owner_.meta.key.ToString(), Name(action));
+  caches_.RecordWrite(action.resource, *std::move(created));
+  return {};
+}
+
+// The name is taken. If it is by our own object, either the answer to an earlier request was lost
+// or someone removed the label that we watch.
+Status Writer::Reclaim(const Action& action) {
+  TANDEM_ASSIGN_OR_RETURN(json existing, client_.Get(action.resource, action.target.key));
+  const kube::ObjectMeta meta = kube::MetaOf(existing);
+  if (meta.controller.uid != owner_.meta.uid) {
+    return Error{Code::kAlreadyExists,
+                 "exists and does not belong to this PDDeployment; delete it, or give the "
+                 "PDDeployment another name"};
+  }
+  const json patch = plan::LabelPatch(action.body, plan::LabelsOf(existing));
+  if (!patch.is_null()) {
+    return Patch(action.resource, meta, patch);
+  }
+  caches_.RecordWrite(action.resource, std::move(existing));
+  return {};
+}
+
+Status Writer::Patch(const kube::Resource& resource, const kube::ObjectMeta& target,
+                     const json& patch) {
+  TANDEM_ASSIGN_OR_RETURN(json patched, client_.Patch(resource, target, patch));
+  log::Info("{}: updated {} {}", owner_.meta.key.ToString(), resource.kind, target.key.name);
+  caches_.RecordWrite(resource, std::move(patched));
+  return {};
+}
+
+Status Writer::Delete(const Action& action) {
+  const Status deleted = client_.Delete(action.resource, action.target);
+  if (!deleted.ok() && deleted.error().code != Code::kNotFound) {
+    return deleted;
+  }
+  log::Info("{}: deleted {}", owner_.meta.key.ToString(), Name(action));
+  caches_.RecordDeletion(action.resource, action.target);
+  return {};
+}
+
+}  // namespace tandem::reconcile
