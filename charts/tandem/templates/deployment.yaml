@@ -1,0 +1,67 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "tandem.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "tandem.labels" . | nindent 4 }}
+spec:
+  # The operator elects no leader, so two must not run at once.
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels: {{- include "tandem.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "tandem.labels" . | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "tandem.name" . }}
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: operator
+          image: {{ include "tandem.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command:
+            - tandem-operator
+            - {{ printf "--image=%s" (include "tandem.image" .) | quote }}
+            - --image-pull-policy={{ .Values.image.pullPolicy }}
+          env:
+            - name: TANDEM_LOG_LEVEL
+              value: {{ .Values.logLevel }}
+          ports:
+            - name: probes
+              containerPort: 8471
+          readinessProbe:
+            httpGet: {path: /readyz, port: probes}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: probes}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          {{- with .Values.resources }}
+          resources: {{- toYaml . | nindent 12 }}
+          {{- end }}
+      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- with index $.Values $key }}
+      {{ $key }}: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- end }}
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ . | quote }}
+      {{- end }}

@@ -1,0 +1,47 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "tandem.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "tandem.labels" . | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "tandem.name" . }}
+  labels: {{- include "tandem.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [serving.tandem.dev]
+    resources: [pddeployments]
+    verbs: [get, list, watch]
+  - apiGroups: [serving.tandem.dev]
+    resources: [pddeployments/status]
+    verbs: [patch]
+  # Clusters that check owner references demand this for blockOwnerDeletion.
+  - apiGroups: [serving.tandem.dev]
+    resources: [pddeployments/finalizers]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [configmaps, pods]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get, list, watch, create, patch]
+  # Listed to learn why the kubelet does not start a pod.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ include "tandem.name" . }}
+  labels: {{- include "tandem.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ include "tandem.name" . }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "tandem.name" . }}
+    namespace: {{ .Release.Namespace | quote }}

@@ -1,0 +1,22 @@
+# Runs the operator, and also the routers, agents and workers in the pods that it creates.
+image:
+  repository: localhost/tandem
+  tag: dev
+  pullPolicy: IfNotPresent
+
+# debug, info, warn or error.
+logLevel: info
+
+# The rest concern the operator's own pod. A PDDeployment has templates for its pods.
+imagePullSecrets: []
+resources:
+  requests:
+    cpu: 20m
+    memory: 64Mi
+  limits:
+    memory: 256Mi
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
