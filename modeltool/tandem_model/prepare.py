@@ -11,7 +11,6 @@ from tandem_model.conversion_cache import converted
 from tandem_model.errors import ModelError, PrepareError
 from tandem_model.folder import Folder
 from tandem_model.gguf_check import check_gguf
-from tandem_model.progress import say
 from tandem_model.source import LocalSource, Source, inside
 
 _HUB_SCHEME = "hf://"
@@ -21,6 +20,7 @@ _MAX_NAMES_SHOWN = 12
 def prepare(
     location: str, *, link: Path, path: str, revision: str, cache: Path | None, weight_type: str
 ) -> None:
+    """`weight_type` concerns checkpoints: a GGUF is used as it is."""
     path = inside(path, "the model path")
     try:
         source = _open_source(location, revision, cache)
@@ -31,8 +31,6 @@ def prepare(
         else:
             model = source.fetch(name)
             check_gguf(model, source.label(name))
-            if weight_type != "auto":
-                say(f"{source.label(name)} is a GGUF already, so it keeps its weight type")
     except PermissionError as error:
         raise PrepareError(f"user {os.getuid()} has no access to {error.filename}") from error
     _replace_link(link, model.absolute())
