@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "common/clock.h"
+#include "common/host_port.h"
+#include "common/http/message.h"
+#include "common/http/task.h"
+#include "common/result.h"
+
+namespace boost::asio {
+class io_context;
+}  // namespace boost::asio
+
+namespace tandem::http {
+
+// One request and its answer: either Respond, or Write any number of times and then EndStream.
+class Exchange {
+ public:
+  virtual ~Exchange() = default;
+
+  [[nodiscard]] virtual const Request& request() const = 0;
+
+  virtual Task<void> Respond(Response response) = 0;
+
+  // Sends a part of a text/event-stream; the first call sends a 200 header with it.
+  virtual Task<void> Write(std::string part) = 0;
+  virtual Task<void> EndStream() = 0;
+
+  // Whether the client has hung up, or has stopped reading for the transfer timeout.
+  [[nodiscard]] virtual bool disconnected() const = 0;
+
+  // Calls `callback` once when that happens. Null withdraws it.
+  virtual void OnDisconnect(std::function<void()> callback) = 0;
+};
+
+struct ServerOptions {
+  HostPort address;
+  std::function<Task<void>(Exchange&)> handle;
+  // Words the answer to a request that never reaches `handle`.
+  std::function<Response(int status, std::string_view reason)> refuse;
+  size_t max_body_bytes = 1024;
+  size_t max_connections = 256;
+};
+
+// An HTTP/1.1 server. It and its handlers run on the one thread that runs `loop`.
+class Server {
+ public:
+  static Result<std::unique_ptr<Server>> Listen(boost::asio::io_context& loop,
+                                                ServerOptions options);
+  virtual ~Server() = default;
+
+  [[nodiscard]] virtual uint16_t port() const = 0;
+
+  // Requests that are being handled. Any thread may ask.
+  [[nodiscard]] virtual size_t active_requests() const = 0;
+};
+
+}  // namespace tandem::http

@@ -1,0 +1,76 @@
+#include "common/rpc/settings.h"
+
+#include <arpa/inet.h>
+#include <fmt/core.h>
+#include <grpcpp/grpcpp.h>
+
+#include "common/text.h"
+
+namespace tandem::rpc {
+namespace {
+
+// A peer that has vanished is noticed within the sum of these two.
+constexpr int kPingIntervalMs = 5000;
+constexpr int kPingTimeoutMs = 10000;
+// gRPC would back off to two minutes, long after a restarted agent is ready.
+constexpr int kFirstReconnectDelayMs = 100;
+constexpr int kMaxReconnectDelayMs = 1000;
+// Room for the largest request body that the router takes.
+constexpr int kMaxMessageBytes = 16 << 20;
+// A status travels in metadata, which is limited to 8 KiB after percent-encoding.
+constexpr size_t kMaxStatusBytes = 2000;
+
+bool IsAddress(int family, const std::string& host) {
+  in6_addr parsed{};
+  return inet_pton(family, host.c_str(), &parsed) == 1;
+}
+
+}  // namespace
+
+Result<std::shared_ptr<grpc::Channel>> MakeChannel(const HostPort& address) {
+  const bool is_v4 = IsAddress(AF_INET, address.host);
+  if (!is_v4 && !IsAddress(AF_INET6, address.host)) {
+    return Error{Code::kInvalidArgument, fmt::format("\"{}\" is not an IP address", address.host)};
+  }
+  grpc::ChannelArguments arguments;
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kPingIntervalMs);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingTimeoutMs);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, kFirstReconnectDelayMs);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, kMaxReconnectDelayMs);
+  // A pod's proxy variables are for the model hub, not for its peers.
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  // A new channel must not inherit an old one's backoff.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  return grpc::CreateCustomChannel((is_v4 ? "ipv4:" : "ipv6:") + address.ToString(),
+                                   grpc::InsecureChannelCredentials(), arguments);
+}
+
+void ConfigureServer(grpc::ServerBuilder& builder) {
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kPingIntervalMs);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingTimeoutMs);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  // Clients also ping to size their windows, at any rate, so no ping counts against them.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+  // Otherwise two agents could share a port unnoticed.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
+}
+
+grpc::Status ToGrpc(const Status& status) {
+  if (status.ok()) {
+    return grpc::Status::OK;
+  }
+  return {static_cast<grpc::StatusCode>(status.error().code),
+          Abbreviate(status.error().message, kMaxStatusBytes)};
+}
+
+Status FromGrpc(const grpc::Status& status) {
+  if (status.ok()) {
+    return {};
+  }
+  return Error{CodeFromNumber(status.error_code()), status.error_message()};
+}
+
+}  // namespace tandem::rpc

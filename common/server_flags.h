@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "common/host_port.h"
+
+namespace tandem {
+
+// The flags that the agent and the router share.
+struct ServerFlags {
+  HostPort listen;
+  HostPort probe_listen = {"", 8471};
+  std::string port_file;
+  std::string termination_log;
+};
+
+}  // namespace tandem

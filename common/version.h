@@ -1,0 +1,7 @@
+#pragma once
+
+namespace tandem {
+
+const char* Version();
+
+}  // namespace tandem
