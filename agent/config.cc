@@ -1,0 +1,74 @@
+#include "agent/config.h"
+
+#include <fmt/core.h>
+#include <google/protobuf/util/json_util.h>
+
+#include "common/files.h"
+#include "common/text.h"
+
+namespace tandem::agent {
+namespace {
+
+// The most that a ConfigMap holds.
+constexpr size_t kMaxConfigBytes = 1 << 20;
+
+Status Require(std::string_view field, bool present) {
+  if (!present) {
+    return Error{Code::kInvalidArgument, fmt::format("{} is missing", field)};
+  }
+  return {};
+}
+
+Status RequireRange(std::string_view field, uint32_t value, uint32_t lowest, uint32_t highest) {
+  if (value < lowest || value > highest) {
+    return Error{Code::kInvalidArgument,
+                 fmt::format("{} is {}; it must be from {} to {}", field, value, lowest, highest)};
+  }
+  return {};
+}
+
+Status CheckNative(const v1::NativeConfig& native) {
+  TANDEM_RETURN_IF_ERROR(RequireRange("native.maxBatchSize", native.max_batch_size(), 1, 256));
+  TANDEM_RETURN_IF_ERROR(RequireRange("native.maxBatchTokens", native.max_batch_tokens(),
+                                      native.max_batch_size(), 8192));
+  TANDEM_RETURN_IF_ERROR(RequireRange("native.maxQueueSize", native.max_queue_size(), 0, 1024));
+  TANDEM_RETURN_IF_ERROR(RequireRange("native.threads", native.threads(), 0, 512));
+  return Require("native.workerCommand", native.worker_command_size() > 0);
+}
+
+Status Check(const v1::AgentConfig& config) {
+  TANDEM_RETURN_IF_ERROR(Require("deployment", !config.deployment().empty()));
+  TANDEM_RETURN_IF_ERROR(
+      Require("role", config.role() == v1::ROLE_PREFILL || config.role() == v1::ROLE_DECODE));
+  TANDEM_RETURN_IF_ERROR(Require("revision", !config.revision().empty()));
+  TANDEM_RETURN_IF_ERROR(Require("model.name", !config.model().name().empty()));
+  TANDEM_RETURN_IF_ERROR(Require("model.path", !config.model().path().empty()));
+  TANDEM_RETURN_IF_ERROR(RequireRange("maxSeqLen", config.max_seq_len(), 16, 1 << 20));
+  TANDEM_RETURN_IF_ERROR(Require("startupTimeoutSeconds", config.startup_timeout_seconds() > 0));
+  TANDEM_RETURN_IF_ERROR(Require("native", config.has_native()));
+  return CheckNative(config.native());
+}
+
+}  // namespace
+
+Result<v1::AgentConfig> ParseConfig(std::string_view bytes) {
+  TANDEM_ASSIGN_OR_RETURN(const std::string json, DecodeText(bytes));
+  v1::AgentConfig config;
+  if (const auto parsed = google::protobuf::util::JsonStringToMessage(json, &config);
+      !parsed.ok()) {
+    return Error{Code::kInvalidArgument, parsed.message().as_string()};
+  }
+  TANDEM_RETURN_IF_ERROR(Check(config));
+  return config;
+}
+
+Result<v1::AgentConfig> LoadConfig(const std::string& path) {
+  TANDEM_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxConfigBytes));
+  auto config = ParseConfig(bytes);
+  if (!config.ok()) {
+    return config.error().Within(path);
+  }
+  return config;
+}
+
+}  // namespace tandem::agent

@@ -1,0 +1,31 @@
+#include "agent/config.h"
+
+#include <gmock/gmock.h>
+
+namespace tandem::agent {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr std::string_view kConfig = R"({
+  "deployment": "default/a", "role": "ROLE_DECODE", "revision": "r",
+  "model": {"name": "a", "path": "/a.gguf"}, "maxSeqLen": 64, "startupTimeoutSeconds": 5,
+  "native": {"maxBatchSize": 8, "maxBatchTokens": 16, "workerCommand": ["w"]}})";
+
+std::string ErrorWith(std::string_view before, std::string_view after) {
+  std::string text(kConfig);
+  return ParseConfig(text.replace(text.find(before), before.size(), after)).error().message;
+}
+
+TEST(ParseConfig, ReadsAFileWithAByteOrderMark) {
+  EXPECT_EQ(ParseConfig("\xEF\xBB\xBF" + std::string(kConfig))->native().max_batch_size(), 8);
+}
+
+TEST(ParseConfig, NamesTheFieldAtFault) {
+  EXPECT_THAT(ErrorWith("\"maxSeqLen\"", "\"maxSeqLength\""), HasSubstr("maxSeqLength"));
+  EXPECT_EQ(ErrorWith("/a.gguf", ""), "model.path is missing");
+  EXPECT_EQ(ErrorWith("16", "4"), "native.maxBatchTokens is 4; it must be from 8 to 8192");
+}
+
+}  // namespace
+}  // namespace tandem::agent

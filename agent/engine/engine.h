@@ -1,0 +1,80 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/clock.h"
+#include "common/result.h"
+#include "proto/instance.pb.h"
+
+namespace tandem::agent {
+
+// A call from a router or a peer, for as long as it is being served.
+class Call {
+ public:
+  virtual ~Call() = default;
+
+  // Whether the caller has given up or gone.
+  [[nodiscard]] virtual bool cancelled() const = 0;
+};
+
+template <typename Reply>
+class ReplyStream : public Call {
+ public:
+  // kCancelled if the caller has gone.
+  virtual Status Send(const Reply& reply) = 0;
+};
+
+class DecodeLeg : public ReplyStream<v1::DecodeEvent> {
+ public:
+  using ChunkHandler = std::function<Status(v1::KvChunk&)>;
+
+  // Ends when the router sends it, cancels, or stops answering pings.
+  virtual Result<v1::Handoff> AwaitHandoff() = 0;
+
+  // Streams a lease's KV from the prefill agent at `address`. Cancelling the leg cancels this.
+  virtual Status PullKv(const std::string& address, const std::string& lease, Duration timeout,
+                        const ChunkHandler& handle) = 0;
+};
+
+struct EngineFailure {
+  enum class Cause { kModel, kRank };
+  Cause cause = Cause::kRank;
+  std::string message;
+};
+
+struct EngineHealth {
+  bool loaded = false;
+  float load_progress = 0;
+  // By rank.
+  std::vector<pid_t> pids;
+  // The first thing that went wrong. The engine serves nothing after it.
+  std::optional<EngineFailure> failure;
+};
+
+// What the agent needs from an inference engine. The Serve methods run on a thread for each call,
+// and return when the call is over.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  // Any thread may ask. It does not block.
+  [[nodiscard]] virtual EngineHealth Probe() const = 0;
+
+  // For the thread that launched the engine: looks for ranks that have exited.
+  virtual void Supervise() = 0;
+
+  // For the same thread: fails the calls in progress and ends the ranks.
+  virtual void Stop() = 0;
+
+  virtual Status ServePrefill(const v1::PrefillRequest& request,
+                              ReplyStream<v1::PrefillResult>& leg) = 0;
+  virtual Status ServeDecode(DecodeLeg& leg) = 0;
+  virtual Status ServeKv(const v1::PullKvRequest& request, ReplyStream<v1::KvChunk>& peer) = 0;
+};
+
+}  // namespace tandem::agent

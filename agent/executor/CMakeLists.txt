@@ -1,0 +1,1 @@
+tandem_library(tandem_executor DEPS tandem_shm)

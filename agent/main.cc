@@ -1,0 +1,37 @@
+#include <CLI/CLI.hpp>
+
+#include "agent/install.h"
+#include "agent/run.h"
+#include "common/command_line.h"
+#include "common/exit_code.h"
+#include "common/log.h"
+
+int main(int argc, char** argv) {
+  CLI::App app("Runs one prefill or decode instance of a PDDeployment.", "tandem-agent");
+  app.require_subcommand(1);
+
+  tandem::agent::RunOptions options{.server = {.listen = {"", 8470}}};
+  CLI::App& run = *app.add_subcommand("run", "Launch the rank and serve");
+  run.add_option("--config", options.config_file, "The configuration that the operator rendered")
+      ->required();
+  run.add_option("--instance", options.instance, "This instance's name")->required();
+  tandem::AddServerFlags(run, options.server);
+
+  std::string folder;
+  CLI::App& install =
+      *app.add_subcommand("install", "Copy the agent and its libraries, to run in any image");
+  install.add_option("folder", folder, "Where to put them")->required();
+
+  if (const auto exit_code = tandem::ParseCommandLine(app, argc, argv)) {
+    return *exit_code;
+  }
+  tandem::log::Init("agent");
+  if (run) {
+    return tandem::agent::Run(options);
+  }
+  if (const tandem::Status status = tandem::agent::InstallSelf(folder); !status.ok()) {
+    tandem::log::Error("{}", status.error().message);
+    return tandem::kExitFailure;
+  }
+  return tandem::kExitOk;
+}

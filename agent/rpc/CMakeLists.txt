@@ -1,0 +1,1 @@
+tandem_library(tandem_agent_rpc DEPS tandem_rpc)

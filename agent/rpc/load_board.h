@@ -1,0 +1,62 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "common/clock.h"
+
+namespace tandem::agent {
+
+// What routers are told about this instance: whether it takes requests, and how many it has. Any
+// thread may use it.
+class LoadBoard {
+ public:
+  struct View {
+    bool ready = false;
+    uint32_t legs_of_other_routers = 0;
+
+    bool operator==(const View&) const = default;
+  };
+
+  // Counts one leg for as long as it lives.
+  class Entry {
+   public:
+    Entry(LoadBoard& board, std::string router_id);
+    Entry(const Entry&) = delete;
+    Entry& operator=(const Entry&) = delete;
+    ~Entry();
+
+   private:
+    LoadBoard& board_;
+    std::string router_id_;
+  };
+
+  void SetReady(bool ready);
+
+  // Ends every Await, now and later.
+  void Close();
+
+  [[nodiscard]] uint32_t legs() const;
+
+  // The view for one router, as soon as it differs from `last`, or else at the deadline. Nothing
+  // once the board is closed.
+  std::optional<View> Await(const std::string& router_id, const std::optional<View>& last,
+                            TimePoint deadline);
+
+ private:
+  void Count(const std::string& router_id, int change);
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  bool ready_ = false;
+  bool closed_ = false;
+  // `legs_` is the sum of the map, which holds no zeros.
+  std::map<std::string, uint32_t> legs_by_router_;
+  uint32_t legs_ = 0;
+};
+
+}  // namespace tandem::agent

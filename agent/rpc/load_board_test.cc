@@ -1,0 +1,32 @@
+#include "agent/rpc/load_board.h"
+
+#include <gtest/gtest.h>
+
+#include <thread>
+
+namespace tandem::agent {
+namespace {
+
+TEST(LoadBoard, ShowsEachRouterOnlyTheOthersLegs) {
+  LoadBoard board;
+  const LoadBoard::Entry first(board, "a");
+  {
+    const LoadBoard::Entry second(board, "a");
+    EXPECT_EQ(board.Await("a", std::nullopt, Now())->legs_of_other_routers, 0);
+    EXPECT_EQ(board.Await("b", std::nullopt, Now())->legs_of_other_routers, 2);
+  }
+  EXPECT_EQ(board.legs(), 1);
+}
+
+TEST(LoadBoard, WakesAWatcherForAChangeAndForTheEnd) {
+  LoadBoard board;
+  const TimePoint far_off = After(std::chrono::hours(1));
+  const std::jthread readier([&] { board.SetReady(true); });
+  const auto view = board.Await("a", LoadBoard::View{}, far_off);
+  EXPECT_TRUE(view->ready);
+  const std::jthread closer([&] { board.Close(); });
+  EXPECT_EQ(board.Await("a", view, far_off), std::nullopt);
+}
+
+}  // namespace
+}  // namespace tandem::agent

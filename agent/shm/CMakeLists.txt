@@ -1,0 +1,1 @@
+tandem_library(tandem_shm DEPS tandem_common tandem_proto)

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/result.h"
+#include "proto/rank.pb.h"
+
+namespace tandem::worker {
+
+struct ChatTemplate {
+  // Jinja; empty if the model has none.
+  std::string source;
+  std::string bos_token;
+  std::string eos_token;
+};
+
+// A model's tokens. It never changes, so any thread may use it.
+class Vocabulary {
+ public:
+  virtual ~Vocabulary() = default;
+
+  [[nodiscard]] virtual int32_t size() const = 0;
+
+  // Reads control tokens written in the text, and starts with one BOS if the model wants that.
+  [[nodiscard]] virtual Result<std::vector<int32_t>> Tokenize(std::string_view text) const = 0;
+
+  // The token's bytes; none for a control token.
+  [[nodiscard]] virtual std::string_view Text(int32_t token) const = 0;
+  [[nodiscard]] virtual size_t longest_token_bytes() const = 0;
+  [[nodiscard]] virtual bool EndsGeneration(int32_t token) const = 0;
+  [[nodiscard]] virtual ChatTemplate chat_template() const = 0;
+};
+
+Status CheckTokenIds(const Vocabulary& vocabulary, std::span<const int32_t> tokens);
+
+struct BatchToken {
+  uint32_t slot = 0;
+  uint32_t position = 0;
+  int32_t token = 0;
+  bool wants_logits = false;
+};
+
+// A loaded model with a fixed number of KV slots. One thread at a time uses it.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  [[nodiscard]] virtual const Vocabulary& vocabulary() const = 0;
+
+  // Adds the tokens to their slots' KV. They are sorted by slot, and each slot's continue from
+  // where its KV ends. After an error those slots hold nothing usable.
+  virtual Status Forward(std::span<const BatchToken> batch) = 0;
+
+  // For the token at `index` in the last batch. Valid until the next Forward.
+  virtual std::span<const float> Logits(size_t index) = 0;
+
+  virtual Result<std::string> ExportKv(uint32_t slot) = 0;
+
+  // Fails unless `kv` covers exactly `tokens` tokens.
+  virtual Status ImportKv(uint32_t slot, std::string_view kv, uint32_t tokens) = 0;
+
+  virtual void ClearKv(uint32_t slot) = 0;
+};
+
+using LoadProgress = std::function<void(float fraction)>;
+using BackendLoader =
+    std::function<Result<std::unique_ptr<Backend>>(const v1::LoadModel&, const LoadProgress&)>;
+
+}  // namespace tandem::worker

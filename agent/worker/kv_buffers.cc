@@ -1,0 +1,72 @@
+#include "agent/worker/kv_buffers.h"
+
+#include <fmt/core.h>
+
+#include "agent/shm/endpoint.h"
+
+namespace tandem::worker {
+
+void KvBuffers::Put(uint64_t sequence, std::string kv) {
+  const std::lock_guard lock(mutex_);
+  const uint64_t size = kv.size();
+  buffers_[sequence] = {std::move(kv), size};
+}
+
+Result<std::string> KvBuffers::TakeComplete(uint64_t sequence) {
+  const std::lock_guard lock(mutex_);
+  auto taken = buffers_.extract(sequence);
+  if (taken.empty() || taken.mapped().bytes.size() != taken.mapped().total_bytes) {
+    return Error{Code::kDataLoss, "the sequence's KV has not arrived whole"};
+  }
+  return std::move(taken.mapped().bytes);
+}
+
+void KvBuffers::Drop(uint64_t sequence) {
+  const std::lock_guard lock(mutex_);
+  buffers_.erase(sequence);
+}
+
+v1::KvReply KvBuffers::Serve(const v1::KvRequest& request) {
+  const std::lock_guard lock(mutex_);
+  v1::KvReply reply;
+  const Status status = request.has_write()
+                            ? Write(request.sequence(), request.write())
+                            : Read(request.sequence(), request.read(), *reply.mutable_data());
+  if (!status.ok()) {
+    *reply.mutable_failure() = shm::ToFailure(status.error());
+  }
+  return reply;
+}
+
+Status KvBuffers::Read(uint64_t sequence, const v1::ReadKv& read, std::string& data) {
+  const auto found = buffers_.find(sequence);
+  if (found == buffers_.end()) {
+    return Error{Code::kUnavailable, "the sequence's KV has been released"};
+  }
+  const std::string& bytes = found->second.bytes;
+  if (read.offset() > bytes.size() || read.size() > bytes.size() - read.offset()) {
+    return Error{Code::kInternal, fmt::format("a read of {} bytes at {} is outside the KV's {}",
+                                              read.size(), read.offset(), bytes.size())};
+  }
+  data.assign(bytes, read.offset(), read.size());
+  return {};
+}
+
+Status KvBuffers::Write(uint64_t sequence, const v1::WriteKv& write) {
+  Buffer& buffer = buffers_[sequence];
+  if (write.offset() != buffer.bytes.size() ||
+      write.offset() + write.data().size() > write.total_bytes()) {
+    return Error{
+        Code::kDataLoss,
+        fmt::format("a write of {} bytes at {} does not continue the KV, which has {} of {}",
+                    write.data().size(), write.offset(), buffer.bytes.size(), write.total_bytes())};
+  }
+  // Reserving avoids copies as it grows. The size comes from a peer, hence the cap.
+  constexpr uint64_t kMaxReservedBytes = 1 << 30;
+  buffer.bytes.reserve(std::min(write.total_bytes(), kMaxReservedBytes));
+  buffer.bytes.append(write.data());
+  buffer.total_bytes = write.total_bytes();
+  return {};
+}
+
+}  // namespace tandem::worker

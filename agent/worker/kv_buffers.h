@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "common/result.h"
+#include "proto/rank.pb.h"
+
+namespace tandem::worker {
+
+// KV on its way out of or into the backend, in host memory. It lets a transfer run beside the
+// steps: the KV thread reads and writes here while the execute thread computes.
+//
+// Only a sequence that holds a slot has a buffer, so the slots bound the memory.
+class KvBuffers {
+ public:
+  // For the execute thread.
+  void Put(uint64_t sequence, std::string kv);
+  Result<std::string> TakeComplete(uint64_t sequence);
+  void Drop(uint64_t sequence);
+
+  // For the KV thread.
+  v1::KvReply Serve(const v1::KvRequest& request);
+
+ private:
+  struct Buffer {
+    std::string bytes;
+    uint64_t total_bytes = 0;
+  };
+
+  Status Read(uint64_t sequence, const v1::ReadKv& read, std::string& data);
+  Status Write(uint64_t sequence, const v1::WriteKv& write);
+
+  std::mutex mutex_;
+  std::map<uint64_t, Buffer> buffers_;
+};
+
+}  // namespace tandem::worker

@@ -1,0 +1,35 @@
+#include <CLI/CLI.hpp>
+
+#include "agent/shm/segment.h"
+#include "agent/worker/llama/llama_backend.h"
+#include "agent/worker/rank.h"
+#include "common/command_line.h"
+#include "common/exit_code.h"
+#include "common/log.h"
+
+namespace tandem::worker {
+namespace {
+
+Status Serve() {
+  TANDEM_ASSIGN_OR_RETURN(const shm::Segment segment,
+                          shm::Segment::Attach(UniqueFd(shm::kSegmentFd)));
+  return ServeRank(segment, LoadLlamaBackend);
+}
+
+}  // namespace
+}  // namespace tandem::worker
+
+int main(int argc, char** argv) {
+  CLI::App app("One rank of Tandem's native engine.", "tandem-worker");
+  app.require_subcommand(1);
+  app.add_subcommand("serve", "Compute for the tandem-agent that started this process");
+  if (const auto exit_code = tandem::ParseCommandLine(app, argc, argv)) {
+    return *exit_code;
+  }
+  tandem::log::Init("rank");
+  if (const tandem::Status status = tandem::worker::Serve(); !status.ok()) {
+    tandem::log::Error("{}", status.error().message);
+    return tandem::kExitFailure;
+  }
+  return tandem::kExitOk;
+}

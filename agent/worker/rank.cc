@@ -1,0 +1,132 @@
+#include "agent/worker/rank.h"
+
+#include <future>
+
+#include "agent/shm/endpoint.h"
+#include "agent/worker/chat_renderer.h"
+#include "agent/worker/prompt_encoder.h"
+#include "agent/worker/step_runner.h"
+#include "common/files.h"
+#include "common/log.h"
+
+namespace tandem::worker {
+namespace {
+
+// Being idle is no fault, so this wait is simply renewed. The kernel ends us if the agent dies.
+constexpr auto kIdleWait = std::chrono::minutes(1);
+constexpr auto kReplyTimeout = std::chrono::minutes(1);
+// Includes Python's start on a busy node, and stays below the agent's timeout for the call.
+constexpr auto kRenderTimeout = std::chrono::seconds(20);
+
+Status AwaitRequest(shm::Endpoint& endpoint, google::protobuf::MessageLite& request) {
+  while (true) {
+    Status status = endpoint.Receive(request, After(kIdleWait));
+    if (status.ok() || status.error().code != Code::kDeadlineExceeded) {
+      return status;
+    }
+  }
+}
+
+// Answers requests until the channel fails, and then closes the others, which ends their threads.
+template <typename Request, typename Reply>
+Status ServeChannel(const shm::Segment& segment, shm::Channel channel,
+                    const std::function<void(const Request&, Reply&)>& answer) {
+  auto endpoint = shm::Endpoint::OfRank(segment, channel);
+  Request request;
+  Reply reply;
+  Status status = AwaitRequest(endpoint, request);
+  while (status.ok()) {
+    reply.Clear();
+    answer(request, reply);
+    status = endpoint.Send(reply, After(kReplyTimeout));
+    if (status.ok()) {
+      status = AwaitRequest(endpoint, request);
+    }
+  }
+  segment.CloseRings();
+  const bool closed_by_peer = status.error().code == Code::kUnavailable;
+  return closed_by_peer ? Status() : status;
+}
+
+class Rank {
+ public:
+  Rank(const shm::Segment& segment, const BackendLoader& load_backend)
+      : segment_(segment), load_backend_(load_backend) {}
+
+  Status Serve() {
+    const auto answer = [this](const v1::ControlRequest& request, v1::ControlReply& reply) {
+      const Status status = request.has_load_model() ? Load(request.load_model())
+                                                     : Tokenize(request.tokenize(), reply);
+      if (!status.ok()) {
+        *reply.mutable_failure() = shm::ToFailure(status.error());
+      }
+    };
+    TANDEM_RETURN_IF_ERROR(ServeChannel<v1::ControlRequest, v1::ControlReply>(
+        segment_, shm::Channel::kControl, answer));
+    for (std::future<Status>& thread : threads_) {
+      TANDEM_RETURN_IF_ERROR(thread.get());
+    }
+    return {};
+  }
+
+ private:
+  Status Load(const v1::LoadModel& settings) {
+    if (backend_) {
+      return Error{Code::kFailedPrecondition, "a model is already loaded"};
+    }
+    const auto report = [this](float fraction) { segment_.set_load_progress(fraction); };
+    TANDEM_ASSIGN_OR_RETURN(backend_, load_backend_(settings, report));
+    settings_ = settings;
+    renderer_.emplace(std::vector<std::string>{SiblingProgram("tandem-model"), "render-chat"},
+                      backend_->vocabulary().chat_template(), kRenderTimeout);
+    if (const Status started = settings.tokenizes() ? renderer_->Start() : Status();
+        !started.ok()) {
+      log::Warn("{}; only /v1/completions will work", started.error().message);
+    }
+    threads_.push_back(std::async(std::launch::async, [this] { return ServeSteps(); }));
+    threads_.push_back(std::async(std::launch::async, [this] { return ServeKv(); }));
+    return {};
+  }
+
+  Status Tokenize(const v1::Prompt& prompt, v1::ControlReply& reply) {
+    if (!backend_) {
+      return Error{Code::kFailedPrecondition, "no model is loaded"};
+    }
+    TANDEM_ASSIGN_OR_RETURN(
+        const std::vector<int32_t> tokens,
+        EncodePrompt(prompt, backend_->vocabulary(), *renderer_, settings_.max_seq_len()));
+    reply.mutable_tokens()->mutable_ids()->Add(tokens.begin(), tokens.end());
+    return {};
+  }
+
+  Status ServeSteps() {
+    StepRunner runner(*backend_, buffers_, settings_);
+    return ServeChannel<v1::Step, v1::StepResult>(
+        segment_, shm::Channel::kExecute,
+        [&](const v1::Step& step, v1::StepResult& result) { runner.Run(step, result); });
+  }
+
+  Status ServeKv() {
+    return ServeChannel<v1::KvRequest, v1::KvReply>(
+        segment_, shm::Channel::kKv,
+        [&](const v1::KvRequest& request, v1::KvReply& reply) { reply = buffers_.Serve(request); });
+  }
+
+  const shm::Segment& segment_;
+  const BackendLoader& load_backend_;
+  // Set once, by the control thread, before the other two start.
+  v1::LoadModel settings_;
+  std::unique_ptr<Backend> backend_;
+  std::optional<ChatRenderer> renderer_;
+  KvBuffers buffers_;
+  // Last, so that they are joined before what they use is destroyed.
+  std::vector<std::future<Status>> threads_;
+};
+
+}  // namespace
+
+Status ServeRank(const shm::Segment& segment, const BackendLoader& load_backend) {
+  return Rank(segment, load_backend).Serve();
+}
+
+}  // namespace tandem::worker

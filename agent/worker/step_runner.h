@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "agent/worker/backend.h"
+#include "agent/worker/kv_buffers.h"
+#include "agent/worker/sampler.h"
+#include "proto/rank.pb.h"
+
+namespace tandem::worker {
+
+// The rank's side of the execute channel: applies a step's changes, runs one batch and samples.
+// A sequence that fails does not disturb the others, unless the batch as a whole fails.
+class StepRunner {
+ public:
+  // The backend and the buffers must outlive this.
+  StepRunner(Backend& backend, KvBuffers& buffers, const v1::LoadModel& settings);
+
+  void Run(const v1::Step& step, v1::StepResult& result);
+
+ private:
+  // The sequence in a slot, from its first step until it finishes, fails or is released.
+  struct Occupant {
+    uint64_t sequence = 0;
+    // Tokens that the slot's KV covers.
+    uint32_t length = 0;
+    // Tokens for the next batch: a part of the prompt, or the one last sampled.
+    std::vector<int32_t> input;
+    bool decoding = false;
+    // Absent until the last part of a prompt.
+    std::optional<v1::Sampling> sampling;
+    uint32_t max_length = 0;
+  };
+
+  void Release(const v1::Release& release);
+  Status Resume(const v1::Resume& resume);
+  Status AddChunk(const v1::PromptChunk& chunk);
+  [[nodiscard]] Status CheckInput(uint32_t slot, uint64_t end,
+                                  std::span<const int32_t> tokens) const;
+  void BuildBatch(v1::StepResult& result);
+  // Samples for the slot, and sets it up for its next step or vacates it.
+  Status Advance(uint32_t slot, std::span<const float> logits, v1::SequenceResult& result);
+  void Vacate(uint32_t slot, uint64_t sequence);
+  void Fail(uint32_t slot, uint64_t sequence, const Error& error, v1::StepResult& result);
+
+  Backend& backend_;
+  KvBuffers& buffers_;
+  uint32_t max_seq_len_;
+  std::vector<std::optional<Occupant>> slots_;
+  std::vector<BatchToken> batch_;
+  Sampler sampler_;
+};
+
+}  // namespace tandem::worker
