@@ -1,0 +1,1 @@
+tandem_library(tandem_router_instances DEPS tandem_rpc tandem_http)

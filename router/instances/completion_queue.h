@@ -1,0 +1,55 @@
+#pragma once
+
+#include <grpcpp/client_context.h>
+#include <grpcpp/completion_queue.h>
+
+#include <optional>
+#include <thread>
+
+#include "common/clock.h"
+#include "common/http/task.h"
+// After task.h, which mends Boost's includes.
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+namespace tandem::router {
+
+// Carries gRPC's completions over to the event loop. gRPC 1.51's callback interface would be
+// shorter, but its threads nap for 100 ms when they have been idle.
+//
+// It lives as long as the process: gRPC cannot shut a queue down while calls are open on it.
+class CompletionQueue {
+ public:
+  explicit CompletionQueue(boost::asio::io_context& loop) : loop_(loop) {}
+
+  void Start();
+
+  grpc::CompletionQueue* get() { return &queue_; }
+  boost::asio::io_context& loop() { return loop_; }
+
+ private:
+  boost::asio::io_context& loop_;
+  grpc::CompletionQueue queue_;
+  std::jthread thread_;
+};
+
+// The tag of a call's one outstanding operation.
+class Completion {
+ public:
+  explicit Completion(CompletionQueue& queue) : wake_(queue.loop()) {}
+
+  // Whether the operation worked. At the deadline it cancels the call, and still waits for gRPC to
+  // let go of the operation's buffers.
+  Task<bool> Await(grpc::ClientContext& call, TimePoint deadline);
+
+  [[nodiscard]] bool timed_out() const { return timed_out_; }
+
+ private:
+  friend class CompletionQueue;
+
+  boost::asio::steady_timer wake_;
+  std::optional<bool> outcome_;
+  bool timed_out_ = false;
+};
+
+}  // namespace tandem::router

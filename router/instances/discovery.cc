@@ -1,0 +1,164 @@
+#include "router/instances/discovery.h"
+
+#include "common/log.h"
+#include "router/instances/stream_call.h"
+// After task.h, which mends Boost's includes.
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/redirect_error.hpp>
+#include <boost/asio/use_awaitable.hpp>
+
+namespace tandem::router {
+namespace {
+
+namespace asio = boost::asio;
+using Addresses = std::map<std::string, HostPort>;
+
+constexpr auto kResolveInterval = std::chrono::seconds(1);
+constexpr auto kRewatchDelay = std::chrono::milliseconds(250);
+// Agents report every two seconds. Five missed reports mean a frozen or lost one, not a busy one.
+constexpr auto kSilenceTimeout = std::chrono::seconds(10);
+
+class Discovery {
+ public:
+  Discovery(CompletionQueue& queue, InstanceTable& table, DiscoveryOptions options)
+      : queue_(queue),
+        table_(table),
+        options_(std::move(options)),
+        resolver_(queue.loop()),
+        answers_(options_.targets.size()) {}
+
+  Task<void> Run() {
+    while (true) {
+      Addresses listed;
+      for (size_t index = 0; index < answers_.size(); ++index) {
+        co_await Resolve(options_.targets[index], answers_[index]);
+        listed.insert(answers_[index].begin(), answers_[index].end());
+      }
+      Forget(listed);
+      Meet(listed);
+      co_await Sleep(kResolveInterval);
+    }
+  }
+
+ private:
+  // When DNS is down, the last answer stands. A name with no record is an answer: no instances.
+  Task<void> Resolve(const HostPort& target, Addresses& answer) {
+    boost::system::error_code error;
+    const std::string port = std::to_string(target.port);
+    const auto entries = co_await resolver_.async_resolve(
+        target.host, port, asio::ip::tcp::resolver::numeric_service,
+        asio::redirect_error(asio::use_awaitable, error));
+    if (error && error != asio::error::host_not_found) {
+      log::Warn("cannot resolve {}: {}", target.host, error.message());
+      co_return;
+    }
+    answer.clear();
+    for (const auto& entry : entries) {
+      const HostPort address{entry.endpoint().address().to_string(), target.port};
+      answer[address.ToString()] = address;
+    }
+  }
+
+  void Forget(const Addresses& listed) {
+    for (auto entry = watched_.begin(); entry != watched_.end();) {
+      if (listed.contains(entry->first)) {
+        ++entry;
+        continue;
+      }
+      log::Info("{} is no longer listed", entry->first);
+      table_.Remove(entry->first);
+      entry = watched_.erase(entry);
+      options_.on_change();
+    }
+  }
+
+  void Meet(const Addresses& listed) {
+    for (const auto& [text, address] : listed) {
+      if (watched_.contains(text)) {
+        continue;
+      }
+      auto channel = rpc::MakeChannel(address);
+      if (!channel.ok()) {
+        log::Warn("cannot use an instance: {}", channel.error().message);
+        continue;
+      }
+      const auto instance = std::make_shared<Instance>();
+      instance->address = text;
+      instance->channel = *channel;
+      watched_[text] = instance;
+      table_.Add(instance);
+      asio::co_spawn(queue_.loop(), Follow(instance), RethrowIfAny);
+    }
+  }
+
+  // An address may leave and return, as another Instance, before this one's watch has noticed.
+  [[nodiscard]] bool IsWatched(const std::shared_ptr<Instance>& instance) const {
+    const auto found = watched_.find(instance->address);
+    return found != watched_.end() && found->second == instance;
+  }
+
+  Task<void> Follow(std::shared_ptr<Instance> instance) {
+    std::string last_complaint;
+    while (IsWatched(instance)) {
+      const Status status = co_await Watch(instance);
+      const bool was_ready = instance->state.ready();
+      instance->state.set_ready(false);
+      options_.on_change();
+      if (!status.ok() && (was_ready || status.error().message != last_complaint)) {
+        last_complaint = status.error().message;
+        log::Write(was_ready ? log::Level::kWarn : log::Level::kInfo,
+                   fmt::format("cannot follow {}: {}", instance->address, last_complaint));
+      }
+      co_await Sleep(kRewatchDelay);
+    }
+  }
+
+  Task<Status> Watch(std::shared_ptr<Instance> instance) {
+    v1::WatchRequest request;
+    *request.mutable_caller() = options_.caller;
+    WatchCall call(queue_, *instance, &v1::Instance::Stub::PrepareAsyncWatch, request);
+    Status status = co_await call.Start(kSilenceTimeout);
+    v1::InstanceState state;
+    while (status.ok() && IsWatched(instance)) {
+      status = co_await call.Read(state, kSilenceTimeout);
+      if (!status.ok()) {
+        break;
+      }
+      const bool readiness_changed = state.ready() != instance->state.ready();
+      instance->state = state;
+      if (readiness_changed) {
+        log::Info("{} at {} is {}", state.instance(), instance->address,
+                  state.ready() ? "ready" : "not ready");
+        options_.on_change();
+      }
+    }
+    co_return status;
+  }
+
+  Task<void> Sleep(Duration delay) {
+    asio::steady_timer timer(queue_.loop(), delay);
+    co_await timer.async_wait(asio::use_awaitable);
+  }
+
+  CompletionQueue& queue_;
+  InstanceTable& table_;
+  DiscoveryOptions options_;
+  asio::ip::tcp::resolver resolver_;
+  // By target.
+  std::vector<Addresses> answers_;
+  std::map<std::string, std::shared_ptr<Instance>> watched_;
+};
+
+Task<void> Discover(CompletionQueue& queue, InstanceTable& table, DiscoveryOptions options) {
+  Discovery discovery(queue, table, std::move(options));
+  co_await discovery.Run();
+}
+
+}  // namespace
+
+void StartDiscovery(CompletionQueue& queue, InstanceTable& table, DiscoveryOptions options) {
+  asio::co_spawn(queue.loop(), Discover(queue, table, std::move(options)), RethrowIfAny);
+}
+
+}  // namespace tandem::router

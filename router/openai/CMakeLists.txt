@@ -1,0 +1,1 @@
+tandem_library(tandem_router_openai DEPS tandem_common tandem_proto nlohmann_json::nlohmann_json)

@@ -1,0 +1,137 @@
+#include "router/run.h"
+
+#include <sys/resource.h>
+
+#include <atomic>
+#include <cstdlib>
+
+#include "common/exit_code.h"
+#include "common/hash.h"
+#include "common/http/probe_server.h"
+#include "common/log.h"
+#include "common/signals.h"
+#include "router/front_door.h"
+#include "router/instances/completion_queue.h"
+#include "router/instances/discovery.h"
+
+namespace tandem::router {
+namespace {
+
+// About two million tokens of English.
+constexpr size_t kMaxBodyBytes = 8 << 20;
+constexpr size_t kMaxConnections = 10000;
+constexpr size_t kRouterIdBytes = 8;
+constexpr auto kDrainCheckInterval = std::chrono::milliseconds(20);
+
+// The usual soft limit of 1024 descriptors is far below our own limit on connections.
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+  }
+}
+
+v1::Caller MakeCaller(const std::string& deployment) {
+  v1::Caller caller;
+  caller.set_deployment(deployment);
+  caller.set_router_id(RandomHex(kRouterIdBytes));
+  return caller;
+}
+
+http::Response Refusal(int status, std::string_view reason) {
+  return ApiError{.status = status, .message = std::string(reason)}.ToResponse();
+}
+
+class Router {
+ public:
+  explicit Router(const RunOptions& options)
+      : options_(options),
+        caller_(MakeCaller(options.deployment)),
+        metrics_(RouterMetrics::Register(*registry_)),
+        front_door_(queue_, table_, caller_, metrics_) {}
+
+  Status Start() {
+    const http::ServerOptions server_options{
+        .address = options_.server.listen,
+        .handle = [this](http::Exchange& exchange) { return front_door_.Handle(exchange); },
+        .refuse = Refusal,
+        .max_body_bytes = kMaxBodyBytes,
+        .max_connections = kMaxConnections,
+    };
+    TANDEM_ASSIGN_OR_RETURN(server_, http::Server::Listen(loop_, server_options));
+    const http::ProbeOptions probe_options{
+        .address = options_.server.probe_listen,
+        .is_ready = [this] { return has_seen_pair_ && !draining_; },
+        .metrics = registry_,
+    };
+    TANDEM_ASSIGN_OR_RETURN(probes_, http::ProbeServer::Start(probe_options));
+    TANDEM_RETURN_IF_ERROR(
+        WritePortFile(options_.server.port_file, server_->port(), probes_->port()));
+    log::Info("listening on port {}, probes on {}", server_->port(), probes_->port());
+
+    StartDiscovery(queue_, table_, {options_.instances, caller_, [this] { NoteInstances(); }});
+    queue_.Start();
+    loop_thread_ = std::jthread([this] { loop_.run(); });
+    return {};
+  }
+
+  // It goes on accepting: a Service sends connections for a moment after we turn unready.
+  void Drain(const SignalWaiter& signals) {
+    draining_ = true;
+    log::Info("draining {} requests", server_->active_requests());
+    const TimePoint deadline = After(std::chrono::seconds(options_.drain_timeout_seconds));
+    while (server_->active_requests() > 0 && Now() < deadline) {
+      if (signals.WaitUntil(After(kDrainCheckInterval)) == SIGINT) {
+        return;
+      }
+    }
+  }
+
+ private:
+  void NoteInstances() {
+    metrics_.ready_prefills.Set(table_.CountReady(v1::ROLE_PREFILL));
+    metrics_.ready_decodes.Set(table_.CountReady(v1::ROLE_DECODE));
+    has_seen_pair_ = has_seen_pair_ || table_.HasReadyPair();
+  }
+
+  const RunOptions& options_;
+  const v1::Caller caller_;
+  const std::shared_ptr<prometheus::Registry> registry_ = std::make_shared<prometheus::Registry>();
+  RouterMetrics metrics_;
+  boost::asio::io_context loop_{1};
+  CompletionQueue queue_{loop_};
+  InstanceTable table_;
+  FrontDoor front_door_;
+  std::unique_ptr<http::Server> server_;
+  std::unique_ptr<http::ProbeServer> probes_;
+  // It never turns false: with its instances gone, a router in the Service can tell clients why,
+  // whereas they would meet a refused connection if it left.
+  std::atomic<bool> has_seen_pair_ = false;
+  std::atomic<bool> draining_ = false;
+  std::jthread loop_thread_;
+};
+
+}  // namespace
+
+void Run(const RunOptions& options) {
+  const SignalWaiter signals({SIGINT, SIGTERM});
+  RaiseDescriptorLimit();
+  Router router(options);
+  if (const Status started = router.Start(); !started.ok()) {
+    log::Fatal(started.error().message, options.server.termination_log);
+    std::_Exit(kExitFailure);
+  }
+  std::optional<int> signal;
+  while (!signal) {
+    signal = signals.WaitUntil(After(std::chrono::hours(1)));
+  }
+  if (signal == SIGTERM) {
+    router.Drain(signals);
+  }
+  // No destructors: suspended coroutines hold calls that gRPC may still write to, and the router
+  // has nothing to save.
+  std::_Exit(kExitOk);
+}
+
+}  // namespace tandem::router

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/host_port.h"
+#include "common/server_flags.h"
+
+namespace tandem::router {
+
+struct RunOptions {
+  // NAMESPACE/NAME.
+  std::string deployment;
+  std::vector<HostPort> instances;
+  unsigned drain_timeout_seconds = 30;
+  ServerFlags server;
+};
+
+// Serves until a signal, and then ends the process.
+[[noreturn]] void Run(const RunOptions& options);
+
+}  // namespace tandem::router
