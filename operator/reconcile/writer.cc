@@ -126,6 +126,10 @@ Status Writer::Reclaim(const Action& action) {
   TANDEM_ASSIGN_OR_RETURN(json existing, client_.Get(action.resource, action.target.key));
   const kube::ObjectMeta meta = kube::MetaOf(existing);
   if (meta.controller.uid != owner_.meta.uid) {
+    // Usual after a delete and a quick apply, while the earlier deployment's pods drain.
+    if (meta.deleting) {
+      return Error{Code::kAlreadyExists, "waiting for an earlier one of this name to terminate"};
+    }
     return Error{Code::kAlreadyExists,
                  "exists and does not belong to this PDDeployment; delete it, or give the "
                  "PDDeployment another name"};

@@ -1,0 +1,181 @@
+"""The operator on a control plane with no nodes, where tests play the kubelet."""
+
+import json
+import re
+import signal
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from harness.cluster import Argument, Cluster
+from harness.paths import BIN, ROOT
+from harness.wait import wait_for
+
+CHART = ROOT / "charts" / "tandem"
+RELEASE_NAMESPACE = "tandem-system"
+ROLE_LABEL = "serving.tandem.dev/role"
+
+Json = dict[str, Any]
+
+_LONG_AGO = "2020-01-01T00:00:00Z"
+
+
+def install_chart(cluster: Cluster) -> None:
+    target = ["--namespace", RELEASE_NAMESPACE, "--create-namespace"]
+    cluster.helm("upgrade", "--install", "tandem", CHART, *target)
+    cluster.kubectl("wait", "--for=condition=Established", "crd/pddeployments.serving.tandem.dev")
+
+
+def service_account_token(cluster: Cluster) -> str:
+    return cluster.kubectl("create", "token", "tandem-operator", "-n", RELEASE_NAMESPACE).strip()
+
+
+def write_kubeconfig(cluster: Cluster, path: Path, user: Json) -> Path:
+    config = json.loads(cluster.kubectl("config", "view", "--raw", "--output=json"))
+    config["users"][0]["user"] = user
+    path.write_text(json.dumps(config))
+    return path
+
+
+class Operator:
+    """Runs tandem-operator for the length of a `with` block, and checks that it exits cleanly."""
+
+    def __init__(
+        self, cluster: Cluster, log: Path, *args: Argument, env: Mapping[str, str] | None = None
+    ) -> None:
+        self._cluster = cluster
+        self._log = log
+        self._command = [BIN / "tandem-operator", "--probe-listen=127.0.0.1:0", *args]
+        self._env = env
+
+    def __enter__(self) -> Self:
+        with self._log.open("w") as log:
+            self._process = self._cluster.popen(*self._command, env=self._env, stderr=log)
+        self._port = self.wait_for_log(r"probes on port (\d+)")[1]
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.send_signal(signal.SIGTERM)
+        code = self._process.wait(60)
+        print(self._log.read_text())
+        assert code == 0
+
+    def wait_for_log(self, pattern: str) -> re.Match[str]:
+        def search() -> re.Match[str] | None:
+            assert self._process.poll() is None, self._log.read_text()
+            return re.search(pattern, self._log.read_text())
+
+        return wait_for(f"the operator to log {pattern}", search)
+
+    def probe(self, path: str) -> subprocess.CompletedProcess[str]:
+        server = f"--server=http://127.0.0.1:{self._port}"
+        return self._cluster.run("kubectl", "get", "--raw", path, server, check=False)
+
+    def wait_until_ready(self) -> None:
+        wait_for("the operator to be ready", lambda: self.probe("/readyz").returncode == 0)
+
+    def count(self, pattern: str) -> float:
+        """The sum of the series that match."""
+        lines = self.probe("/metrics").stdout.splitlines()
+        series = [line for line in lines if re.match(f"tandem_operator_{pattern}", line)]
+        return sum(float(line.split()[-1]) for line in series)
+
+
+@contextmanager
+def chart_operator(cluster: Cluster, folder: Path) -> Iterator[Operator]:
+    """An operator with just the rights that the chart gives it."""
+    install_chart(cluster)
+    user = {"token": service_account_token(cluster)}
+    kubeconfig = write_kubeconfig(cluster, folder / "kubeconfig", user)
+    with Operator(cluster, folder / "log", "--kubeconfig", kubeconfig) as operator:
+        operator.wait_until_ready()
+        yield operator
+
+
+class Deployment:
+    """A PDDeployment called "chat", in a new namespace."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"generateName": "test-"}}
+        self.namespace = cluster.kubectl(
+            "create", "-f-", "--output=jsonpath={.metadata.name}", input=json.dumps(namespace)
+        )
+        wait_for("the default service account", lambda: self.get("serviceaccount", "default"))
+
+    def kubectl(self, *args: Argument, input: str | None = None) -> str:
+        return self._cluster.kubectl("--namespace", self.namespace, *args, input=input)
+
+    def get(self, kind: str, name: str | None = None) -> Any:
+        return self._cluster.get(kind, name, namespace=self.namespace)
+
+    def create(self, **fields: Any) -> None:
+        # No scheduler has this name, so only the test writes the pods' status.
+        unscheduled = {"template": {"spec": {"schedulerName": "none"}}}
+        spec = {
+            "scene": "cpu",
+            "model": {"uri": "host:///models", "path": "a.gguf"},
+            "maxSeqLen": 256,
+            "prefill": unscheduled,
+            "decode": unscheduled,
+            "router": unscheduled,
+        }
+        manifest = {
+            "apiVersion": "serving.tandem.dev/v1alpha1",
+            "kind": "PDDeployment",
+            "metadata": {"name": "chat"},
+            "spec": spec | fields,
+        }
+        self.kubectl("create", "-f-", input=json.dumps(manifest))
+
+    def patch(self, target: str, patch: Json, *options: str) -> None:
+        self.kubectl("patch", target, "--type=merge", "--patch", json.dumps(patch), *options)
+
+    def edit(self, **fields: Any) -> None:
+        self.patch("pdd/chat", {"spec": fields})
+
+    def pods(self, role: str | None = None) -> dict[str, str]:
+        """UIDs by name."""
+        metadata = [pod["metadata"] for pod in self.get("pods")]
+        return {m["name"]: m["uid"] for m in metadata if role in (None, m["labels"][ROLE_LABEL])}
+
+    def wait_for_pods(self, count: int) -> dict[str, str]:
+        return wait_for(f"{count} pods", lambda: pods if len(pods := self.pods()) == count else {})
+
+    def set_pod_status(self, name: str, **status: Any) -> None:
+        self.patch(f"pod/{name}", {"status": status}, "--subresource=status")
+
+    def make_ready(self, *names: str) -> None:
+        ready = {"type": "Ready", "status": "True", "lastTransitionTime": _LONG_AGO}
+        for name in names:
+            self.set_pod_status(name, phase="Running", conditions=[ready])
+
+    def start(self) -> dict[str, str]:
+        """Creates it and makes it Ready. Returns its pods."""
+        self.create()
+        pods = self.wait_for_pods(3)
+        self.make_ready(*pods)
+        self.wait_until("Ready", "AllReady")
+        return pods
+
+    def status(self) -> Json:
+        """The status of the current generation, with the conditions by type; or nothing."""
+        deployment = self.get("pdd", "chat")
+        status: Json = deployment.get("status", {})
+        if status.get("observedGeneration") != deployment["metadata"]["generation"]:
+            return {}
+        return status | {condition["type"]: condition for condition in status["conditions"]}
+
+    def wait_until(self, condition: str, reason: str, message: str = "") -> Json:
+        def reached() -> Json | None:
+            status = self.status()
+            found = status.get(condition, {})
+            return status if found.get("reason") == reason and message in found["message"] else None
+
+        return wait_for(f"{condition} to have reason {reason} and say {message!r}", reached)
+
+    def event_reasons(self) -> list[str]:
+        events = self.get("events")
+        return [e["reason"] for e in events if e["involvedObject"]["kind"] == "PDDeployment"]
