@@ -125,6 +125,7 @@ TEST_F(ConfigTest, NamesWhatItRefusesWithoutQuotingSecrets) {
   EXPECT_THAT(Load(Kubeconfig("server: a, proxy-url: b", "")).error().message,
               HasSubstr("proxy-url is not supported"));
   EXPECT_THAT(Load(Kubeconfig("", "")).error().message, HasSubstr("server is missing"));
+  EXPECT_THAT(Load("").error().message, HasSubstr("config: is empty"));
   EXPECT_THAT(Load("kind: Pod").error().message, HasSubstr("is not a kubeconfig"));
   EXPECT_THAT(Load("users: [{name: a}, {name: a}]").error().message, HasSubstr("defined twice"));
 }

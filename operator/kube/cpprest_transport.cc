@@ -114,7 +114,7 @@ Status Guarded(const Step& step) {
     return {};
   } catch (const web::http::http_exception& failure) {
     // The error code is of no use here: it is often OpenSSL's, filed as an errno.
-    std::string message = failure.what();
+    std::string message = std::string("the connection failed: ") + failure.what();
     if (message.find("SSL handshake") != std::string::npos) {
       message +=
           "; check the certificate authority, and that the server's certificate has this "

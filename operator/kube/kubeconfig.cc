@@ -20,6 +20,8 @@ constexpr std::string_view kExecV1Beta1 = "client.authentication.k8s.io/v1beta1"
 constexpr size_t kMaxNameListBytes = 500;
 
 struct Merged {
+  // Such as "a, b", for errors.
+  std::string paths;
   std::string current_context;
   Entries contexts;
   Entries clusters;
@@ -57,7 +59,7 @@ Status AddFile(const std::string& path, Merged& merged) {
     return file.Mistake("holds several YAML documents; list separate files in KUBECONFIG instead");
   }
   if (!file.fields().is_object() || (file.Has("kind") && At(file.fields(), {"kind"}) != "Config")) {
-    return file.Mistake("is not a kubeconfig (kind: Config)");
+    return file.Mistake("is not a kubeconfig, whose kind is exactly \"Config\"");
   }
   if (merged.current_context.empty()) {
     TANDEM_ASSIGN_OR_RETURN(merged.current_context, file.Text("current-context"));
@@ -67,7 +69,8 @@ Status AddFile(const std::string& path, Merged& merged) {
   return AddEntries(file, "user", merged.users);
 }
 
-Result<Section> Find(const Entries& entries, const std::string& kind, const std::string& name) {
+Result<Section> Find(const Merged& merged, const Entries& entries, const std::string& kind,
+                     const std::string& name) {
   if (const auto found = entries.find(name); found != entries.end()) {
     return found->second;
   }
@@ -76,7 +79,7 @@ Result<Section> Find(const Entries& entries, const std::string& kind, const std:
     known += (known.empty() ? "" : ", ") + entry.first;
   }
   return Error{Code::kNotFound,
-               "the kubeconfig has no " + kind + " \"" + name + "\"; it has " +
+               merged.paths + ": no " + kind + " \"" + name + "\"; it has " +
                    (known.empty() ? "none" : Abbreviate(known, kMaxNameListBytes))};
 }
 
@@ -154,22 +157,28 @@ Result<Config> LoadKubeconfig(const std::vector<std::string>& paths, const std::
   Merged merged;
   for (const std::string& path : paths) {
     TANDEM_RETURN_IF_ERROR(AddFile(path, merged));
+    merged.paths += (merged.paths.empty() ? "" : ", ") + path;
+  }
+  if (merged.contexts.empty()) {
+    return Error{Code::kInvalidArgument, merged.paths + ": is empty, or defines no contexts"};
   }
   const std::string& context_name = context.empty() ? merged.current_context : context;
   if (context_name.empty()) {
-    return Error{Code::kInvalidArgument, "the kubeconfig has no current-context; pass --context"};
+    return Error{Code::kInvalidArgument, merged.paths + ": no current-context; pass --context"};
   }
-  TANDEM_ASSIGN_OR_RETURN(const Section chosen, Find(merged.contexts, "context", context_name));
+  TANDEM_ASSIGN_OR_RETURN(const Section chosen,
+                          Find(merged, merged.contexts, "context", context_name));
 
   Config config;
   TANDEM_ASSIGN_OR_RETURN(const std::string cluster_name, chosen.RequiredText("cluster"));
-  TANDEM_ASSIGN_OR_RETURN(const Section cluster, Find(merged.clusters, "cluster", cluster_name));
+  TANDEM_ASSIGN_OR_RETURN(const Section cluster,
+                          Find(merged, merged.clusters, "cluster", cluster_name));
   TANDEM_RETURN_IF_ERROR(ReadCluster(cluster, config));
 
   TANDEM_ASSIGN_OR_RETURN(const std::string user_name, chosen.Text("user"));
   // As in kubectl, credentials never travel over plain HTTP.
   if (!user_name.empty() && !config.endpoint.url.starts_with("http://")) {
-    TANDEM_ASSIGN_OR_RETURN(const Section user, Find(merged.users, "user", user_name));
+    TANDEM_ASSIGN_OR_RETURN(const Section user, Find(merged, merged.users, "user", user_name));
     TANDEM_RETURN_IF_ERROR(ReadUser(user, cluster, config));
   }
   return config;
