@@ -62,7 +62,7 @@ Watcher::Transition Watcher::Advance(const Listing& /*state*/) {
     return {Watching{*version}, {}};
   }
   if (version.error().code == Code::kNotFound) {
-    return {Listing{}, version.error().Within("the CRD is not installed")};
+    return {Listing{}, Error{Code::kNotFound, version.error().message + "; is its CRD installed?"}};
   }
   return {Listing{}, version.error()};
 }

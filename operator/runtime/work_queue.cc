@@ -11,6 +11,8 @@ constexpr int kRetryBurst = 100;
 constexpr Duration kRetryInterval = std::chrono::milliseconds(100);
 // Far below client-go's 1000 s: only a retry notices that a quota was raised or a name freed.
 constexpr Duration kMaxDelay = std::chrono::seconds(30);
+// A failing pass may itself cause a change, by reporting an error whose words differ each time.
+constexpr Duration kMaxDelayAfterChange = std::chrono::seconds(1);
 constexpr Duration kIdleWait = std::chrono::hours(1);
 
 }  // namespace
@@ -20,7 +22,12 @@ WorkQueue::WorkQueue(std::function<TimePoint()> now)
 
 void WorkQueue::Add(const Key& key) {
   const std::lock_guard lock(mutex_);
-  Enqueue(key);
+  const auto timer = due_.find(key);
+  if (timer != due_.end() && last_delay_.contains(key) && !held_.contains(key)) {
+    SetTimer(key, std::min(timer->second, now_() + kMaxDelayAfterChange));
+  } else {
+    Enqueue(key);
+  }
 }
 
 std::optional<WorkQueue::Key> WorkQueue::TryTake() {
@@ -44,15 +51,22 @@ std::optional<WorkQueue::Key> WorkQueue::Take(const std::stop_token& stop) {
 
 void WorkQueue::Succeed(const Key& key, std::optional<Duration> again_after) {
   const std::lock_guard lock(mutex_);
+  held_.erase(key);
   last_delay_.erase(key);
-  EndTurn(key, again_after);
+  if (wanted_.erase(key) > 0) {
+    Enqueue(key);
+  }
+  SetTimer(key, again_after ? std::optional(now_() + *again_after) : std::nullopt);
 }
 
 void WorkQueue::Fail(const Key& key) {
   const std::lock_guard lock(mutex_);
   Duration& delay = last_delay_[key];
   delay = std::clamp(delay * 2, kFirstDelay, kMaxDelay);
-  EndTurn(key, std::max(delay, retries_.Reserve(now_())));
+  held_.erase(key);
+  const Duration wait = std::max(delay, retries_.Reserve(now_()));
+  const bool changed = wanted_.erase(key) > 0;
+  SetTimer(key, now_() + (changed ? std::min(wait, kMaxDelayAfterChange) : wait));
 }
 
 size_t WorkQueue::depth() const {
@@ -85,18 +99,13 @@ std::optional<WorkQueue::Key> WorkQueue::Dequeue() {
   return key;
 }
 
-void WorkQueue::EndTurn(const Key& key, std::optional<Duration> again_after) {
-  held_.erase(key);
-  if (wanted_.contains(key)) {
-    waiting_.push_back(key);
-  }
+void WorkQueue::SetTimer(const Key& key, std::optional<TimePoint> due) {
   if (const auto timer = due_.extract(key)) {
     timers_.erase({timer.mapped(), key});
   }
-  if (again_after) {
-    const TimePoint due = now_() + *again_after;
-    due_[key] = due;
-    timers_.emplace(due, key);
+  if (due) {
+    due_[key] = *due;
+    timers_.emplace(*due, key);
   }
   // All of them: the one that would wake for this timer may be busy by then.
   changed_.notify_all();

@@ -24,6 +24,7 @@ class WorkQueue {
 
   explicit WorkQueue(std::function<TimePoint()> now = Now);
 
+  // Makes the key due now or, if it is waiting to retry, within a second.
   void Add(const Key& key);
 
   // The next key that is due. Whoever gets one ends its turn with Succeed or Fail.
@@ -43,7 +44,7 @@ class WorkQueue {
   // These need the lock.
   void Enqueue(const Key& key);
   std::optional<Key> Dequeue();
-  void EndTurn(const Key& key, std::optional<Duration> again_after);
+  void SetTimer(const Key& key, std::optional<TimePoint> due);
 
   const std::function<TimePoint()> now_;
 

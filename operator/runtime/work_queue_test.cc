@@ -52,6 +52,22 @@ TEST_F(WorkQueueTest, DelaysDoubleUpToALimitAndSuccessResetsThem) {
   TakeAfter(5ms);
 }
 
+TEST_F(WorkQueueTest, AFailingPassThatCausesItsOwnChangeRunsOnceASecond) {
+  queue_.Add(key_);
+  ASSERT_EQ(queue_.TryTake(), key_);
+  for (int failures = 0; failures < 20; ++failures) {
+    const bool heard_during_the_pass = failures % 2 == 0;
+    if (heard_during_the_pass) {
+      queue_.Add(key_);
+    }
+    queue_.Fail(key_);
+    if (!heard_during_the_pass) {
+      queue_.Add(key_);
+    }
+    TakeAfter(std::min<Duration>(5ms * (1 << failures), 1s));
+  }
+}
+
 TEST_F(WorkQueueTest, EachPassReplacesTheTimerOfTheOneBefore) {
   for (const std::optional<Duration> again : {std::optional<Duration>(1s), {}}) {
     queue_.Add(key_);
