@@ -24,8 +24,16 @@ bool Covers(const json& actual, const json& wanted) {
     return actual.is_array() &&
            std::equal(actual.begin(), actual.end(), wanted.begin(), wanted.end(), Covers);
   }
-  // The server leaves out a field that is false.
-  return actual == wanted || (actual.is_null() && wanted == false);
+  return actual == wanted;
+}
+
+// Spells out the fields that we care about even where a spec leaves them out.
+json WithDefaults(const json& spec) {
+  json full = {{"type", "ClusterIP"}, {"publishNotReadyAddresses", false}};
+  if (spec.is_object()) {
+    full.update(spec);
+  }
+  return full;
 }
 
 }  // namespace
@@ -43,14 +51,13 @@ json LabelPatch(const json& rendered, const Labels& labels) {
 
 json ServicePatch(const json& rendered, const ObservedService& service) {
   json patch = LabelPatch(rendered, service.labels);
-  json spec = {{"type", "ClusterIP"}, {"publishNotReadyAddresses", false}};
-  spec.update(At(rendered, {"spec"}));
+  json spec = WithDefaults(At(rendered, {"spec"}));
   // One more key in a selector would hide every pod, so here additions count as drift.
   json& selector = spec["selector"];
   for (const auto& key : At(service.spec, {"selector"}).items()) {
     selector.emplace(key.key(), nullptr);
   }
-  if (!Covers(service.spec, spec)) {
+  if (!Covers(WithDefaults(service.spec), spec)) {
     patch["spec"] = spec;
   }
   return patch;
