@@ -111,6 +111,25 @@ Error ErrorAt(const YAML::Mark& mark, std::string_view cause) {
                                               mark.column + 1, Abbreviate(cause, 200))};
 }
 
+// Pasted text brings characters that are hard to see, and that the parser trips over only later.
+std::string LikelyCause(const std::string& text, const YAML::Mark& failure) {
+  std::istringstream lines(text);
+  std::string line;
+  for (int number = 1; number <= failure.line + 1 && std::getline(lines, line); ++number) {
+    const std::string indent = line.substr(0, line.find_first_not_of(" \t"));
+    if (line.starts_with("```")) {
+      return fmt::format("; line {} is a Markdown fence, so remove it", number);
+    }
+    if (indent.size() < line.size() && indent.find('\t') != std::string::npos) {
+      return fmt::format("; line {} is indented with a tab, so use spaces", number);
+    }
+    if (line.find("\u00a0") != std::string::npos) {
+      return fmt::format("; line {} has a no-break space, so type a plain one", number);
+    }
+  }
+  return "";
+}
+
 Result<std::vector<json>> ReadYaml(const std::string& text) {
   Builder builder;
   YamlEvents events(builder);
@@ -126,7 +145,7 @@ Result<std::vector<json>> ReadYaml(const std::string& text) {
     if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR) {
       return ErrorAt(events.mark(), "a quote at or after this place is never closed");
     }
-    return ErrorAt(error.mark, "not valid YAML: " + error.msg);
+    return ErrorAt(error.mark, "not valid YAML: " + error.msg + LikelyCause(text, error.mark));
   }
   return builder.TakeDocuments();
 }

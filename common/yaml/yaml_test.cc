@@ -70,6 +70,12 @@ TEST(Yaml, RefusesBrokenSyntax) {
   EXPECT_THAT(Read("[1]: 2"), HasSubstr("a key must be text"));
 }
 
+TEST(Yaml, PointsAtPastedCharacters) {
+  EXPECT_THAT(Read("```yaml\na: 1\n```"), HasSubstr("line 1 is a Markdown fence"));
+  EXPECT_THAT(Read("a:\n\tb: 1\n\tc: 2"), HasSubstr("line 2 is indented with a tab"));
+  EXPECT_THAT(Read("a:\u00a0x\nb: 1"), HasSubstr("line 1 has a no-break space"));
+}
+
 TEST(Yaml, RefusesInputPastItsLimits) {
   EXPECT_THAT(Read(std::string(kMaxInputBytes + 1, ' ')), HasSubstr("larger than 3 MiB"));
   EXPECT_THAT(Read(std::string(200, '[') + std::string(200, ']')), HasSubstr("100 levels"));

@@ -10,6 +10,8 @@
 #include <regex>
 #include <vector>
 
+#include "common/text.h"
+
 namespace tandem::api {
 namespace {
 
@@ -100,9 +102,10 @@ std::string Suggest(std::string_view word, std::span<const std::string_view> can
 
 std::string Quote(std::string_view text) {
   constexpr std::size_t kShown = 80;
-  const nlohmann::json shown = fmt::format("{}{}", text.substr(0, kShown),  //
-                                           text.size() > kShown ? "..." : "");
-  return shown.dump(-1, ' ', false, nlohmann::json::error_handler_t::ignore);
+  static const std::regex kNoBreakSpace("\u00a0");
+  const std::string quoted = nlohmann::json(Abbreviate(text, kShown)).dump();
+  // It would look like a plain space, and so hide the mistake.
+  return std::regex_replace(quoted, kNoBreakSpace, "\\u00a0");
 }
 
 }  // namespace tandem::api

@@ -86,6 +86,7 @@ TEST(Parse, GivesOneErrorForOneMistake) {
   const std::vector<Case> cases = {
       {"scene: gpu", R"(spec.scene: "gpu" is not supported; did you mean "cpu"?)"},
       {"scene: null", "spec.scene: is required; use one of: cpu"},
+      {"scene: \u00a0cpu", R"("\u00a0cpu" is not supported)"},
       {"engine: other", "use one of: native"},
       {"image: 'a b'", "spec.image: \"a b\" is not an image"},
       {"maxseqlen: 5", R"(spec.maxseqlen: unknown field; did you mean "maxSeqLen"?)"},
