@@ -1,16 +1,12 @@
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
 #include <iostream>
 #include <string>
 
+#include "common/command_line.h"
 #include "common/exit_code.h"
-#include "common/version.h"
 #include "operator/cli/commands.h"
 
 int main(int argc, char** argv) {
   CLI::App app("Checks, renders and runs PDDeployments.", "tandem");
-  app.set_version_flag("--version", std::string("tandem ") + tandem::Version());
   app.require_subcommand(0, 1);
 
   std::string file;
@@ -30,10 +26,8 @@ int main(int argc, char** argv) {
       ->capture_default_str();
   up->add_flag("-v,--verbose", up_options.verbose, "Show the agents' and the router's logs");
 
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? tandem::kExitOk : tandem::kExitUsage;
+  if (const auto exit_code = tandem::ParseCommandLine(app, argc, argv)) {
+    return *exit_code;
   }
   if (validate->parsed()) {
     return tandem::cli::Validate(file);

@@ -1,0 +1,160 @@
+"""The CRD and the rendered objects, against a real API server."""
+
+import json
+import subprocess
+
+import pytest
+import yaml
+
+from harness.local import manifest
+from harness.paths import BIN, ROOT
+from harness.wait import wait_for
+
+EXAMPLES = sorted((ROOT / "examples").glob("*.yaml"))
+NAMESPACE = "crd-test"
+RESTRICTED = "crd-test-restricted"
+
+
+def spec(**fields):
+    return {"scene": "cpu", "model": {"uri": "hf://org/model"}, **fields}
+
+
+def model(**fields):
+    return spec(model={"uri": "host:///models", **fields})
+
+
+def roles(prefill, decode):
+    return spec(prefill={"config": prefill}, decode={"config": decode})
+
+
+@pytest.fixture(scope="module")
+def api(control_plane):
+    had_crd = control_plane.get("crd", "pddeployments.serving.tandem.dev") is not None
+    if not had_crd:
+        control_plane.kubectl("create", "-f", ROOT / "crds")
+    control_plane.kubectl("wait", "--for=condition=Established", "-f", ROOT / "crds")
+    for name in (NAMESPACE, RESTRICTED):
+        control_plane.kubectl("create", "namespace", name)
+    control_plane.kubectl(
+        "label", "namespace", RESTRICTED, "pod-security.kubernetes.io/enforce=restricted"
+    )
+    for name in (NAMESPACE, RESTRICTED):
+        wait_for(
+            "the default service account",
+            lambda name=name: control_plane.get("serviceaccount", "default", name),
+        )
+    yield control_plane
+    control_plane.kubectl("delete", "namespace", NAMESPACE, RESTRICTED, "--wait=false")
+    if not had_crd:
+        control_plane.kubectl("delete", "-f", ROOT / "crds")
+
+
+def dry_run(api, text, namespace=NAMESPACE):
+    command = ["kubectl", "create", "--dry-run=server", "-n", namespace, "-ojson", "-f-"]
+    return api.run(*command, input=text, check=False)
+
+
+def tandem(command, document):
+    argv = [BIN / "tandem", command, "-f", "-"]
+    text = json.dumps(document)
+    return subprocess.run(argv, input=text, capture_output=True, text=True, timeout=60)
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
+def test_an_example_is_stored_as_written(api, example):
+    result = dry_run(api, example.read_text())
+    assert result.stderr == ""
+    stored = json.loads(result.stdout)
+    assert stored["spec"] == yaml.safe_load(example.read_text())["spec"]
+    assert tandem("validate", stored).returncode == 0
+
+
+REFUSED = {
+    "long name": (manifest(spec(), "a" * 41), "at most 40 characters"),
+    "name with a dot": (manifest(spec(), "a.b"), "must start with a letter"),
+    "name with a digit first": (manifest(spec(), "7b"), "must start with a letter"),
+    "no model": (manifest({"scene": "cpu"}), "spec.model: Required"),
+    "scheme": (manifest(model(uri="s3://bucket")), "must be host:///FOLDER"),
+    "uri climbs": (manifest(model(uri="host:///a/../b")), "may not contain"),
+    "path climbs": (manifest(model(path="a/../../b")), "may not leave its volume"),
+    "absolute path": (manifest(model(path="/etc")), "may not leave its volume"),
+    "token": (manifest(model(tokenSecretName="s")), "only to an hf:// model"),
+    "cache": (manifest(model(cacheClaimName="c")), "only to an hf:// model"),
+    "replicas": (manifest(spec(decode={"replicas": -1})), "spec.decode.replicas"),
+    "unknown": (manifest(spec(maxSeqLength=64)), "unknown field"),
+    "env twice": (manifest(spec(decode={"env": [{"name": "A"}] * 2})), "Duplicate value"),
+    "batch": (manifest(roles({"maxBatchSize": 2}, {"maxBatchSize": 4})), "the same config.max"),
+    "deterministic": (
+        manifest(roles({"deterministic": True}, {"deterministic": False})),
+        "the same config.deterministic",
+    ),
+    "weights": (
+        manifest(roles({"weightType": "f16"}, {"weightType": "f32"})),
+        "the same config.weightType",
+    ),
+    "tokens": (manifest(roles({"maxBatchSize": 8, "maxBatchTokens": 4}, {})), "at least maxBatch"),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_the_server_and_validate_refuse_alike(api, case):
+    document, message = REFUSED[case]
+    result = dry_run(api, json.dumps(document))
+    assert result.returncode != 0
+    assert message in result.stderr
+    assert tandem("validate", document).returncode == 1
+
+
+def test_the_server_and_validate_accept_edge_cases_alike(api):
+    document = manifest(model(path="a..b/..c", name="模" * 253), "a" * 40)
+    document["spec"] |= {"prefill": {"replicas": 0}, "decode": None}
+    assert dry_run(api, json.dumps(document)).stderr == ""
+    assert tandem("validate", document).stderr == ""
+
+
+def test_status_is_a_subresource_and_fills_the_columns(api):
+    api.kubectl("create", "-n", NAMESPACE, "-f-", input=json.dumps(manifest(spec(), "columns")))
+    ready = {
+        "type": "Ready",
+        "status": "True",
+        "reason": "Serving",
+        "lastTransitionTime": "2026-01-01T00:00:00Z",
+    }
+    status = {
+        "url": "http://x/v1",
+        "prefill": {"readyReplicas": 2},
+        "decode": {"readyReplicas": 3},
+        "conditions": [ready],
+    }
+    target = ["pdd", "columns", "-n", NAMESPACE]
+    patch = json.dumps({"status": status})
+    api.kubectl("patch", *target, "--subresource=status", "--type=merge", "-p", patch)
+    header, row = (line.split() for line in api.kubectl("get", *target).splitlines())
+    assert header == ["NAME", "READY", "REASON", "PREFILL", "DECODE", "URL", "AGE"]
+    assert row[:-1] == ["columns", "True", "Serving", "2", "3", "http://x/v1"]
+    assert api.get("pdd", "columns", NAMESPACE)["metadata"]["generation"] == 1
+
+
+def test_kubectl_explains_a_field(api):
+    def explanation():
+        return api.run("kubectl", "explain", "pdd.spec.decode.config", check=False).stdout
+
+    assert "KV cache" in " ".join(wait_for("the schema to be published", explanation).split())
+
+
+RENDERED = {
+    "hub": (RESTRICTED, {"uri": "hf://a/b", "tokenSecretName": "s", "cacheClaimName": "c"}),
+    "claim": (RESTRICTED, {"uri": "pvc://weights", "path": "checkpoint"}),
+    "host": (NAMESPACE, {"uri": "host:///models/a.gguf"}),
+}
+
+
+@pytest.mark.parametrize("case", RENDERED)
+def test_the_server_accepts_what_is_rendered(api, case):
+    namespace, source = RENDERED[case]
+    engine = {"name": "engine", "resources": {"limits": {"cpu": 2}}}
+    decode = {"env": [{"name": "A", "value": "1"}], "template": {"spec": {"containers": [engine]}}}
+    document = manifest(spec(model=source, decode=decode), "a" * 40)
+    document["metadata"]["namespace"] = namespace
+    result = dry_run(api, tandem("render", document).stdout, namespace)
+    assert (result.returncode, result.stderr) == (0, "")

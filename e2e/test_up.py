@@ -1,0 +1,277 @@
+"""tandem up, with the real agents, workers and router."""
+
+import contextlib
+import os
+import pty
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import urllib.parse
+from pathlib import Path
+
+import pytest
+
+from harness.local import LocalDeployment, cpu_spec
+from harness.paths import BIN, ROOT
+from harness.wait import wait_for
+
+STOP_SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
+NOBODY = 65534
+
+
+class Sandbox:
+    """Gives `tandem up` a TMPDIR of its own, which also marks every process that it starts."""
+
+    def __init__(self, tmp_path):
+        self.tmp_path = tmp_path
+        self.scratch = tmp_path / "scratch"
+        self.scratch.mkdir()
+        self.env = {**os.environ, "TMPDIR": str(self.scratch)}
+
+    def up(self, spec, **options):
+        return LocalDeployment(spec, self.tmp_path, verbose=False, env=self.env, **options)
+
+    @contextlib.contextmanager
+    def starting(self, spec, **options):
+        up = self.up(spec, **options)
+        up.start()
+        try:
+            yield up
+        finally:
+            up.stop()
+
+    def failure(self, spec, **options):
+        """Runs `up` to its end, and returns the exit code and the last line of standard error."""
+        with self.starting(spec, **options) as up:
+            code = up.process.wait(120)
+        assert up.output == ""
+        self.assert_clean()
+        return code, up.log.splitlines()[-1]
+
+    def processes(self):
+        mark = f"TMPDIR={self.scratch}".encode()
+        found = {}
+        for folder in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if mark in (folder / "environ").read_bytes().split(b"\0"):
+                    found[int(folder.name)] = (folder / "cmdline").read_text()
+        return found
+
+    def assert_clean(self):
+        assert self.processes() == {}
+        assert list(self.scratch.iterdir()) == []
+
+
+@pytest.fixture
+def sandbox(tmp_path):
+    return Sandbox(tmp_path)
+
+
+def complete(up):
+    answer = up.client().completions.create(model="test", prompt="Hello", max_tokens=4)
+    return answer.usage.completion_tokens
+
+
+def test_the_example_streams_an_english_answer(sandbox):
+    with sandbox.up(ROOT / "examples" / "cpu.yaml") as up:
+        stream = up.client().chat.completions.create(
+            model="smollm",
+            messages=[{"role": "user", "content": "What is the capital of France?"}],
+            temperature=0,
+            max_tokens=24,
+            stream=True,
+        )
+        pieces = [chunk.choices[0].delta.content or "" for chunk in stream if chunk.choices]
+    assert len(pieces) > 3
+    assert "capital of France is Paris" in "".join(pieces)
+    sandbox.assert_clean()
+
+
+def test_each_replica_is_a_process_with_its_roles_environment(sandbox, dense_model):
+    decode = {"replicas": 2, "env": [{"name": "NOTE", "value": "$(HOME) a=b"}]}
+    with sandbox.up(cpu_spec(dense_model, decode=decode, router={"replicas": 2})) as up:
+        assert re.fullmatch(r"http://127\.0\.0\.1:\d+/v1\n", up.output)
+        assert complete(up) == 4
+        assert "Loading the model: 100%" in up.log
+        assert "spec.router.replicas applies only in a cluster" in up.log
+        members = [*up.members("prefill"), *up.members("decode"), *up.members("router")]
+        has_note = {
+            member.name: "NOTE=$(HOME) a=b" in Path(f"/proc/{member.pid}/environ").read_text()
+            for member in members
+        }
+        assert all(member.metrics() for member in members)
+    assert has_note == {"prefill-0": False, "decode-0": True, "decode-1": True, "router-0": False}
+
+
+def test_an_ordinary_user_can_serve(dense_model):
+    as_user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
+    if subprocess.run(["test", "-x", BIN / "tandem"], **as_user).returncode != 0:
+        pytest.skip("the build folder is closed to other users")
+    with tempfile.TemporaryDirectory() as name:
+        home = Path(name)
+        home.chmod(0o777)
+        env = {"HOME": name, "PATH": "/usr/bin:/bin"}
+        with LocalDeployment(cpu_spec(dense_model), home, env=env, cwd=home, **as_user) as up:
+            assert Path(f"/proc/{up.members('decode')[0].pid}").stat().st_uid != 0
+            assert complete(up) == 4
+
+
+def test_paths_and_names_stay_text(sandbox, dense_model, tmp_path):
+    folder = tmp_path / "my models $(x) é"
+    folder.mkdir()
+    model = shutil.copyfile(dense_model, folder / "--odd 'name'.gguf")
+    with sandbox.up(cpu_spec(model, model={"name": '-a "b" 模型'})) as up:
+        assert [entry.id for entry in up.client().models.list()] == ['-a "b" 模型']
+
+
+@pytest.mark.parametrize("number", STOP_SIGNALS, ids=lambda number: number.name)
+def test_a_signal_while_serving_leaves_nothing(sandbox, dense_model, number):
+    with sandbox.up(cpu_spec(dense_model)) as up:
+        stream = up.client().completions.create(
+            model="test", prompt="Hello", max_tokens=400, stream=True
+        )
+        with stream:
+            next(stream)
+            assert any("tandem-worker" in line for line in sandbox.processes().values())
+            up.process.send_signal(number)
+            assert up.process.wait(60) == 0
+        sandbox.assert_clean()
+
+
+@pytest.mark.parametrize("number", STOP_SIGNALS, ids=lambda number: number.name)
+def test_a_signal_during_a_download_leaves_nothing(sandbox, tmp_path, number):
+    with socket.create_server(("127.0.0.1", 0)) as silent_hub:
+        silent_hub.settimeout(120)
+        variables = {
+            "HF_ENDPOINT": f"http://127.0.0.1:{silent_hub.getsockname()[1]}",
+            "HF_HOME": str(tmp_path / "hub"),
+            "HF_HUB_OFFLINE": "0",
+            "no_proxy": "127.0.0.1",
+        }
+        env = [{"name": name, "value": value} for name, value in variables.items()]
+        spec = {"scene": "cpu", "model": {"uri": "hf://org/model"}, "prefill": {"env": env}}
+        with sandbox.starting(spec) as up, silent_hub.accept()[0]:
+            up.process.send_signal(number)
+            assert up.process.wait(60) == 128 + number
+    sandbox.assert_clean()
+
+
+def test_ctrl_c_while_agents_start_leaves_nothing(sandbox, dense_model):
+    with sandbox.starting(cpu_spec(dense_model, decode={"replicas": 8})) as up:
+        wait_for("the first agent", lambda: up.members("prefill"))
+    assert up.log.endswith("tandem up: stopped\n")
+    sandbox.assert_clean()
+
+
+def test_a_frozen_agent_does_not_hold_up_the_exit(sandbox, dense_model):
+    with sandbox.up(cpu_spec(dense_model)) as up:
+        os.kill(up.members("decode")[0].pid, signal.SIGSTOP)
+    assert up.process.returncode == 0
+    sandbox.assert_clean()
+
+
+def test_closing_the_terminal_leaves_nothing(sandbox, dense_model):
+    command = sandbox.up(cpu_spec(dense_model)).command
+    terminal, device = pty.openpty()
+    process = subprocess.Popen(
+        ["setsid", "--ctty", *command], stdin=device, stdout=device, stderr=device, env=sandbox.env
+    )
+    os.close(device)
+    try:
+        with os.fdopen(terminal, "rb") as screen:
+            shown = b""
+            while b"/v1" not in shown:
+                shown += screen.readline()
+        assert b"Loading the model [#########################] 100%" in shown
+        assert process.wait(60) == 0
+    finally:
+        process.kill()
+    sandbox.assert_clean()
+
+
+def test_under_nohup_a_hangup_is_ignored(sandbox, dense_model):
+    def ignore_hangups():
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
+    with sandbox.up(cpu_spec(dense_model), preexec_fn=ignore_hangups) as up:
+        up.process.send_signal(signal.SIGHUP)
+        assert complete(up) == 4
+        assert up.process.poll() is None
+
+
+def test_children_die_with_a_killed_up(sandbox, dense_model):
+    with sandbox.up(cpu_spec(dense_model)) as up:
+        up.process.kill()
+        wait_for("the children to die", lambda: not sandbox.processes())
+
+
+@pytest.mark.parametrize("role", ["decode", "router"])
+def test_a_child_that_dies_is_reported(sandbox, dense_model, role):
+    with sandbox.up(cpu_spec(dense_model)) as up:
+        os.kill(up.members(role)[0].pid, signal.SIGKILL)
+        assert up.process.wait(60) == 1
+    assert up.log.endswith(f"tandem up: {role}-0 was killed by SIGKILL\n")
+    sandbox.assert_clean()
+
+
+def test_a_port_can_be_used_again_at_once(sandbox, dense_model):
+    with sandbox.up(cpu_spec(dense_model)) as first:
+        assert complete(first) == 4
+    port = urllib.parse.urlsplit(first.base_url).port
+    with sandbox.up(cpu_spec(dense_model), port=port) as second:
+        assert second.base_url == first.base_url
+
+
+def test_a_taken_port_is_refused(sandbox, dense_model):
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        port = holder.getsockname()[1]
+        code, line = sandbox.failure(cpu_spec(dense_model), port=port)
+    assert code == 1
+    assert f"127.0.0.1:{port}: Address already in use; choose another port with --port" in line
+
+
+def test_a_missing_model_is_named(sandbox, tmp_path):
+    code, line = sandbox.failure(cpu_spec(tmp_path / "absent.gguf"))
+    assert code == 3
+    assert str(tmp_path / "absent.gguf") in line
+
+
+DAMAGE = {
+    "empty": lambda data: b"",
+    "not a gguf": lambda data: b"<html>Sign in</html>",
+    "cut short": lambda data: data[: len(data) // 2],
+    "lacks a tensor": lambda data: data.replace(b"blk.0.attn_q", b"blk.0.attn_z"),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_corrupt_model_is_named(sandbox, dense_model, tmp_path, damage):
+    model = tmp_path / "damaged.gguf"
+    model.write_bytes(DAMAGE[damage](dense_model.read_bytes()))
+    code, line = sandbox.failure(cpu_spec(model))
+    assert code == 3
+    assert str(model) in line
+
+
+def test_a_length_past_the_models_is_refused(sandbox, dense_model):
+    code, line = sandbox.failure(cpu_spec(dense_model, maxSeqLen=5000))
+    assert code == 3
+    assert "5000" in line
+    assert "4096" in line
+
+
+@pytest.mark.parametrize(
+    ("overrides", "cause"),
+    [
+        ({"model": {"uri": "pvc://weights"}}, "a pvc:// claim exists only in a cluster"),
+        ({"decode": {"replicas": 0}}, "spec.decode.replicas: is 0"),
+        ({"decode": {"replicas": 100}}, "at most 64"),
+    ],
+)
+def test_what_one_machine_cannot_run_is_refused(sandbox, dense_model, overrides, cause):
+    code, line = sandbox.failure(cpu_spec(dense_model, **overrides))
+    assert code == 1
+    assert cause in line
