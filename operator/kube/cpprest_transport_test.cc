@@ -11,8 +11,7 @@
 namespace tandem::kube {
 namespace {
 
-using std::chrono_literals::operator""ms;
-using std::chrono_literals::operator""s;
+using namespace std::chrono_literals;
 using ::testing::HasSubstr;
 using testing::Identity;
 using testing::Issue;

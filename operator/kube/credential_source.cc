@@ -84,8 +84,7 @@ Status CredentialSource::Refresh(const std::stop_token& stop) {
     refresh_at = std::min(refresh_at, from_plugin_->expiry.value_or(WallTime::max()));
   }
   const Status token_checked = CheckToken(fresh.token);
-  if (const Status checked = token_checked.ok() ? CheckTls(fresh.tls) : token_checked;
-      !checked.ok()) {
+  if (Status checked = token_checked.ok() ? CheckTls(fresh.tls) : token_checked; !checked.ok()) {
     from_plugin_.reset();
     return checked;
   }

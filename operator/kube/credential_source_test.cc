@@ -9,7 +9,7 @@
 namespace tandem::kube {
 namespace {
 
-using std::chrono_literals::operator""min;
+using namespace std::chrono_literals;
 using ::testing::HasSubstr;
 
 class CredentialSourceTest : public ::testing::Test {

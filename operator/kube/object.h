@@ -28,7 +28,7 @@ struct ObjectKey {
 
   // "NAMESPACE/NAME".
   [[nodiscard]] std::string ToString() const { return namespace_name + "/" + name; }
-
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the generated comparison with 0.
   std::strong_ordering operator<=>(const ObjectKey&) const = default;
 };
 

@@ -151,7 +151,7 @@ Status Writer::Patch(const kube::Resource& resource, const kube::ObjectMeta& tar
 }
 
 Status Writer::Delete(const Action& action) {
-  const Status deleted = client_.Delete(action.resource, action.target);
+  Status deleted = client_.Delete(action.resource, action.target);
   if (!deleted.ok() && deleted.error().code != Code::kNotFound) {
     return deleted;
   }

@@ -9,9 +9,8 @@
 namespace tandem::runtime {
 namespace {
 
+using namespace std::chrono_literals;
 using kube::testing::Answer;
-using std::chrono_literals::operator""ms;
-using std::chrono_literals::operator""s;
 using ::testing::EndsWith;
 using ::testing::HasSubstr;
 

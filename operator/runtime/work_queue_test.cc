@@ -7,8 +7,7 @@
 namespace tandem::runtime {
 namespace {
 
-using std::chrono_literals::operator""ms;
-using std::chrono_literals::operator""s;
+using namespace std::chrono_literals;
 
 class WorkQueueTest : public ::testing::Test {
  protected:
