@@ -12,7 +12,7 @@ namespace tandem {
 // every thread inherits the mask. It also ignores SIGPIPE. The signals stay blocked for good.
 class SignalWaiter {
  public:
-  explicit SignalWaiter(std::initializer_list<int> signals);
+  SignalWaiter(std::initializer_list<int> signals);
 
   // The next signal, or nothing at the deadline.
   [[nodiscard]] std::optional<int> WaitUntil(TimePoint deadline) const;

@@ -151,7 +151,8 @@ Task<Status> FrontDoor::Relay(http::Exchange& exchange, CompletionRequest& reque
   Answer answer(request, header);
   std::string unsent = answer.Add(first->output());
   while (!answer.finished()) {
-    if (!unsent.empty()) {
+    // The header goes out with the first token, even if that is only part of a character.
+    if (request.stream && (!streaming || !unsent.empty())) {
       streaming = true;
       co_await exchange.Write(std::move(unsent));
     }
