@@ -1,18 +1,15 @@
 """Models and clusters, each made once for the whole test run."""
 
 import os
-import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness.cluster import Cluster, can_become_root, run_command
+from harness.cluster import Cluster, can_become_root
 from harness.image import build_test_image
 from harness.models import MOE, write_model
-from harness.paths import BIN
-
-REAL_MODEL = "hf://HuggingFaceTB/SmolLM2-135M-Instruct"
+from harness.real_model import prepare_real_model
 
 
 @pytest.fixture(scope="session")
@@ -35,13 +32,8 @@ def moe_model(model_folder):
 
 
 @pytest.fixture(scope="session")
-def real_model(model_folder, tmp_path_factory):
-    link = tmp_path_factory.mktemp("real-model") / "model.gguf"
-    run_command([BIN / "tandem-model", "prepare", REAL_MODEL, "--link", link])
-    # A pod could not follow a link out of its volume, and a test must not damage the cache.
-    model = shutil.copyfile(link, model_folder / "smollm2.gguf")
-    model.chmod(0o644)
-    return model
+def real_model(model_folder):
+    return prepare_real_model(model_folder)
 
 
 @pytest.fixture(scope="session")

@@ -62,6 +62,10 @@ class Operator:
         print(self._log.read_text())
         assert code == 0
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def wait_for_log(self, pattern: str) -> re.Match[str]:
         def search() -> re.Match[str] | None:
             assert self._process.poll() is None, self._log.read_text()

@@ -62,12 +62,19 @@ class Member:
     port: int
     probe_url: str
 
+    def get(self, path: str) -> str:
+        """The body of a page on the probe port. Any status but 200 raises."""
+        with _DIRECT.open(f"{self.probe_url}{path}", timeout=30) as response:
+            return str(response.read().decode())
+
     def metrics(self) -> dict[str, float]:
-        """Maps each sample, such as `name{label="x"}`, to its value."""
-        with _DIRECT.open(f"{self.probe_url}/metrics", timeout=30) as response:
-            lines = response.read().decode().splitlines()
-        samples = (line.rsplit(" ", 1) for line in lines if line and not line.startswith("#"))
-        return {sample: float(value) for sample, value in samples}
+        return parse_metrics(self.get("/metrics"))
+
+
+def parse_metrics(page: str) -> dict[str, float]:
+    """Maps each sample, such as `name{label="x"}`, to its value."""
+    lines = (line for line in page.splitlines() if line and not line.startswith("#"))
+    return {sample: float(value) for sample, value in (line.rsplit(" ", 1) for line in lines)}
 
 
 class LocalDeployment:

@@ -1,0 +1,212 @@
+"""The agent and the router as processes: bad models, lost ranks, drains and restarts."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import openai
+import pytest
+from gguf import GGUFReader
+
+from harness.local import Member
+from harness.paths import BIN
+from harness.ranks import ADMITTED, frozen_rank, is_running, rank_pid, wait_for_metric
+from harness.wait import wait_for
+
+
+class Programs:
+    """Starts agents and routers by hand, so that one can fail while the others stay."""
+
+    def __init__(self, folder, model):
+        self.folder = folder
+        self.model = model
+        self.processes = {}
+
+    def agent(self, role, *, port=0, worker=(str(BIN / "tandem-worker"), "serve"), **overrides):
+        config = {
+            "deployment": "default/test",
+            "role": f"ROLE_{role.upper()}",
+            "revision": "r1",
+            "model": {"name": "test", "path": str(self.model)},
+            "maxSeqLen": 512,
+            "drainTimeoutSeconds": 600,
+            "startupTimeoutSeconds": 600,
+            "native": {
+                "maxBatchSize": 2,
+                "maxBatchTokens": 64,
+                "threads": 1,
+                "workerCommand": worker,
+            },
+        }
+        path = self.folder / f"{role}.json"
+        path.write_text(json.dumps(config | overrides))
+        return self._start(role, port, "tandem-agent", "run", "--config", path, "--instance", role)
+
+    def router(self, *agents, deployment="default/test"):
+        targets = [f"--instances=127.0.0.1:{agent.port}" for agent in agents]
+        return self._start("router", 0, "tandem-router", "--deployment", deployment, *targets)
+
+    def serving(self, **decode_overrides):
+        agents = self.agent("prefill"), self.agent("decode", **decode_overrides)
+        router = self.router(*agents)
+        for role in ("prefill", "decode"):
+            wait_for_metric(router, f'tandem_router_ready_instances{{role="{role}"}}', 1)
+        return *agents, router
+
+    def ending(self, name):
+        """The exit code and the termination message."""
+        code = self.processes[name].wait(120)
+        message = self.folder / f"{name}.termination"
+        return code, message.read_text() if message.exists() else ""
+
+    def _start(self, name, port, program, *arguments):
+        port_file = self.folder / f"{name}.ports"
+        port_file.unlink(missing_ok=True)
+        flags = [
+            *(f"--listen=127.0.0.1:{port}", "--probe-listen=127.0.0.1:0"),
+            *(f"--port-file={port_file}", f"--termination-log={self.folder}/{name}.termination"),
+        ]
+        process = self.processes[name] = subprocess.Popen([BIN / program, *arguments, *flags])
+        wait_for(f"{name} to listen", lambda: port_file.exists() or process.poll() is not None)
+        if not port_file.exists():
+            return None
+        ports = json.loads(port_file.read_text())
+        return Member(name, process.pid, ports["port"], f"http://127.0.0.1:{ports['probePort']}")
+
+
+@pytest.fixture
+def programs(tmp_path, dense_model):
+    started = Programs(tmp_path, dense_model)
+    yield started
+    for process in started.processes.values():
+        process.kill()
+        process.wait()
+
+
+def complete(router, **options):
+    url = f"http://127.0.0.1:{router.port}/v1"
+    client = openai.OpenAI(base_url=url, api_key="unused", max_retries=0, timeout=120)
+    return client.completions.create(model="test", prompt="Hello", temperature=0, **options)
+
+
+def with_nan_weights(path):
+    reader = GGUFReader(path, "r+")
+    next(t for t in reader.tensors if t.name == "output_norm.weight").data[:] = float("nan")
+    reader.data.flush()
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (Path.unlink, "No such file or directory"),
+        (lambda path: path.write_bytes(b""), "not a GGUF file"),
+        (lambda path: path.write_text("version https://git-lfs"), "git lfs pull"),
+        (lambda path: os.truncate(path, 100), "failed to read"),
+        (lambda path: os.truncate(path, 200_000), "corrupted or incomplete"),
+        (with_nan_weights, "not finite"),
+    ],
+)
+def test_a_bad_model_exits_3_with_the_cause(programs, damage, cause):
+    copy = programs.folder / "model.gguf"
+    copy.write_bytes(programs.model.read_bytes())
+    damage(copy)
+    programs.model = copy
+    programs.agent("prefill")
+    code, message = programs.ending("prefill")
+    assert code == 3
+    assert message.startswith(f"cannot load the model {copy}: ")
+    assert cause in message
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "cause"),
+    [
+        ({"maxSeqLen": 5000}, 3, "set maxSeqLen to at most 4096"),
+        ({"worker": ["no-such-worker"]}, 1, "cannot start no-such-worker"),
+        ({"worker": ["sh", "-c", "exit 9"]}, 1, "rank 0 exited with status 9 while it loaded"),
+        ({"worker": ["sleep", "600"], "startupTimeoutSeconds": 1}, 1, "startup timeout of 1 s"),
+    ],
+)
+def test_a_failed_start_names_its_cause(programs, options, code, cause):
+    programs.agent("decode", **options)
+    assert programs.ending("decode")[0] == code
+    assert cause in programs.ending("decode")[1]
+
+
+def test_a_loading_agent_is_alive_but_not_ready(programs):
+    agent = programs.agent("decode", worker=["sleep", "600"])
+    assert agent.get("/healthz") == "ok\n"
+    assert json.loads(agent.get("/status"))["state"] == "Loading"
+    with pytest.raises(OSError, match="503"):
+        agent.get("/readyz")
+
+
+def test_a_killed_rank_ends_the_stream_with_its_name_and_a_new_agent_takes_over(programs):
+    _, decode, router = programs.serving()
+    expected = complete(router).choices[0].text
+    wait_for_metric(decode, ADMITTED, 0)
+    with frozen_rank(decode):
+        stream = complete(router, stream=True)
+        os.kill(rank_pid(decode), signal.SIGKILL)
+    with pytest.raises(openai.APIError, match="decode: rank 0 was killed by SIGKILL"):
+        list(stream)
+    assert programs.ending("decode") == (1, "rank 0 was killed by SIGKILL")
+
+    wait_for_metric(router, 'tandem_router_ready_instances{role="decode"}', 0)
+    with pytest.raises(openai.InternalServerError, match="503.*1 prefill and 0 decode"):
+        complete(router)
+    programs.agent("decode", port=decode.port)
+    wait_for_metric(router, 'tandem_router_ready_instances{role="decode"}', 1)
+    assert complete(router).choices[0].text == expected
+
+
+def test_a_killed_agent_takes_its_processes_along_and_decode_uses_its_successor(programs):
+    prefill, _, router = programs.serving()
+    expected = complete(router).choices[0].text
+    rank = rank_pid(prefill)
+    [renderer] = Path(f"/proc/{rank}/task/{rank}/children").read_text().split()
+    programs.processes["prefill"].kill()
+    programs.ending("prefill")
+    wait_for("the processes to end", lambda: not is_running(rank) and not is_running(int(renderer)))
+
+    wait_for_metric(router, 'tandem_router_ready_instances{role="prefill"}', 0)
+    programs.agent("prefill", port=prefill.port)
+    wait_for_metric(router, 'tandem_router_ready_instances{role="prefill"}', 1)
+    assert complete(router).choices[0].text == expected
+
+
+def test_sigterm_lets_an_open_stream_finish(programs):
+    _, decode, router = programs.serving()
+    with frozen_rank(decode):
+        stream = complete(router, stream=True)
+        os.kill(decode.pid, signal.SIGTERM)
+        wait_for_metric(router, 'tandem_router_ready_instances{role="decode"}', 0)
+        os.kill(router.pid, signal.SIGTERM)
+    assert list(stream)[-1].choices[0].finish_reason == "length"
+    assert programs.ending("decode") == programs.ending("router") == (0, "")
+
+
+def test_a_drain_ends_at_its_deadline_with_an_error_event(programs):
+    _, decode, router = programs.serving(drainTimeoutSeconds=0)
+    with frozen_rank(decode):
+        stream = complete(router, stream=True)
+        os.kill(decode.pid, signal.SIGTERM)
+        with pytest.raises(openai.APIError, match="shutting down"):
+            list(stream)
+    assert programs.ending("decode") == (0, "")
+
+
+def test_revisions_are_never_paired(programs):
+    *_, router = programs.serving(revision="r2")
+    with pytest.raises(openai.InternalServerError, match="no prefill and decode of one revision"):
+        complete(router)
+    with pytest.raises(OSError, match="503"):
+        router.get("/readyz")
+
+
+def test_an_agent_refuses_another_deployments_router(programs, capfd):
+    programs.router(programs.agent("prefill"), deployment="other/test")
+    refusal = 'for deployment "other/test", and this instance has "default/test"'
+    wait_for("the router to log the refusal", lambda: refusal in capfd.readouterr().err)
