@@ -121,7 +121,9 @@ def test_a_body_reads_the_same_however_it_was_saved(deployment, encoding):
 
 def test_unknown_model(deployment):
     client = deployment.client()
-    with pytest.raises(openai.NotFoundError, match="'gpt' does not exist.*serves 'test'") as caught:
+    with pytest.raises(
+        openai.NotFoundError, match=r"'gpt' does not exist.*serves 'test'"
+    ) as caught:
         client.completions.create(model="gpt", prompt="a")
     assert caught.value.code == "model_not_found"
     with pytest.raises(openai.NotFoundError):
@@ -143,6 +145,18 @@ def test_over_long_prompt(deployment, stream, length, max_tokens, cause):
             model="test", prompt="X" * length, max_tokens=max_tokens, stream=stream
         )
     assert caught.value.code == "context_length_exceeded"
+
+
+def test_prompts_that_strain_the_tokenizer_leave_the_rank_serving(tmp_path):
+    # This splitting rule goes through std::regex, which recurses on each letter of a word.
+    model = write_model(tmp_path / "tekken.gguf", pre_tokenizer="tekken")
+    with LocalDeployment(cpu_spec(model, maxSeqLen=4096), tmp_path) as deployment:
+        create = deployment.client().completions.create
+        for prompt in ("a" * 30_000, " " * 30_000, "<|im_end|>" * 700_000):
+            with pytest.raises(openai.BadRequestError, match="maximum context length is 4096"):
+                create(model="test", prompt=prompt)
+        # It fits, although it has more bytes than the tokenizer is given at first.
+        assert create(model="test", prompt="<|im_end|>" * 4000).usage.prompt_tokens == 4000
 
 
 def test_unknown_route_and_wrong_method(deployment):

@@ -27,12 +27,12 @@ class Vocabulary {
 
   [[nodiscard]] virtual int32_t size() const = 0;
 
-  // Reads control tokens written in the text, and starts with one BOS if the model wants that.
-  [[nodiscard]] virtual Result<std::vector<int32_t>> Tokenize(std::string_view text) const = 0;
+  // A Helper that answers {"text": ...} with {"tokens": [...]}. It reads control tokens written in
+  // the text, and starts with one BOS if the model wants that.
+  [[nodiscard]] virtual std::vector<std::string> tokenizer_command() const = 0;
 
   // The token's bytes; none for a control token.
   [[nodiscard]] virtual std::string_view Text(int32_t token) const = 0;
-  [[nodiscard]] virtual size_t longest_token_bytes() const = 0;
   [[nodiscard]] virtual bool EndsGeneration(int32_t token) const = 0;
   [[nodiscard]] virtual ChatTemplate chat_template() const = 0;
 };

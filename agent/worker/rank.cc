@@ -3,11 +3,8 @@
 #include <future>
 
 #include "agent/shm/endpoint.h"
-#include "agent/worker/chat_renderer.h"
 #include "agent/worker/prompt_encoder.h"
 #include "agent/worker/step_runner.h"
-#include "common/files.h"
-#include "common/log.h"
 
 namespace tandem::worker {
 namespace {
@@ -15,8 +12,6 @@ namespace {
 // Being idle is no fault, so this wait is simply renewed. The kernel ends us if the agent dies.
 constexpr auto kIdleWait = std::chrono::minutes(1);
 constexpr auto kReplyTimeout = std::chrono::minutes(1);
-// Includes Python's start on a busy node, and stays below the agent's timeout for the call.
-constexpr auto kRenderTimeout = std::chrono::seconds(20);
 
 Status AwaitRequest(shm::Endpoint& endpoint, google::protobuf::MessageLite& request) {
   while (true) {
@@ -77,11 +72,9 @@ class Rank {
     const auto report = [this](float fraction) { segment_.set_load_progress(fraction); };
     TANDEM_ASSIGN_OR_RETURN(backend_, load_backend_(settings, report));
     settings_ = settings;
-    renderer_.emplace(std::vector<std::string>{SiblingProgram("tandem-model"), "render-chat"},
-                      backend_->vocabulary().chat_template(), kRenderTimeout);
-    if (const Status started = settings.tokenizes() ? renderer_->Start() : Status();
-        !started.ok()) {
-      log::Warn("{}; only /v1/completions will work", started.error().message);
+    if (settings.tokenizes()) {
+      encoder_.emplace(backend_->vocabulary(), settings.max_seq_len());
+      TANDEM_RETURN_IF_ERROR(encoder_->Start());
     }
     threads_.push_back(std::async(std::launch::async, [this] { return ServeSteps(); }));
     threads_.push_back(std::async(std::launch::async, [this] { return ServeKv(); }));
@@ -89,12 +82,10 @@ class Rank {
   }
 
   Status Tokenize(const v1::Prompt& prompt, v1::ControlReply& reply) {
-    if (!backend_) {
-      return Error{Code::kFailedPrecondition, "no model is loaded"};
+    if (!encoder_) {
+      return Error{Code::kFailedPrecondition, "this rank has loaded no tokenizer"};
     }
-    TANDEM_ASSIGN_OR_RETURN(
-        const std::vector<int32_t> tokens,
-        EncodePrompt(prompt, backend_->vocabulary(), *renderer_, settings_.max_seq_len()));
+    TANDEM_ASSIGN_OR_RETURN(const std::vector<int32_t> tokens, encoder_->Encode(prompt));
     reply.mutable_tokens()->mutable_ids()->Add(tokens.begin(), tokens.end());
     return {};
   }
@@ -117,7 +108,7 @@ class Rank {
   // Set once, by the control thread, before the other two start.
   v1::LoadModel settings_;
   std::unique_ptr<Backend> backend_;
-  std::optional<ChatRenderer> renderer_;
+  std::optional<PromptEncoder> encoder_;
   KvBuffers buffers_;
   // Last, so that they are joined before what they use is destroyed.
   std::vector<std::future<Status>> threads_;

@@ -15,13 +15,10 @@ using testing::HasSubstr;
 class SummingBackend final : public Backend, public Vocabulary {
  public:
   [[nodiscard]] int32_t size() const override { return 10; }
-  [[nodiscard]] Result<std::vector<int32_t>> Tokenize(std::string_view /*text*/) const override {
-    return std::vector<int32_t>();
-  }
+  [[nodiscard]] std::vector<std::string> tokenizer_command() const override { return {}; }
   [[nodiscard]] std::string_view Text(int32_t token) const override {
     return std::string_view("0123456789").substr(token, 1);
   }
-  [[nodiscard]] size_t longest_token_bytes() const override { return 1; }
   [[nodiscard]] bool EndsGeneration(int32_t token) const override { return token == 0; }
   [[nodiscard]] ChatTemplate chat_template() const override { return {}; }
   [[nodiscard]] const Vocabulary& vocabulary() const override { return *this; }

@@ -56,6 +56,7 @@ def write_model(
     chat_template: str | None = CHATML_TEMPLATE,
     eos_scale: float = 0.0,
     valid_utf8: bool = True,
+    pre_tokenizer: str = "gpt-2",
 ) -> Path:
     """Writes an F32 GGUF and returns its path.
 
@@ -64,7 +65,7 @@ def write_model(
     """
     writer = gguf.GGUFWriter(path, "llama")
     _add_hyperparameters(writer, size)
-    tokens = _add_tokenizer(writer, chat_template)
+    tokens = _add_tokenizer(writer, chat_template, pre_tokenizer)
     random = np.random.default_rng(seed)
     weights = {}
     for name, shape, scale in _tensors(size, len(tokens)):
@@ -123,7 +124,9 @@ def _restrict_speech(
         weights["output"][index, :2] += np.where(allowed, 0, _FORBIDDEN)
 
 
-def _add_tokenizer(writer: gguf.GGUFWriter, chat_template: str | None) -> list[bytes]:
+def _add_tokenizer(
+    writer: gguf.GGUFWriter, chat_template: str | None, pre_tokenizer: str
+) -> list[bytes]:
     letters = bytes_to_unicode()
 
     def spell(token: bytes) -> str:
@@ -139,7 +142,7 @@ def _add_tokenizer(writer: gguf.GGUFWriter, chat_template: str | None) -> list[b
     types = [gguf.TokenType.NORMAL] * len(tokens) + [gguf.TokenType.CONTROL] * len(CONTROL_TOKENS)
     tokens += map(str.encode, CONTROL_TOKENS)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("gpt-2")
+    writer.add_tokenizer_pre(pre_tokenizer)
     writer.add_token_list([spell(token) for token in tokens])
     writer.add_token_types(types)
     writer.add_token_merges(merges)

@@ -23,10 +23,10 @@ constexpr uint32_t kMaxPassTokens = 512;
 
 class LlamaBackend final : public Backend {
  public:
-  LlamaBackend(llama_model_ptr model, llama_context_ptr context)
+  LlamaBackend(llama_model_ptr model, llama_context_ptr context, const std::string& path)
       : model_(std::move(model)),
         context_(std::move(context)),
-        vocabulary_(*model_),
+        vocabulary_(*model_, path),
         capacity_(llama_n_batch(context_.get())),
         batch_(llama_batch_init(capacity_, 0, 1)) {}
   LlamaBackend(const LlamaBackend&) = delete;
@@ -190,7 +190,7 @@ Result<std::unique_ptr<Backend>> Load(const v1::LoadModel& settings, const LoadP
   TANDEM_ASSIGN_OR_RETURN(llama_model_ptr model, LoadWeights(settings, report));
   TANDEM_ASSIGN_OR_RETURN(llama_context_ptr context, MakeContext(*model, settings));
   std::unique_ptr<Backend> backend =
-      std::make_unique<LlamaBackend>(std::move(model), std::move(context));
+      std::make_unique<LlamaBackend>(std::move(model), std::move(context), settings.path());
   TANDEM_RETURN_IF_ERROR(WarmUp(*backend));
   return backend;
 }
