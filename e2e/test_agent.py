@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import openai
@@ -12,8 +13,18 @@ from gguf import GGUFReader
 
 from harness.local import Member
 from harness.paths import BIN
-from harness.ranks import ADMITTED, frozen_rank, is_running, rank_pid, wait_for_metric
+from harness.ranks import (
+    ADMITTED,
+    GENERATED,
+    QUEUED,
+    frozen_rank,
+    is_running,
+    rank_pid,
+    wait_for_metric,
+)
 from harness.wait import wait_for
+
+WORKER = (str(BIN / "tandem-worker"), "serve")
 
 
 class Programs:
@@ -24,7 +35,8 @@ class Programs:
         self.model = model
         self.processes = {}
 
-    def agent(self, role, *, port=0, worker=(str(BIN / "tandem-worker"), "serve"), **overrides):
+    def agent(self, role, *, name=None, port=0, worker=WORKER, **overrides):
+        name = name or role
         config = {
             "deployment": "default/test",
             "role": f"ROLE_{role.upper()}",
@@ -36,16 +48,18 @@ class Programs:
             "native": {
                 "maxBatchSize": 2,
                 "maxBatchTokens": 64,
+                "maxQueueSize": 8,
                 "threads": 1,
                 "workerCommand": worker,
             },
         }
-        path = self.folder / f"{role}.json"
+        path = self.folder / f"{name}.json"
         path.write_text(json.dumps(config | overrides))
-        return self._start(role, port, "tandem-agent", "run", "--config", path, "--instance", role)
+        return self._start(name, port, "tandem-agent", "run", "--config", path, "--instance", name)
 
-    def router(self, *agents, deployment="default/test"):
-        targets = [f"--instances=127.0.0.1:{agent.port}" for agent in agents]
+    def router(self, *agents, ports=(), deployment="default/test"):
+        ports = [*ports, *(agent.port for agent in agents)]
+        targets = [f"--instances=127.0.0.1:{port}" for port in ports]
         return self._start("router", 0, "tandem-router", "--deployment", deployment, *targets)
 
     def serving(self, **decode_overrides):
@@ -85,9 +99,13 @@ def programs(tmp_path, dense_model):
         process.wait()
 
 
-def complete(router, **options):
+def client_of(router):
     url = f"http://127.0.0.1:{router.port}/v1"
-    client = openai.OpenAI(base_url=url, api_key="unused", max_retries=0, timeout=120)
+    return openai.OpenAI(base_url=url, api_key="unused", max_retries=0, timeout=120)
+
+
+def complete(router, **options):
+    client = client_of(router)
     return client.completions.create(model="test", prompt="Hello", temperature=0, **options)
 
 
@@ -155,7 +173,7 @@ def test_a_killed_rank_ends_the_stream_with_its_name_and_a_new_agent_takes_over(
     assert programs.ending("decode") == (1, "rank 0 was killed by SIGKILL")
 
     wait_for_metric(router, 'tandem_router_ready_instances{role="decode"}', 0)
-    with pytest.raises(openai.InternalServerError, match="503.*1 prefill and 0 decode"):
+    with pytest.raises(openai.InternalServerError, match=r"503.*1 prefill and 0 decode"):
         complete(router)
     programs.agent("decode", port=decode.port)
     wait_for_metric(router, 'tandem_router_ready_instances{role="decode"}', 1)
@@ -166,10 +184,11 @@ def test_a_killed_agent_takes_its_processes_along_and_decode_uses_its_successor(
     prefill, _, router = programs.serving()
     expected = complete(router).choices[0].text
     rank = rank_pid(prefill)
-    [renderer] = Path(f"/proc/{rank}/task/{rank}/children").read_text().split()
+    family = [rank, *map(int, Path(f"/proc/{rank}/task/{rank}/children").read_text().split())]
+    assert len(family) == 3
     programs.processes["prefill"].kill()
     programs.ending("prefill")
-    wait_for("the processes to end", lambda: not is_running(rank) and not is_running(int(renderer)))
+    wait_for("the processes to end", lambda: not any(map(is_running, family)))
 
     wait_for_metric(router, 'tandem_router_ready_instances{role="prefill"}', 0)
     programs.agent("prefill", port=prefill.port)
@@ -196,6 +215,39 @@ def test_a_drain_ends_at_its_deadline_with_an_error_event(programs):
         with pytest.raises(openai.APIError, match="shutting down"):
             list(stream)
     assert programs.ending("decode") == (0, "")
+
+
+def test_a_queued_request_moves_to_the_next_revision_when_its_prefill_has_left(programs):
+    old_prefill, old_decode = programs.agent("prefill"), programs.agent("decode")
+    new_prefill = programs.agent("prefill", name="new-prefill", revision="r2")
+    # Started once to learn a free port, where the router will find it later.
+    new_port = programs.agent("decode", name="new-decode", revision="r2").port
+    programs.processes["new-decode"].kill()
+    programs.ending("new-decode")
+    router = programs.router(old_prefill, old_decode, new_prefill, ports=[new_port])
+    wait_for_metric(router, 'tandem_router_ready_instances{role="prefill"}', 2)
+    wait_for_metric(router, 'tandem_router_ready_instances{role="decode"}', 1)
+    with ThreadPoolExecutor() as pool, frozen_rank(old_decode):
+        running = [complete(router, stream=True) for _ in range(2)]
+        queued = pool.submit(complete, router)
+        wait_for_metric(old_decode, QUEUED, 1)
+        programs.agent("decode", name="new-decode", revision="r2", port=new_port)
+        wait_for_metric(router, 'tandem_router_ready_instances{role="decode"}', 2)
+        os.kill(old_prefill.pid, signal.SIGTERM)
+        wait_for_metric(router, 'tandem_router_ready_instances{role="prefill"}', 1)
+    assert queued.result().choices[0].text == "".join(part.choices[0].text for part in running[0])
+    assert new_prefill.metrics()[GENERATED] == 1
+
+
+def test_a_draining_router_serves_and_asks_clients_to_reconnect(programs):
+    prefill, decode, router = programs.serving()
+    with ThreadPoolExecutor() as pool, frozen_rank(prefill):
+        held = pool.submit(complete, router)
+        wait_for_metric(decode, ADMITTED, 1)
+        os.kill(router.pid, signal.SIGTERM)
+        models = client_of(router).models.with_raw_response
+        wait_for("the header", lambda: models.list().headers.get("connection") == "close")
+    assert held.result().usage.completion_tokens == 16
 
 
 def test_revisions_are_never_paired(programs):

@@ -8,7 +8,7 @@ import pytest
 
 from harness.llama_server import DETERMINISTIC, llama_server
 from harness.local import LocalDeployment, cpu_spec
-from harness.ranks import ADMITTED, frozen_rank, wait_for_metric, wait_until_idle
+from harness.ranks import GENERATED, frozen_rank, wait_for_metric, wait_until_idle
 
 PROMPTS = [
     "A",
@@ -20,7 +20,7 @@ PROMPTS = [
     "Once upon a time, in a village by the sea, there lived an old fisherman who",
     "It was the best of times, it was the worst of times. " * 7,
 ]
-TOKENS = {"dense_model": 96, "moe_model": 96, "real_model": 20}
+TOKENS = {"dense_model": 256, "moe_model": 256, "real_model": 20}
 
 
 @dataclass
@@ -56,15 +56,15 @@ def ask(client, prompt, max_tokens):
     )
 
 
+def whole_characters(text):
+    """When the token limit cuts a character, we end with U+FFFD and llama-server with nothing."""
+    return text.removesuffix("\ufffd")
+
+
 def summary(answer):
     choice = answer.choices[0]
-    usage = answer.usage
-    return (
-        choice.message.content,
-        choice.finish_reason,
-        usage.prompt_tokens,
-        usage.completion_tokens,
-    )
+    counts = answer.usage.prompt_tokens, answer.usage.completion_tokens
+    return whole_characters(choice.message.content), choice.finish_reason, counts
 
 
 def ascii_logprobs(answer):
@@ -92,18 +92,19 @@ def test_alone(servers, expected):
 
 def test_eight_at_once(servers, expected):
     deployment = servers.deployment
-    [decode] = deployment.members("decode")
+    [prefill], [decode] = deployment.members("prefill"), deployment.members("decode")
     wait_until_idle(deployment)
+    first_tokens = prefill.metrics()[GENERATED]
     client = deployment.client()
     with ThreadPoolExecutor(len(PROMPTS)) as pool:
         with frozen_rank(decode):
             pending = [pool.submit(ask, client, prompt, servers.max_tokens) for prompt in PROMPTS]
-            wait_for_metric(decode, ADMITTED, len(PROMPTS))
+            wait_for_metric(prefill, GENERATED, first_tokens + len(PROMPTS))
         answers = [answer.result() for answer in pending]
     assert_same(answers, expected)
     metrics = decode.metrics()
-    steps_with_one = metrics['tandem_agent_batch_sequences_bucket{le="1"}']
-    assert metrics["tandem_agent_batch_sequences_count"] > steps_with_one
+    small_batches = metrics['tandem_agent_batch_sequences_bucket{le="4"}']
+    assert metrics["tandem_agent_batch_sequences_count"] > small_batches
 
 
 def test_plain_completion(servers):
@@ -111,6 +112,6 @@ def test_plain_completion(servers):
         answer = client.completions.create(
             model="test", prompt=PROMPTS[2], max_tokens=servers.max_tokens, temperature=0
         )
-        return answer.choices[0].text.rstrip("\ufffd"), answer.usage.total_tokens
+        return whole_characters(answer.choices[0].text), answer.usage.total_tokens
 
     assert complete(servers.deployment.client()) == complete(servers.judge)

@@ -4,12 +4,19 @@ import pytest
 
 from harness.local import LocalDeployment, cpu_spec
 from harness.models import Size, write_model
-from harness.ranks import ADMITTED, LEASES, QUEUED, frozen_rank, wait_for_metric, wait_until_idle
+from harness.ranks import (
+    ADMITTED,
+    GENERATED,
+    LEASES,
+    QUEUED,
+    frozen_rank,
+    wait_for_metric,
+    wait_until_idle,
+)
 from harness.raw_http import begin_completion, read_json
 from harness.wait import wait_for
 
 ABANDONED = 'tandem_router_requests_total{outcome="abandoned"}'
-GENERATED = "tandem_agent_generated_tokens_total"
 
 
 @pytest.fixture(scope="module")

@@ -11,6 +11,9 @@ constexpr auto kSendTimeout = std::chrono::seconds(30);
 // A backstop. The agent's own timeouts are shorter and say what it waited for, and pings find an
 // agent that has gone.
 constexpr auto kReplyTimeout = std::chrono::minutes(45);
+// An instance may leave between being picked and being used, as in any rollout. Only a request that
+// has not reached prefill is tried again, so one that kills a rank cannot go on to the next.
+constexpr int kMaxPairingAttempts = 3;
 
 // Names the instance in an error that is not the request's own fault.
 Status Attribute(const Status& status, const Instance& instance) {
@@ -53,9 +56,16 @@ Generation::~Generation() = default;
 Task<Result<v1::PrefillResult>> Generation::Start(const std::string& model,
                                                   v1::PrefillRequest request) {
   v1::PrefillResult result;
-  Status status = co_await Reserve(model);
+  Status status;
+  for (int attempt = 0; attempt < kMaxPairingAttempts; ++attempt) {
+    status = co_await Pair(model, request);
+    if (status.ok() || status.error().code != Code::kUnavailable) {
+      break;
+    }
+  }
   if (status.ok()) {
-    status = co_await Prefill(std::move(request), result);
+    status = co_await prefill_->call.Read(result, kReplyTimeout);
+    status = Attribute(status, prefill_->assignment.instance());
   }
   if (status.ok() && result.output().finish_reason() == v1::FINISH_REASON_NONE) {
     status = co_await HandOff(result.ticket());
@@ -86,7 +96,20 @@ void Generation::Cancel() {
   }
 }
 
+Task<Status> Generation::Pair(const std::string& model, v1::PrefillRequest& request) {
+  prefill_.reset();
+  decode_.reset();
+  Status status = co_await Reserve(model);
+  if (status.ok()) {
+    status = co_await OpenPrefill(request);
+  }
+  co_return status;
+}
+
 Task<Status> Generation::Reserve(const std::string& model) {
+  if (cancelled_) {
+    co_return ClientGone();
+  }
   Result<Assignment> picked = table_.PickDecode(model);
   if (!picked.ok()) {
     co_return picked.error();
@@ -108,7 +131,7 @@ Task<Status> Generation::Reserve(const std::string& model) {
   co_return Attribute(status, instance);
 }
 
-Task<Status> Generation::Prefill(v1::PrefillRequest request, v1::PrefillResult& result) {
+Task<Status> Generation::OpenPrefill(v1::PrefillRequest& request) {
   if (cancelled_) {
     co_return ClientGone();
   }
@@ -120,10 +143,7 @@ Task<Status> Generation::Prefill(v1::PrefillRequest request, v1::PrefillResult& 
   *request.mutable_caller() = caller_;
   prefill_ = std::make_unique<PrefillLeg>(queue_, std::move(*picked), request);
 
-  Status status = co_await prefill_->call.Start(kSendTimeout);
-  if (status.ok()) {
-    status = co_await prefill_->call.Read(result, kReplyTimeout);
-  }
+  const Status status = co_await prefill_->call.Start(kSendTimeout);
   co_return Attribute(status, prefill_->assignment.instance());
 }
 

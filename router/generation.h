@@ -32,8 +32,10 @@ class Generation {
   struct DecodeLeg;
   struct PrefillLeg;
 
+  // Opens both legs afresh.
+  Task<Status> Pair(const std::string& model, v1::PrefillRequest& request);
   Task<Status> Reserve(const std::string& model);
-  Task<Status> Prefill(v1::PrefillRequest request, v1::PrefillResult& result);
+  Task<Status> OpenPrefill(v1::PrefillRequest& request);
   Task<Status> HandOff(const std::string& ticket);
 
   CompletionQueue& queue_;

@@ -21,6 +21,9 @@ namespace {
 constexpr size_t kMaxBodyBytes = 8 << 20;
 constexpr size_t kMaxConnections = 10000;
 constexpr size_t kRouterIdBytes = 8;
+// A Service sends us connections until every kube-proxy has heard that the pod is going, and
+// nothing tells us when that is. They update their rules at most once a second.
+constexpr auto kServiceLag = std::chrono::seconds(3);
 constexpr auto kDrainCheckInterval = std::chrono::milliseconds(20);
 
 // The usual soft limit of 1024 descriptors is far below our own limit on connections.
@@ -76,12 +79,13 @@ class Router {
     return {};
   }
 
-  // It goes on accepting: a Service sends connections for a moment after we turn unready.
   void Drain(const SignalWaiter& signals) {
     draining_ = true;
+    server_->StopKeepingAlive();
     log::Info("draining {} requests", server_->active_requests());
+    const TimePoint out_of_service = After(kServiceLag);
     const TimePoint deadline = After(std::chrono::seconds(options_.drain_timeout_seconds));
-    while (server_->active_requests() > 0 && Now() < deadline) {
+    while ((server_->active_requests() > 0 || Now() < out_of_service) && Now() < deadline) {
       if (signals.WaitUntil(After(kDrainCheckInterval)) == SIGINT) {
         return;
       }

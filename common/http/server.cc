@@ -42,6 +42,7 @@ struct Shared {
   ServerOptions options;
   size_t connections = 0;
   std::atomic<size_t> active_requests = 0;
+  std::atomic<bool> keeps_alive = true;
 };
 
 class Connection final : public Exchange, public std::enable_shared_from_this<Connection> {
@@ -126,7 +127,7 @@ class Connection final : public Exchange, public std::enable_shared_from_this<Co
     }
     auto& message = parser.get();
     chunked_ = message.version() >= 11;
-    keep_alive_ = chunked_ && message.keep_alive();
+    keep_alive_ = chunked_ && message.keep_alive() && shared_->keeps_alive;
     request_.method = message.method_string();
     request_.path = message.target().substr(0, message.target().find('?'));
     request_.body = std::move(message.body());
@@ -295,6 +296,7 @@ class BeastServer final : public Server {
   }
 
   [[nodiscard]] uint16_t port() const override { return port_; }
+  void StopKeepingAlive() override { shared_->keeps_alive = false; }
   [[nodiscard]] size_t active_requests() const override { return shared_->active_requests; }
 
  private:

@@ -54,6 +54,9 @@ class Server {
 
   [[nodiscard]] virtual uint16_t port() const = 0;
 
+  // From now on, each new request's connection closes after it. Any thread may call this.
+  virtual void StopKeepingAlive() = 0;
+
   // Requests that are being handled. Any thread may ask.
   [[nodiscard]] virtual size_t active_requests() const = 0;
 };

@@ -17,7 +17,13 @@ DETERMINISTIC = ("--flash-attn", "off", "--ubatch-size", "16")
 
 @contextmanager
 def llama_server(
-    model: Path, log: Path, *, slots: int, max_seq_len: int, threads: int, options: Sequence[str]
+    model: Path,
+    log: Path,
+    *,
+    slots: int,
+    max_seq_len: int,
+    threads: int,
+    options: Sequence[str] = (),
 ) -> Iterator[openai.OpenAI]:
     """Serves `model` on loopback with no prompt cache, and yields a client for it."""
     port = _free_port()

@@ -12,6 +12,7 @@ from harness.wait import wait_for
 
 ADMITTED = "tandem_agent_admitted_sequences"
 QUEUED = "tandem_agent_queued_sequences"
+GENERATED = "tandem_agent_generated_tokens_total"
 LEASES = "tandem_agent_kv_leases"
 
 

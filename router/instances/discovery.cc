@@ -60,9 +60,10 @@ class Discovery {
     }
   }
 
+  // An agent's own word counts for more than DNS: one that says that it is ready stays.
   void Forget(const Addresses& listed) {
     for (auto entry = watched_.begin(); entry != watched_.end();) {
-      if (listed.contains(entry->first)) {
+      if (listed.contains(entry->first) || entry->second->state.ready()) {
         ++entry;
         continue;
       }

@@ -15,6 +15,8 @@ constexpr auto kStepTimeout = std::chrono::minutes(10);
 constexpr auto kQueueTimeout = std::chrono::minutes(10);
 // A prompt's first token may come after the steps of every other admitted prompt.
 constexpr auto kTokenTimeout = std::chrono::minutes(30);
+// A slow reader's backlog, with candidates, could otherwise pass gRPC's 4 MiB limit on a message.
+constexpr int kMaxTokensPerOutput = 256;
 
 }  // namespace
 
@@ -42,12 +44,20 @@ void ExecutionLoop::Sequence::StartDecode(const v1::Resume& resume) {
 
 Result<Progress> ExecutionLoop::Sequence::AwaitProgress() {
   std::unique_lock lock(loop_.mutex_);
-  const auto has_news = [this] { return unread_.output.tokens_size() > 0 || failure_; };
+  const auto has_news = [this] { return !unread_.empty() || failure_; };
   TANDEM_RETURN_IF_ERROR(WaitOnBehalfOf(call_, "a token", kTokenTimeout, changed_, lock, has_news));
-  if (unread_.output.tokens_size() == 0) {
+  if (unread_.empty()) {
     return *failure_;
   }
-  return std::exchange(unread_, {});
+  Progress progress;
+  while (!unread_.empty() && progress.output.tokens_size() < kMaxTokensPerOutput) {
+    v1::SequenceResult& result = unread_.front();
+    progress.output.add_tokens()->Swap(result.mutable_token());
+    progress.output.set_finish_reason(result.finish_reason());
+    progress.kv_bytes = result.kv_bytes();
+    unread_.pop_front();
+  }
+  return progress;
 }
 
 ExecutionLoop::ExecutionLoop(Executor& executor, const SchedulerLimits& limits,
@@ -78,16 +88,15 @@ Error ExecutionLoop::Run() {
   v1::StepResult result;
   while (true) {
     if (const Status status = CollectOneStep(result); !status.ok()) {
-      const std::lock_guard lock(mutex_);
-      FailAll(status.error());
-      return *stopped_;
+      return Stop(status.error());
     }
   }
 }
 
-void ExecutionLoop::Stop(const Error& reason) {
+Error ExecutionLoop::Stop(const Error& reason) {
   const std::lock_guard lock(mutex_);
   FailAll(reason);
+  return *stopped_;
 }
 
 Status ExecutionLoop::CollectOneStep(v1::StepResult& result) {
@@ -142,15 +151,13 @@ void ExecutionLoop::Deliver(v1::SequenceResult& result) {
     return;
   }
   Sequence& sequence = *found->second;
+  if (result.has_failure() || result.finish_reason() != v1::FINISH_REASON_NONE) {
+    scheduler_.Finish(result.sequence());
+  }
   if (result.has_failure()) {
     sequence.failure_ = shm::FromFailure(result.failure());
   } else {
-    sequence.unread_.output.add_tokens()->Swap(result.mutable_token());
-    sequence.unread_.output.set_finish_reason(result.finish_reason());
-    sequence.unread_.kv_bytes = result.kv_bytes();
-  }
-  if (result.has_failure() || result.finish_reason() != v1::FINISH_REASON_NONE) {
-    scheduler_.Finish(result.sequence());
+    sequence.unread_.push_back(std::move(result));
   }
   sequence.changed_.notify_one();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -39,7 +40,7 @@ class ExecutionLoop {
     void StartPrompt(PromptWork work);
     void StartDecode(const v1::Resume& resume);
 
-    // Waits for at least one token.
+    // Waits for at least one token, and takes no more than fit one message.
     Result<Progress> AwaitProgress();
 
    private:
@@ -52,7 +53,7 @@ class ExecutionLoop {
     SequenceId id_ = 0;
     // Guarded by the loop's mutex. The unread tokens are bounded by the sequence's length.
     std::condition_variable changed_;
-    Progress unread_;
+    std::deque<v1::SequenceResult> unread_;
     std::optional<Error> failure_;
   };
 
@@ -64,8 +65,8 @@ class ExecutionLoop {
   // Collects results until the rank is lost or Stop is called, and returns why it ended.
   Error Run();
 
-  // Fails every sequence, present and future. The first reason stays.
-  void Stop(const Error& reason);
+  // Fails every sequence, present and future. The first reason stays, and is returned.
+  Error Stop(const Error& reason);
 
  private:
   Status CollectOneStep(v1::StepResult& result);

@@ -60,10 +60,8 @@ NativeLegs::NativeLegs(const v1::AgentConfig& config, Executor& executor, Execut
 template <typename Reply>
 Result<Reply> NativeLegs::Checked(std::string_view call, Result<Reply> reply) {
   if (!reply.ok()) {
-    const Error lost{Code::kUnavailable,
-                     fmt::format("rank 0 did not answer {}: {}", call, reply.error().message)};
-    loop_.Stop(lost);
-    return lost;
+    return loop_.Stop({Code::kUnavailable,
+                       fmt::format("rank 0 did not answer {}: {}", call, reply.error().message)});
   }
   if (reply->has_failure()) {
     return shm::FromFailure(reply->failure());

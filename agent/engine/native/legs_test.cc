@@ -24,10 +24,19 @@ class RecordingExecutor final : public Executor {
     steps.push_back(step);
     return {};
   }
-  Status Collect(v1::StepResult& /*result*/, Duration /*timeout*/) override {
-    return Error{Code::kDeadlineExceeded, "no result"};
+  Status Collect(v1::StepResult& result, Duration /*timeout*/) override {
+    if (collected == results) {
+      return Error{Code::kDeadlineExceeded, "no result"};
+    }
+    result.Clear();
+    result.set_number(++collected);
+    result.add_sequences()->set_sequence(1);
+    return {};
   }
 
+  // How many steps give the first sequence a token.
+  int results = 0;
+  int collected = 0;
   std::string kv;
   std::vector<v1::Step> steps;
 };
@@ -89,6 +98,16 @@ TEST_F(DecodeLegTest, QueuesASecondStepBeforeTheFirstHasAResult) {
   ASSERT_EQ(executor_.steps.size(), 2);
   EXPECT_EQ(executor_.steps[0].resumes_size(), 1);
   EXPECT_EQ(loop_.Run().message, "rank 0 did not finish step 1: no result");
+}
+
+TEST_F(DecodeLegTest, ASlowReaderGetsItsBacklogInPartsAndThenTheFailure) {
+  executor_.results = 300;
+  const auto sequence = *loop_.Admit(leg_);
+  sequence->StartDecode({});
+  loop_.Run();
+  EXPECT_EQ(sequence->AwaitProgress()->output.tokens_size(), 256);
+  EXPECT_EQ(sequence->AwaitProgress()->output.tokens_size(), 44);
+  EXPECT_THAT(sequence->AwaitProgress().error().message, HasSubstr("did not finish step 301"));
 }
 
 TEST_F(DecodeLegTest, RefusesKvOfAnotherRevision) {
