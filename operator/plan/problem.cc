@@ -48,7 +48,32 @@ std::optional<Problem> DiagnoseWaiting(const json& container) {
   return std::nullopt;
 }
 
-std::optional<Problem> DiagnoseExit(const json& container) {
+// Null for a model from the hub.
+const json& ModelVolume(const json& pod) {
+  static const json none;
+  for (const json& volume : At(pod, {"spec", "volumes"})) {
+    if (TextAt(volume, {"name"}) == render::kModelVolume) {
+      return volume;
+    }
+  }
+  return none;
+}
+
+std::string ModelClaim(const json& pod) {
+  return TextAt(ModelVolume(pod), {"persistentVolumeClaim", "claimName"});
+}
+
+// A container's own message has only the path inside the pod, which the user never wrote.
+std::string DescribeUnusableModel(const json& pod) {
+  if (const std::string folder = TextAt(ModelVolume(pod), {"hostPath", "path"}); !folder.empty()) {
+    return fmt::format("no usable model in {} on node {}", folder,
+                       TextAt(pod, {"spec", "nodeName"}));
+  }
+  const std::string claim = ModelClaim(pod);
+  return claim.empty() ? "no usable model" : "no usable model on claim " + claim;
+}
+
+std::optional<Problem> DiagnoseExit(const json& pod, const json& container) {
   const json& current = At(container, {"state", "terminated"});
   const json& exit = current.is_null() ? At(container, {"lastState", "terminated"}) : current;
   const int64_t code = kube::NumberAt(exit, {"exitCode"});
@@ -59,7 +84,7 @@ std::optional<Problem> DiagnoseExit(const json& container) {
   const std::string detail = TextAt(exit, {"message"});
   if (code == kExitBadModel &&
       (name == api::kEngineContainer || name == api::kPrepareModelContainer)) {
-    return Explain(Reason::kModelUnavailable, "cannot load the model", detail);
+    return Explain(Reason::kModelUnavailable, DescribeUnusableModel(pod), detail);
   }
   const std::string how = TextAt(exit, {"reason"}) == "OOMKilled"
                               ? "ran out of memory"
@@ -67,16 +92,16 @@ std::optional<Problem> DiagnoseExit(const json& container) {
   return Explain(Reason::kContainerFailed, fmt::format("container {} {}", name, how), detail);
 }
 
-std::optional<Problem> DiagnoseContainers(const json& status) {
+std::optional<Problem> DiagnoseContainers(const json& pod) {
   for (const char* list : {"initContainerStatuses", "containerStatuses"}) {
-    for (const json& container : At(status, {list})) {
+    for (const json& container : At(pod, {"status", list})) {
       if (At(container, {"ready"}) == true) {
         continue;
       }
       if (auto problem = DiagnoseWaiting(container)) {
         return problem;
       }
-      if (auto problem = DiagnoseExit(container)) {
+      if (auto problem = DiagnoseExit(pod, container)) {
         return problem;
       }
     }
@@ -85,13 +110,7 @@ std::optional<Problem> DiagnoseContainers(const json& status) {
 }
 
 bool NamesModelClaim(const std::string& message, const json& pod) {
-  for (const json& volume : At(pod, {"spec", "volumes"})) {
-    if (TextAt(volume, {"name"}) == render::kModelVolume) {
-      const std::string claim = TextAt(volume, {"persistentVolumeClaim", "claimName"});
-      return message.find("persistentvolumeclaim \"" + claim + '"') != std::string::npos;
-    }
-  }
-  return false;
+  return message.find("persistentvolumeclaim \"" + ModelClaim(pod) + '"') != std::string::npos;
 }
 
 std::optional<Problem> DiagnoseScheduling(const json& pod) {
@@ -139,7 +158,7 @@ std::optional<Problem> DiagnosePod(const json& pod) {
     return Explain(Reason::kPodFailed, reason.empty() ? "failed" : reason,
                    TextAt(status, {"message"}));
   }
-  if (auto problem = DiagnoseContainers(status)) {
+  if (auto problem = DiagnoseContainers(pod)) {
     return problem;
   }
   return DiagnoseScheduling(pod);
@@ -151,8 +170,9 @@ std::optional<Problem> DiagnoseWarnings(const std::vector<json>& events) {
   std::tuple<bool, std::string> best_rank;
   for (const json& event : events) {
     const std::string reason = TextAt(event, {"reason"});
-    // The pod has a node by now.
-    if (reason == "FailedScheduling") {
+    // The pod has a node by now. The other two mean that a container has started, which the pod's
+    // status is about to show.
+    if (reason == "FailedScheduling" || reason == "Unhealthy" || reason == "BackOff") {
       continue;
     }
     const std::string detail = TextAt(event, {"message"});

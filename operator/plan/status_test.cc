@@ -136,11 +136,12 @@ TEST_F(StatusTest, ARefusedSpecKeepsTheAddressAndTheAvailability) {
   EXPECT_EQ(deployment["status"]["url"], before["url"]);
 }
 
-TEST(DiagnoseWarningsTest, PrefersTheModelsVolumeAndIgnoresScheduling) {
+TEST(DiagnoseWarningsTest, PrefersTheModelsVolumeAndIgnoresSchedulingAndProbes) {
   const json scheduling = {{"reason", "FailedScheduling"}, {"message", "full"}};
   const json network = {{"reason", "FailedCreatePodSandBox"}, {"message", "no address"}};
   const json mount = {{"reason", "FailedMount"}, {"message", "for volume \"tandem-model\""}};
-  EXPECT_EQ(DiagnoseWarnings({scheduling}), std::nullopt);
+  const nlohmann::json probe = {{"reason", "Unhealthy"}, {"message", "Readiness probe failed"}};
+  EXPECT_EQ(DiagnoseWarnings({scheduling, probe}), std::nullopt);
   EXPECT_EQ(DiagnoseWarnings({scheduling, network})->message, "FailedCreatePodSandBox: no address");
   EXPECT_EQ(DiagnoseWarnings({network, mount, network})->reason, Reason::kModelUnavailable);
 }
