@@ -11,10 +11,10 @@ REPOSITORY = "org/model"
 
 
 class FakeHub(ThreadingHTTPServer):
-    def __init__(self, folder):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, folder, host="127.0.0.1"):
+        super().__init__((host, 0), _Handler)
         self.folder = folder
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.url = f"http://{host}:{self.server_port}"
         self.commit = "a" * 40
         self.token = None  # when set, files are gated behind it
         self.stall = False  # send only half of the weights, until the server stops

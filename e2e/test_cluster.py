@@ -1,0 +1,208 @@
+"""The main job on a real two-node cluster: helm install, kubectl apply, tokens."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from harness.cluster import run_command
+from harness.control import CHART, ROLE_LABEL
+from harness.local import cpu_spec, manifest, parse_metrics
+from harness.paths import BIN, ROOT
+from harness.wait import wait_for
+
+DEPLOYMENT_LABEL = "serving.tandem.dev/deployment"
+# The cluster's sandbox image: one static busybox.
+BUSYBOX_IMAGE = "localhost/pause:1"
+
+# Runs on the cluster's network.
+STREAM_A_CHAT = """
+import json, sys, openai
+client = openai.OpenAI(base_url=sys.argv[1], api_key="unused", timeout=300)
+stream = client.chat.completions.create(
+    model=sys.argv[2], temperature=0, max_tokens=30, stream=True,
+    messages=[{"role": "user", "content": "What is the capital of France?"}])
+json.dump([chunk.choices[0].delta.content or "" for chunk in stream], sys.stdout)
+"""
+# The cluster has no route out, so a double of the hub runs at the control plane's address.
+SERVE_A_HUB = """
+import pathlib, sys, checkpoints, fake_hub
+folder = pathlib.Path(sys.argv[1])
+checkpoints.write_checkpoint(folder)
+hub = fake_hub.FakeHub(folder, "10.200.0.1")
+hub.token = "open-sesame"
+print(hub.url, flush=True)
+hub.wait_until_stopped()
+"""
+
+
+@pytest.fixture(scope="module")
+def tandem(cluster):
+    cluster.helm("install", "tandem", CHART, "--wait", "--timeout=300s")
+    yield cluster
+    cluster.helm("uninstall", "tandem")
+
+
+@pytest.fixture
+def apply(tandem):
+    def apply_manifest(document):
+        tandem.kubectl("apply", "-f", "-", input=json.dumps(document))
+
+    yield apply_manifest
+    print(tandem.kubectl("describe", "pdd,pods"))
+    tandem.kubectl("delete", "pdd", "--all", "--cascade=foreground")
+
+
+def wait_until_ready(cluster, name):
+    cluster.kubectl("wait", "--for=condition=Ready", f"pdd/{name}", "--timeout=500s")
+
+
+def pod_of(cluster, name, role):
+    [pod] = cluster.get("pods", selector=f"{DEPLOYMENT_LABEL}={name},{ROLE_LABEL}={role}")
+    return pod
+
+
+def metrics_of(cluster, pod):
+    path = f"/api/v1/namespaces/default/pods/{pod['metadata']['name']}:8471/proxy/metrics"
+    return parse_metrics(cluster.kubectl("get", "--raw", path))
+
+
+def stream_a_chat(cluster, name):
+    url = cluster.get("pdd", name)["status"]["url"]
+    # Ready comes a moment before kube-proxy has the router in the Service; the client retries.
+    return json.loads(cluster.run(sys.executable, "-c", STREAM_A_CHAT, url, name).stdout)
+
+
+def ready_condition(cluster, name):
+    conditions = cluster.get("pdd", name).get("status", {}).get("conditions", [])
+    return next((condition for condition in conditions if condition["type"] == "Ready"), {})
+
+
+def objects_in_default(cluster):
+    kinds = "pods,services,configmaps,secrets,endpointslices"
+    return sorted(cluster.kubectl("get", kinds, "--output=name").split())
+
+
+def test_serves_the_real_model_across_two_nodes_and_leaves_nothing(tandem, apply, real_model):
+    before = objects_in_default(tandem)
+    example = yaml.safe_load((ROOT / "examples" / "cpu.yaml").read_text())
+    # The cluster has no route to the hub.
+    example["spec"]["model"] = cpu_spec(real_model)["model"]
+    apply(example)
+    wait_until_ready(tandem, "smollm")
+
+    pieces = stream_a_chat(tandem, "smollm")
+    assert "".join(pieces).startswith("The capital of France is Paris")
+    assert len(pieces) > 5
+    prefill, decode = (pod_of(tandem, "smollm", role) for role in ("prefill", "decode"))
+    assert prefill["spec"]["nodeName"] != decode["spec"]["nodeName"]
+    computed = metrics_of(tandem, prefill)["tandem_agent_prompt_tokens_total"]
+    assert metrics_of(tandem, decode)["tandem_agent_kv_imported_tokens_total"] == computed > 0
+    assert metrics_of(tandem, decode)["tandem_agent_prompt_tokens_total"] == 0
+
+    tandem.kubectl("delete", "pdd", "smollm")
+    wait_for("every object to go", lambda: objects_in_default(tandem) == before, 300)
+
+
+def test_a_bad_model_is_a_condition_until_it_is_mended(tandem, apply, dense_model, model_folder):
+    corrupt = model_folder / "corrupt.gguf"
+    corrupt.write_bytes(dense_model.read_bytes()[:200_000])
+    causes = {
+        "corrupt": (corrupt, "corrupted or incomplete"),
+        "no-file": (model_folder / "absent.gguf", "No such file"),
+        "no-checkpoint": (model_folder / "absent", "absent has no GGUF file"),
+        "no-folder": (model_folder / "typo" / "model.gguf", f"{model_folder}/typo on node node"),
+    }
+    for name, (model, _) in causes.items():
+        apply(manifest(cpu_spec(model), name))
+    for name, (_, cause) in causes.items():
+
+        def explains(name=name, cause=cause):
+            condition = ready_condition(tandem, name)
+            return condition.get("reason") == "ModelUnavailable" and cause in condition["message"]
+
+        wait_for(f"{name} to explain itself", explains, 300)
+
+    tandem.kubectl("delete", "pdd", "no-file", "no-checkpoint", "no-folder")
+    # Without `deterministic`, the prompt goes through the image's BLAS.
+    role = {"config": {"deterministic": False}}
+    apply(manifest(cpu_spec(dense_model, prefill=role, decode=role), "corrupt"))
+    wait_until_ready(tandem, "corrupt")
+    assert "".join(stream_a_chat(tandem, "corrupt"))
+
+
+def claim_on_the_host(name, folder):
+    folder.mkdir()
+    folder.chmod(0o777)
+    shared = {"accessModes": ["ReadWriteMany"], "storageClassName": name}
+    volume = {**shared, "capacity": {"storage": "1Gi"}, "hostPath": {"path": str(folder)}}
+    claim = {**shared, "resources": {"requests": {"storage": "1Gi"}}}
+    items = [
+        {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+        for kind, spec in (("PersistentVolume", volume), ("PersistentVolumeClaim", claim))
+    ]
+    return {"apiVersion": "v1", "kind": "List", "items": items}
+
+
+def test_pods_fetch_a_gated_model_into_a_claim_and_serve_from_one(
+    tandem, apply, model_folder, tmp_path
+):
+    hub = tandem.popen(
+        *(sys.executable, "-c", SERVE_A_HUB, tmp_path / "repository"),
+        env={"PYTHONPATH": f"{ROOT}/modeltool/tests:{ROOT}/modeltool:{ROOT}/e2e"},
+        stdout=subprocess.PIPE,
+    )
+    role = {"env": [{"name": "HF_ENDPOINT", "value": hub.stdout.readline().strip()}]}
+    cache = model_folder / "cache"
+    apply(claim_on_the_host("cache", cache))
+    tandem.kubectl("create", "secret", "generic", "hub", "--from-literal=token=open-sesame")
+    model = {"uri": "hf://org/model", "tokenSecretName": "hub", "cacheClaimName": "cache"}
+    spec = {"scene": "cpu", "model": model, "maxSeqLen": 128, "prefill": role, "decode": role}
+    apply(manifest(spec, "from-hub"))
+    wait_until_ready(tandem, "from-hub")
+    hub.kill()
+
+    [converted] = cache.rglob("*.gguf")
+    model = {"uri": "pvc://cache", "path": str(converted.relative_to(cache))}
+    apply(manifest({**spec, "model": model}, "from-claim"))
+    wait_until_ready(tandem, "from-claim")
+    assert stream_a_chat(tandem, "from-claim") == stream_a_chat(tandem, "from-hub") != []
+
+
+def write_portable_worker(folder):
+    """A `tandem-worker` that brings its own libraries, for an image that has none."""
+    folder.mkdir(mode=0o755)
+    worker = BIN / "tandem-worker"
+    for library in re.findall(r"(/\S+) \(0x", run_command(["ldd", worker]).stdout):
+        shutil.copy(library, folder)
+    shutil.copy(worker, folder / "worker")
+    script = folder / "tandem-worker"
+    script.write_text('#!/bin/sh\nexec /rank/ld-linux* --library-path /rank /rank/worker "$@"\n')
+    for file in folder.iterdir():
+        file.chmod(0o755)
+    return folder
+
+
+def test_the_agent_runs_in_busybox(tandem, apply, dense_model, model_folder):
+    folder = write_portable_worker(model_folder / "rank")
+    pod = {
+        "volumes": [{"name": "rank", "hostPath": {"path": str(folder)}}],
+        "containers": [
+            {"name": "engine", "volumeMounts": [{"name": "rank", "mountPath": "/rank"}]}
+        ],
+    }
+    role = {"env": [{"name": "PATH", "value": "/rank:/bin"}], "template": {"spec": pod}}
+    apply(manifest(cpu_spec(dense_model, image=BUSYBOX_IMAGE, prefill=role, decode=role)))
+    wait_until_ready(tandem, "test")
+
+    decode = pod_of(tandem, "test", "decode")["metadata"]["name"]
+    libraries = tandem.run("kubectl", "exec", decode, "--", "ls", "/lib", check=False)
+    assert "No such file" in libraries.stderr
+    path = "/api/v1/namespaces/default/services/test-router:8000/proxy/v1/completions"
+    body = json.dumps({"model": "test", "prompt": "Hello"})
+    answer = json.loads(tandem.kubectl("create", "--raw", path, "-f", "-", input=body))
+    assert answer["usage"]["completion_tokens"] == 16
