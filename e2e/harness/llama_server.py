@@ -12,7 +12,7 @@ from harness.paths import LLAMA
 from harness.wait import wait_for
 
 # What `config.deterministic` means. BLAS has no switch, but starts only at 32 tokens a pass.
-DETERMINISTIC = ("--flash-attn", "off", "--ubatch-size", "16")
+DETERMINISTIC = ("--flash-attn", "off", "--ubatch-size", "31")
 
 
 @contextmanager

@@ -1,0 +1,21 @@
+"""Runs each benchmark beside its baseline, and exits 1 if a target is missed."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from bench.memory import measure_idle_memory
+from bench.throughput import measure_throughput
+from harness.real_model import prepare_real_model
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory(prefix="tandem-bench-") as name:
+        folder = Path(name)
+        model = prepare_real_model(folder)
+        targets_met = [measure_throughput(model, folder), measure_idle_memory(model, folder)]
+    return 0 if all(targets_met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
