@@ -6,6 +6,4 @@ set_source_files_properties(version.cc PROPERTIES
 
 add_subdirectory(http)
 add_subdirectory(rpc)
-if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/yaml/CMakeLists.txt")
-  add_subdirectory(yaml)
-endif()
+add_subdirectory(yaml)
