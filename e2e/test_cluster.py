@@ -114,7 +114,7 @@ def test_a_bad_model_is_a_condition_until_it_is_mended(tandem, apply, dense_mode
     causes = {
         "corrupt": (corrupt, "corrupted or incomplete"),
         "no-file": (model_folder / "absent.gguf", "No such file"),
-        "no-checkpoint": (model_folder / "absent", "absent has no GGUF file"),
+        "no-checkpoint": (model_folder / "absent", "absent does not exist"),
         "no-folder": (model_folder / "typo" / "model.gguf", f"{model_folder}/typo on node node"),
     }
     for name, (model, _) in causes.items():

@@ -44,6 +44,8 @@ def api(control_plane):
             lambda name=name: control_plane.get("serviceaccount", "default", name),
         )
     yield control_plane
+    # First, or a later test's operator would find them in namespaces that refuse its writes.
+    control_plane.kubectl("delete", "pdd", "--all", "--all-namespaces")
     control_plane.kubectl("delete", "namespace", NAMESPACE, RESTRICTED, "--wait=false")
     if not had_crd:
         control_plane.kubectl("delete", "-f", ROOT / "crds")
