@@ -16,13 +16,10 @@
 namespace tandem {
 namespace {
 
-using std::chrono_literals::operator""ms;
-using std::chrono_literals::operator""s;
-
 // Polling, because pidfd_open needs Linux 5.3 and many Ascend hosts run 4.19.
-constexpr auto kPollInterval = 2ms;
+constexpr auto kPollInterval = std::chrono::milliseconds(2);
 // A process stuck in a driver can outlast SIGKILL. We stop waiting for it after this long.
-constexpr auto kKillTimeout = 10s;
+constexpr auto kKillTimeout = std::chrono::seconds(10);
 
 std::vector<std::string> MergedEnvironment(const std::map<std::string, std::string>& overrides) {
   std::vector<std::string> entries;
