@@ -45,8 +45,16 @@ Status Check(const v1::AgentConfig& config) {
   TANDEM_RETURN_IF_ERROR(Require("model.path", !config.model().path().empty()));
   TANDEM_RETURN_IF_ERROR(RequireRange("maxSeqLen", config.max_seq_len(), 16, 1 << 20));
   TANDEM_RETURN_IF_ERROR(Require("startupTimeoutSeconds", config.startup_timeout_seconds() > 0));
-  TANDEM_RETURN_IF_ERROR(Require("native", config.has_native()));
-  return CheckNative(config.native());
+  switch (config.engine_case()) {
+    case v1::AgentConfig::kNative:
+      return CheckNative(config.native());
+    case v1::AgentConfig::kMindie:
+      return Error{Code::kFailedPrecondition,
+                   "this agent cannot run the mindie engine; it runs only the native one"};
+    case v1::AgentConfig::ENGINE_NOT_SET:
+      break;
+  }
+  return Require("native", false);
 }
 
 }  // namespace

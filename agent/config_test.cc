@@ -27,5 +27,10 @@ TEST(ParseConfig, NamesTheFieldAtFault) {
   EXPECT_EQ(ErrorWith("16", "4"), "native.maxBatchTokens is 4; it must be from 8 to 8192");
 }
 
+TEST(ParseConfig, RefusesAnEngineThatItCannotRun) {
+  const std::string_view native = kConfig.substr(kConfig.find("\"native\""));
+  EXPECT_THAT(ErrorWith(native, R"("mindie": {"pods": 2}})"), HasSubstr("cannot run the mindie"));
+}
+
 }  // namespace
 }  // namespace tandem::agent

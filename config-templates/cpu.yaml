@@ -2,13 +2,12 @@
 name: cpu
 engine: native
 maxSeqLen: 2048
-prefill:
-  config: &config
+both:
+  parallelism: {tp: 1}
+  config:
     maxBatchSize: 8
     maxBatchTokens: 512
     maxQueueSize: 256
     threads: 0
     deterministic: true
     weightType: f32
-decode:
-  config: *config

@@ -97,20 +97,37 @@ spec:
                     !has(self.decode.config.weightType) ||
                     self.prefill.config.weightType == self.decode.config.weightType
                   message: prefill and decode must have the same config.weightType
+                - rule: >-
+                    !has(self.decode) || !has(self.decode.parallelism) ||
+                    self.decode.parallelism.?cp.orValue(1) == 1
+                  message: decode.parallelism.cp must be 1, since only prefill reads a prompt
+                - rule: >-
+                    self.?engine.orValue('') != 'native' ||
+                    self.?tls.?mode.orValue('Disabled') == 'Disabled'
+                  message: the native engine has no TLS yet; remove tls.mode or use Disabled
+                - rule: >-
+                    self.?engine.orValue('') != 'native' ||
+                    [self.?prefill.?podsPerReplica.orValue(1), self.?prefill.?ranksPerPod.orValue(1),
+                     self.?decode.?podsPerReplica.orValue(1), self.?decode.?ranksPerPod.orValue(1)]
+                    .max() == 1
+                  message: the native engine runs 1 pod x 1 rank an instance; raise replicas instead
               properties:
                 scene:
                   type: string
-                  description: The kind of hardware, which supplies the defaults. Built in is cpu.
+                  description: >-
+                    The kind of hardware, which supplies the defaults: a910b, a910_93, cpu, or a
+                    custom scene that the operator has been given.
                   maxLength: 63
                 engine:
                   type: string
                   description: What runs the model. Defaults to the scene's.
-                  enum: [native]
+                  enum: [native, mindie]
                 image:
                   type: string
                   description: >-
-                    The image of the prefill and decode containers, with tandem-worker and
-                    tandem-model on its PATH. Defaults to Tandem's own.
+                    The image of the prefill and decode containers. MindIE needs one. The native
+                    engine defaults to Tandem's own, and needs tandem-worker and tandem-model on
+                    the PATH of any other.
                   maxLength: 512
                 model:
                   type: object
@@ -138,9 +155,20 @@ spec:
                       description: >-
                         A GGUF file or a checkpoint folder inside the uri. Defaults to all of it.
                       maxLength: 1024
-                      x-kubernetes-validations:
+                      x-kubernetes-validations: &inside-volume
                         - rule: "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')"
                           message: may not leave its volume; give a relative path without '..'
+                    expertMapFile:
+                      type: string
+                      description: A file inside the uri that places experts on decode's devices.
+                      maxLength: 1024
+                      x-kubernetes-validations: *inside-volume
+                    family:
+                      type: string
+                      description: >-
+                        Which of the scene's tables apply: deepseek, the default on Ascend, or generic,
+                        for which an Ascend scene needs each role's parallelism.
+                      maxLength: 63
                     name:
                       type: string
                       description: The model name that clients use. Defaults to metadata.name.
@@ -166,21 +194,118 @@ spec:
                   type: integer
                   description: >-
                     The most tokens in a prompt and its answer together, up to the length that the
-                    model was trained for. Defaults to the scene's.
+                    model was trained for. Picks the scene's smallest tier that holds it. Defaults to
+                    the scene's.
                   minimum: 16
                   maximum: 1048576
                 prefill:
                   type: object
                   description: The instances that read prompts.
+                  x-kubernetes-validations: &role-rules
+                    - rule: >-
+                        !has(self.parallelism) ||
+                        !has(self.podsPerReplica) || !has(self.ranksPerPod) ||
+                        !(has(self.parallelism.dp) || has(self.parallelism.tp)) ||
+                        self.parallelism.?dp.orValue(1) * self.parallelism.?cp.orValue(1) *
+                        self.parallelism.?tp.orValue(1) * self.parallelism.?pp.orValue(1) ==
+                        self.podsPerReplica * self.ranksPerPod
+                      fieldPath: .parallelism
+                      messageExpression: >-
+                        'dp %d x cp %d x tp %d x pp %d must equal podsPerReplica %d x
+                        ranksPerPod %d = %d; tandem validate offers the nearest values'
+                        .format([self.parallelism.?dp.orValue(1), self.parallelism.?cp.orValue(1),
+                        self.parallelism.?tp.orValue(1), self.parallelism.?pp.orValue(1),
+                        self.podsPerReplica, self.ranksPerPod, self.podsPerReplica * self.ranksPerPod])
+                    - rule: self.?replicas.orValue(1) * self.?podsPerReplica.orValue(1) <= 1000
+                      fieldPath: .replicas
+                      messageExpression: >-
+                        'replicas %d x podsPerReplica %d is more than 1000 pods; set it to %d or less'
+                        .format([self.replicas, self.podsPerReplica, 1000 / self.podsPerReplica])
                   properties: &role
                     replicas: &replicas
                       type: integer
                       description: How many to run. Defaults to 1.
                       minimum: 0
                       maximum: 1000
+                    podsPerReplica:
+                      type: integer
+                      description: Pods in one instance. Defaults to what scene and parallelism need.
+                      minimum: 1
+                      maximum: 64
+                    ranksPerPod:
+                      type: integer
+                      description: >-
+                        Ranks in one pod, each with a device. Defaults to a node's devices, or fewer
+                        if the instance needs fewer.
+                      minimum: 1
+                      maximum: 32
+                    parallelism:
+                      type: object
+                      description: >-
+                        How an instance's ranks divide the work. Replaces the tier's whole.
+                        dp x cp x tp x pp must be podsPerReplica x ranksPerPod.
+                      x-kubernetes-validations:
+                        - rule: self.?cp.orValue(1) == 1 || self.?dp.orValue(1) == 1
+                          messageExpression: >-
+                            'cp %d needs dp 1, not dp %d; use cp %d with dp 1, or cp 1 with dp %d'
+                            .format([self.cp, self.dp, self.cp * self.dp, self.cp * self.dp])
+                        - rule: self.?cp.orValue(1) == 1 || self.?sp.orValue(1) > 1
+                          message: cp above 1 needs sp = tp > 1
+                        - rule: self.?sp.orValue(1) == 1 || self.sp == self.?tp.orValue(1)
+                          messageExpression: >-
+                            'sp %d must equal tp %d, or be 1'.format([self.sp, self.?tp.orValue(1)])
+                        - rule: >-
+                            self.?pp.orValue(1) == 1 || self.?dp.orValue(1) * self.?cp.orValue(1) == 1
+                          message: pp above 1 needs dp 1 and cp 1
+                        - rule: >-
+                            self.?pp.orValue(1) > 1 || !has(self.ep) || !has(self.moeTp) ||
+                            self.ep * self.moeTp ==
+                            self.?dp.orValue(1) * self.?cp.orValue(1) * self.?tp.orValue(1)
+                          messageExpression: >-
+                            'ep %d x moeTp %d must equal dp %d x cp %d x tp %d; leave one of the two out'
+                            .format([self.ep, self.moeTp, self.?dp.orValue(1), self.?cp.orValue(1),
+                            self.?tp.orValue(1)])
+                      properties:
+                        dp:
+                          type: integer
+                          description: Data-parallel groups. Defaults to 1.
+                          minimum: 1
+                          maximum: 512
+                        tp:
+                          type: integer
+                          description: Ranks that split each attention layer. Defaults to 1.
+                          minimum: 1
+                          maximum: 512
+                        cp:
+                          type: integer
+                          description: Parts that prefill splits a prompt into. Defaults to 1.
+                          minimum: 1
+                          maximum: 512
+                        sp:
+                          type: integer
+                          description: Sequence parallelism, 1 or tp. Defaults to 1.
+                          minimum: 1
+                          maximum: 512
+                        pp:
+                          type: integer
+                          description: Pipeline stages. Defaults to 1.
+                          minimum: 1
+                          maximum: 512
+                        ep:
+                          type: integer
+                          description: Groups that share out the experts. ep x moeTp is all ranks.
+                          minimum: 1
+                          maximum: 512
+                        moeTp:
+                          type: integer
+                          description: Ranks that split each expert.
+                          minimum: 1
+                          maximum: 512
                     config:
                       type: object
-                      description: Engine settings, laid over the scene's.
+                      description: >-
+                        Engine settings, laid over the scene's. Those that start with a capital
+                        are MindIE's, and the rest the native engine's.
                       x-kubernetes-validations:
                         - rule: >-
                             !has(self.maxBatchSize) || !has(self.maxBatchTokens) ||
@@ -220,6 +345,21 @@ spec:
                             The type that a safetensors checkpoint is converted to. A GGUF is used
                             as it is. The same for prefill and decode.
                           enum: [auto, f32, f16, bf16, q8_0]
+                        ServerConfig:
+                          type: object
+                          description: Any part of this section of MindIE's config.json.
+                          x-kubernetes-preserve-unknown-fields: true
+                        BackendConfig:
+                          type: object
+                          description: Any part of this section of MindIE's config.json.
+                          x-kubernetes-preserve-unknown-fields: true
+                        LogConfig:
+                          type: object
+                          description: Any part of this section of MindIE's config.json.
+                          x-kubernetes-preserve-unknown-fields: true
+                        EnableDynamicAdjustTimeoutConfig:
+                          type: boolean
+                          description: The setting of this name in MindIE's config.json.
                     env:
                       type: array
                       description: >-
@@ -270,6 +410,7 @@ spec:
                 decode:
                   type: object
                   description: The instances that generate answers from prefill's KV cache.
+                  x-kubernetes-validations: *role-rules
                   properties: *role
                 router:
                   type: object
@@ -295,6 +436,67 @@ spec:
                         A partial pod template, merged over Tandem's by container name. The
                         container is "router".
                       properties: *template
+                hostLogPath:
+                  type: string
+                  description: A folder on the node for MindIE's log files. Each pod gets a subfolder.
+                  maxLength: 1024
+                  x-kubernetes-validations:
+                    - rule: self == '' || self.startsWith('/') && !self.matches('/[.][.](/|$)')
+                      message: must be an absolute path without '..'
+                tls:
+                  type: object
+                  description: Certificates for MindIE. The native engine has no TLS yet.
+                  properties:
+                    mode:
+                      type: string
+                      description: For traffic between pods. Defaults to Mutual for MindIE.
+                      enum: [Mutual, Disabled]
+                    management:
+                      type: object
+                      description: For traffic between pods. Defaults to the Secret NAME-tls.
+                      required: [secretName]
+                      properties: &channel
+                        secretName:
+                          type: string
+                          description: A Secret with ca.crt, tls.crt and tls.key; with kmc, tls.passwd too.
+                          maxLength: 253
+                        crl:
+                          type: boolean
+                          description: Whether the Secret also has a revocation list, as ca.crl.
+                    infer:
+                      type: object
+                      description: For the servers' inference port.
+                      required: [secretName]
+                      properties: *channel
+                    metrics:
+                      type: object
+                      description: For the servers' metrics port.
+                      required: [secretName]
+                      properties: *channel
+                    cluster:
+                      type: object
+                      description: For MindIE's own controller and ClusterD; reaches no pod.
+                      required: [secretName]
+                      properties: *channel
+                    etcdServer:
+                      type: object
+                      description: For MindIE's own controller and etcd; reaches no pod.
+                      required: [secretName]
+                      properties: *channel
+                    ccae:
+                      type: object
+                      description: For MindIE's own controller and CCAE, on a910_93; reaches no pod.
+                      required: [secretName]
+                      properties: *channel
+                    kmc:
+                      type: object
+                      description: The key stores that unlock encrypted keys.
+                      required: [secretName]
+                      properties:
+                        secretName:
+                          type: string
+                          description: A Secret with ksfa and ksfb.
+                          maxLength: 253
                 recovery:
                   type: object
                   description: When an instance counts as failed.

@@ -4,8 +4,9 @@ import json
 import subprocess
 
 import pytest
+import yaml
 
-from harness.control import CHART, RELEASE_NAMESPACE, install_chart
+from harness.control import CHART, RELEASE_NAMESPACE, Deployment, Operator, install_chart
 from harness.paths import BIN, DEPS, ROOT
 from harness.wait import wait_for
 
@@ -67,6 +68,34 @@ def test_values_reach_a_pod_that_the_restricted_level_admits(control_plane, tmp_
     control_plane.helm("uninstall", "strict", "--namespace=strict")
     assert control_plane.get("clusterrole", "strict-operator") is None
     assert control_plane.get("crd", "pddeployments.serving.tandem.dev")
+
+
+def test_a_scene_in_the_values_reaches_the_operator(control_plane, tmp_path):
+    scene = yaml.safe_load((ROOT / "examples" / "scenes" / "gpu8.yaml").read_text())
+    values = tmp_path / "values.json"
+    values.write_text(json.dumps({"scenes": [scene]}))
+    output = helm("template", CHART, "--values", values).stdout
+    objects = {item["kind"]: item for item in yaml.safe_load_all(output)}
+    template = objects["Deployment"]["spec"]["template"]
+    (container,) = template["spec"]["containers"]
+    assert container["command"][-1] == f"--scenes={container['volumeMounts'][0]['mountPath']}"
+    config_map = objects["ConfigMap"]
+    assert template["spec"]["volumes"][0]["configMap"]["name"] == config_map["metadata"]["name"]
+    assert "serving.tandem.dev/scenes-hash" in template["metadata"]["annotations"]
+
+    # Laid out as the kubelet does it.
+    mounted = tmp_path / "scenes"
+    (mounted / "..data").mkdir(parents=True)
+    for name, text in config_map["data"].items():
+        (mounted / "..data" / name).write_text(text)
+        (mounted / name).symlink_to(f"..data/{name}")
+    install_chart(control_plane)
+    deployment = Deployment(control_plane)
+    with Operator(control_plane, tmp_path / "log", "--scenes", mounted):
+        deployment.create(scene="gpu8")
+        deployment.wait_for_pods(3)
+        assert json.dumps(deployment.get("pods")).count('{"nvidia.com/gpu": "1"}') == 4
+    deployment.kubectl("delete", "pdd", "chat")
 
 
 def test_the_operator_has_no_rights_beyond_its_work(control_plane):

@@ -51,7 +51,7 @@ def test_wrong_usage_exits_2(args, named):
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
 def test_examples_are_valid(example):
     name = yaml.safe_load(example.read_text())["metadata"]["name"]
-    assert tandem("validate", "-f", example) == (0, f"{name} is valid\n", "")
+    assert tandem("validate", "-f", example)[:2] == (0, f"{name} is valid\n")
 
 
 def test_render_prints_every_object():
@@ -103,6 +103,12 @@ def test_an_unusable_file_is_refused_with_its_cause(text, cause):
     code, output, errors = tandem("validate", "-f", "-", input=text)
     assert (code, output) == (1, "")
     assert cause in errors
+
+
+def test_a_namespace_flag_stands_for_a_missing_namespace():
+    in_team = EXAMPLE.replace("name: smollm", "name: smollm\n  namespace: team")
+    assert tandem("render", "-n", "team", "-f-", input=EXAMPLE)[1] == render(in_team)
+    assert "differs from --namespace" in tandem("render", "-n", "other", "-f-", input=in_team)[2]
 
 
 def test_an_unreadable_file_is_named(tmp_path):

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 import yaml
 
+from harness.command import ascend_spec
 from harness.local import manifest
 from harness.paths import BIN, ROOT
 from harness.wait import wait_for
@@ -69,7 +70,30 @@ def test_an_example_is_stored_as_written(api, example):
     assert tandem("validate", stored).returncode == 0
 
 
+def layout(**prefill):
+    return manifest(ascend_spec(prefill=prefill))
+
+
 REFUSED = {
+    "world size": (
+        layout(podsPerReplica=2, ranksPerPod=8, parallelism={"tp": 8}),
+        "dp 1 x cp 1 x tp 8 x pp 1 must equal podsPerReplica 2 x ranksPerPod 8 = 16",
+    ),
+    "experts": (layout(parallelism={"tp": 8, "ep": 2, "moeTp": 2}), "ep 2 x moeTp 2 must equal"),
+    "cp with dp": (layout(parallelism={"dp": 2, "cp": 2, "tp": 2, "sp": 2}), "cp 2 needs dp 1"),
+    "cp without sp": (layout(parallelism={"cp": 2, "tp": 8}), "needs sp = tp"),
+    "sp": (layout(parallelism={"tp": 8, "sp": 4}), "sp 4 must equal tp 8"),
+    "pp": (layout(parallelism={"dp": 2, "pp": 2}), "needs dp 1 and cp 1"),
+    "pods": (layout(replicas=501, podsPerReplica=2), "set it to 500 or less"),
+    "cp in decode": (
+        manifest(ascend_spec(decode={"parallelism": {"cp": 2, "tp": 8, "sp": 8}})),
+        "only prefill",
+    ),
+    "native tls": (manifest(spec(engine="native", tls={"mode": "Mutual"})), "has no TLS"),
+    "native ranks": (manifest(spec(engine="native", decode={"ranksPerPod": 2})), "1 pod x 1 rank"),
+    "expert map": (manifest(model(expertMapFile="../m")), "may not leave its volume"),
+    "log path": (manifest(ascend_spec(hostLogPath="/a/../b")), "absolute path"),
+    "tls secret": (manifest(ascend_spec(tls={"infer": {}})), "secretName: Required"),
     "long name": (manifest(spec(), "a" * 41), "at most 40 characters"),
     "name with a dot": (manifest(spec(), "a.b"), "must start with a letter"),
     "name with a digit first": (manifest(spec(), "7b"), "must start with a letter"),
@@ -110,6 +134,13 @@ def test_the_server_and_validate_accept_edge_cases_alike(api):
     document["spec"] |= {"prefill": {"replicas": 0}, "decode": None}
     assert dry_run(api, json.dumps(document)).stderr == ""
     assert tandem("validate", document).stderr == ""
+
+
+def test_the_server_and_validate_accept_a_full_layout_alike(api):
+    parallelism = {"dp": 1, "cp": 2, "tp": 8, "sp": 8, "pp": 1, "ep": 16, "moeTp": 1}
+    document = layout(podsPerReplica=2, ranksPerPod=8, parallelism=parallelism)
+    assert dry_run(api, json.dumps(document)).stderr == ""
+    assert tandem("validate", document).returncode == 0
 
 
 def test_status_is_a_subresource_and_fills_the_columns(api):

@@ -1,5 +1,5 @@
-foreach(folder kube runtime api render plan reconcile cli)
+foreach(folder kube runtime api scenes render plan reconcile cli)
   add_subdirectory(${folder})
 endforeach()
 
-tandem_program(tandem-operator MAIN main.cc DEPS tandem_reconcile CLI11::CLI11)
+tandem_program(tandem-operator MAIN main.cc DEPS tandem_reconcile tandem_scenes CLI11::CLI11)

@@ -9,6 +9,7 @@
 #include "common/signals.h"
 #include "common/version.h"
 #include "operator/reconcile/run.h"
+#include "operator/scenes/load.h"
 
 namespace tandem {
 namespace {
@@ -48,6 +49,9 @@ int Main(int argc, char** argv) {
       ->type_name("IMAGE");
   app.add_option("--image-pull-policy", options.render.image_pull_policy, "For that image")
       ->check(CLI::IsMember({"Always", "IfNotPresent", "Never"}));
+  std::vector<std::string> scene_paths;
+  app.add_option("--scenes", scene_paths, "A file or folder of custom scenes; may be repeated")
+      ->type_name("PATH");
   app.add_option("--probe-listen", probe_listen, "Where /healthz, /readyz and /metrics are served")
       ->type_name("[HOST]:PORT");
   try {
@@ -64,6 +68,12 @@ int Main(int argc, char** argv) {
     return app.exit(error) == 0 ? kExitOk : kExitUsage;
   }
   log::Init("operator");
+  const Result<api::Scenes> loaded = scenes::Load(scene_paths);
+  if (!loaded.ok()) {
+    log::Error("{}", loaded.error().message);
+    return kExitFailure;
+  }
+  options.scenes = *loaded;
   RunUntilSignalled(options);
 }
 

@@ -7,6 +7,9 @@ image:
 # debug, info, warn or error.
 logLevel: info
 
+# Custom scenes, each written as in a scene file. See docs/scenes.md.
+scenes: []
+
 # The rest concern the operator's own pod. A PDDeployment has templates for its pods.
 imagePullSecrets: []
 resources:

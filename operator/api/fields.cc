@@ -20,6 +20,14 @@ const json& EmptyObject() {
   return kEmpty;
 }
 
+// The API server counts characters, not bytes.
+std::size_t CountCharacters(std::string_view text) {
+  const auto starts_character = [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; };
+  return static_cast<std::size_t>(std::ranges::count_if(text, starts_character));
+}
+
+}  // namespace
+
 std::string Show(const json& value) {
   if (value.is_string()) {
     return "the text " + Quote(value.get_ref<const std::string&>());
@@ -29,14 +37,6 @@ std::string Show(const json& value) {
   }
   return value.dump();
 }
-
-// The API server counts characters, not bytes.
-std::size_t CountCharacters(std::string_view text) {
-  const auto starts_character = [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; };
-  return static_cast<std::size_t>(std::ranges::count_if(text, starts_character));
-}
-
-}  // namespace
 
 Fields::Fields(const json& value, std::string path, FieldErrors& errors)
     : object_(value.is_object() ? &value : &EmptyObject()),
@@ -65,16 +65,7 @@ std::optional<std::string> Fields::Choice(std::string_view key,
 
 std::optional<int> Fields::Integer(std::string_view key, Range range) {
   const json* value = Find(key);
-  if (value == nullptr) {
-    return std::nullopt;
-  }
-  if (value->is_number_integer() && value->get<double>() >= range.min &&
-      value->get<double>() <= range.max) {
-    return value->get<int>();
-  }
-  Fail(key, fmt::format("must be a whole number from {} to {}, not {}", range.min, range.max,
-                        Show(*value)));
-  return std::nullopt;
+  return value == nullptr ? std::nullopt : CheckInteger(key, *value, range);
 }
 
 std::optional<bool> Fields::Boolean(std::string_view key) {
@@ -132,8 +123,30 @@ std::map<std::string, std::string> Fields::TextMap(std::string_view key, std::si
   return entries;
 }
 
+std::vector<std::string> Fields::Texts(std::string_view key, std::size_t max_length) {
+  std::vector<std::string> texts;
+  for (const json& item : FindShortList(key)) {
+    if (auto text = CheckText(key, item, max_length)) {
+      texts.push_back(*std::move(text));
+    }
+  }
+  return texts;
+}
+
+std::vector<int> Fields::Integers(std::string_view key, Range range) {
+  std::vector<int> numbers;
+  for (const json& item : FindShortList(key)) {
+    if (const auto number = CheckInteger(key, item, range)) {
+      numbers.push_back(*number);
+    }
+  }
+  return numbers;
+}
+
 void Fields::Ignore(std::string_view key) {
-  known_.push_back(key);
+  if (std::ranges::find(known_, key) == known_.end()) {
+    known_.push_back(key);
+  }
 }
 
 bool Fields::Has(std::string_view key) const {
@@ -154,7 +167,8 @@ void Fields::Fail(std::string_view key, std::string message) {
 void Fields::RefuseUnknown() {
   for (const auto& item : object_->items()) {
     if (std::ranges::find(known_, item.key()) == known_.end()) {
-      Fail(item.key(), "unknown field; " + Suggest(item.key(), known_));
+      Fail(item.key(),
+           "unknown field; " + (known_.empty() ? "remove it" : Suggest(item.key(), known_)));
     }
   }
 }
@@ -168,8 +182,27 @@ void Fields::RefuseMisspelt(const std::vector<std::string_view>& names) {
 }
 
 const json* Fields::Find(std::string_view key) {
-  known_.push_back(key);
+  Ignore(key);
   return Has(key) ? &object_->at(key) : nullptr;
+}
+
+const json& Fields::FindShortList(std::string_view key) {
+  const json* list = Find(key);
+  if (list != nullptr && (!list->is_array() || list->size() > kMaxMapEntries)) {
+    Fail(key, fmt::format("must be a list of at most {} values, such as [a, b]", kMaxMapEntries));
+    return EmptyObject();
+  }
+  return list == nullptr ? EmptyObject() : *list;
+}
+
+std::optional<int> Fields::CheckInteger(std::string_view key, const json& value, Range range) {
+  if (value.is_number_integer() && value.get<double>() >= range.min &&
+      value.get<double>() <= range.max) {
+    return value.get<int>();
+  }
+  Fail(key, fmt::format("must be a whole number from {} to {}, not {}", range.min, range.max,
+                        Show(value)));
+  return std::nullopt;
 }
 
 std::optional<std::string> Fields::CheckText(std::string_view key, const json& value,

@@ -17,6 +17,9 @@ struct Range {
   int max = 0;
 };
 
+// A value for a message, such as `the text "a"` or `a list`.
+std::string Show(const nlohmann::json& value);
+
 // Reads the fields of one JSON object, and collects mistakes instead of stopping at the first.
 // A field that is absent, null or wrong reads as nothing. Keys must outlive the reader, as must the
 // object and the errors.
@@ -32,6 +35,9 @@ class Fields {
   Fields Object(std::string_view key);
   std::vector<Fields> Objects(std::string_view key, std::size_t max_items);
   std::map<std::string, std::string> TextMap(std::string_view key, std::size_t max_length);
+  // A list of texts, and a list of whole numbers.
+  std::vector<std::string> Texts(std::string_view key, std::size_t max_length);
+  std::vector<int> Integers(std::string_view key, Range range);
   void Ignore(std::string_view key);
 
   bool Has(std::string_view key) const;
@@ -43,14 +49,18 @@ class Fields {
   // For objects that Kubernetes may add fields to: reports only near misses of `names`.
   void RefuseMisspelt(const std::vector<std::string_view>& names);
 
+  // The name of a field in errors.
+  std::string PathOf(std::string_view key) const;
+
   // The whole object, or an empty one.
   const nlohmann::json& Json() const { return *object_; }
 
  private:
   const nlohmann::json* Find(std::string_view key);
+  const nlohmann::json& FindShortList(std::string_view key);
+  std::optional<int> CheckInteger(std::string_view key, const nlohmann::json& value, Range range);
   std::optional<std::string> CheckText(std::string_view key, const nlohmann::json& value,
                                        std::size_t max_length);
-  std::string PathOf(std::string_view key) const;
 
   const nlohmann::json* object_;
   // If so, that has been reported, and the fields it lacks are not.

@@ -2,40 +2,15 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <cctype>
 #include <filesystem>
 
 #include "operator/api/names.h"
+#include "operator/api/paths.h"
 
 namespace tandem::api {
 namespace {
 
 constexpr std::string_view kUriForms = "write host:///FOLDER, pvc://CLAIM or hf://ORG/NAME";
-
-// Text that ends up in a command line or a log, and so must be one line.
-std::string ReadLine(Fields& fields, std::string_view key, std::size_t max_length) {
-  std::string text = fields.Text(key, max_length).value_or("");
-  if (std::ranges::any_of(text, [](unsigned char letter) { return std::iscntrl(letter) != 0; })) {
-    fields.Fail(key, Quote(text) + " has a line break or another control character; remove it");
-  }
-  return text;
-}
-
-bool ClimbsOut(const std::filesystem::path& path) {
-  return std::find(path.begin(), path.end(), "..") != path.end();
-}
-
-// Without ".", doubled slashes or a final slash.
-std::string Normalized(const std::filesystem::path& path) {
-  std::filesystem::path normal;
-  for (const auto& part : path) {
-    if (!part.empty() && part != ".") {
-      normal /= part;
-    }
-  }
-  return normal;
-}
 
 void ReadHostLocation(Fields& fields, const std::string& location, Model& model) {
   if (!location.starts_with('/')) {
@@ -93,6 +68,16 @@ bool ReadUri(Fields& fields, Model& model) {
   return true;
 }
 
+std::string ReadPathInVolume(Fields& fields, std::string_view key) {
+  const std::string path = ReadLine(fields, key, 1024);
+  if (path.starts_with('/') || ClimbsOut(path)) {
+    fields.Fail(key, Quote(path) +
+                         " may not leave its volume; give a path relative to spec.model.uri, "
+                         "without \"..\"");
+  }
+  return Normalized(path);
+}
+
 std::string ReadHubObjectName(Fields& fields, std::string_view key, bool on_volume) {
   const auto name = fields.Text(key, 253);
   if (name && on_volume) {
@@ -108,13 +93,9 @@ std::string ReadHubObjectName(Fields& fields, std::string_view key, bool on_volu
 
 Model ReadModel(Fields fields, const std::string& default_name) {
   Model model;
-  const std::string path = ReadLine(fields, "path", 1024);
-  if (path.starts_with('/') || ClimbsOut(path)) {
-    fields.Fail("path", Quote(path) +
-                            " may not leave its volume; give a path relative to spec.model.uri, "
-                            "without \"..\"");
-  }
-  model.path = Normalized(path);
+  model.path = ReadPathInVolume(fields, "path");
+  model.expert_map_file = ReadPathInVolume(fields, "expertMapFile");
+  model.family = fields.Text("family", 63).value_or("");
   const bool on_volume = ReadUri(fields, model) && model.source != ModelSource::kHub;
   model.name = ReadLine(fields, "name", 253);
   if (model.name.empty()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
 #include <span>
 #include <string>
@@ -7,6 +8,9 @@
 
 // Kubernetes' rules for names, and help for those who mistype one.
 namespace tandem::api {
+
+// Of a PDDeployment. Leaves room in a 63-character pod name for the role, hash and index.
+inline constexpr std::size_t kMaxNameLength = 40;
 
 bool IsDnsLabel(std::string_view text);
 bool IsDnsSubdomain(std::string_view text);

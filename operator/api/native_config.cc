@@ -21,9 +21,7 @@ void CheckEqual(std::string_view key, const T& prefill, const T& decode, FieldEr
   }
 }
 
-}  // namespace
-
-NativeConfig ReadNativeConfig(Fields fields, const NativeConfig& defaults) {
+NativeConfig ReadNativeConfig(Fields& fields, const NativeConfig& defaults) {
   NativeConfig config = {
       .max_batch_size = fields.Integer("maxBatchSize", {1, 256}).value_or(defaults.max_batch_size),
       .max_batch_tokens =
@@ -34,7 +32,6 @@ NativeConfig ReadNativeConfig(Fields fields, const NativeConfig& defaults) {
       .weight_type = fields.Choice("weightType", {"auto", "f32", "f16", "bf16", "q8_0"})
                          .value_or(defaults.weight_type),
   };
-  fields.RefuseUnknown();
   // It is 0 only when there is no scene to supply it.
   if (config.max_batch_tokens != 0 && config.max_batch_tokens < config.max_batch_size) {
     fields.Fail("maxBatchTokens",
@@ -49,6 +46,42 @@ void CheckRolesAgree(const NativeConfig& prefill, const NativeConfig& decode, Fi
   CheckEqual("maxBatchSize", prefill.max_batch_size, decode.max_batch_size, errors);
   CheckEqual("deterministic", prefill.deterministic, decode.deterministic, errors);
   CheckEqual("weightType", prefill.weight_type, decode.weight_type, errors);
+}
+
+NativeConfig ReadSceneConfig(const Resolution& resolution, Role role) {
+  Fields fields(resolution.profile.Of(role).config, fmt::format("{}.config", RoleName(role)),
+                resolution.errors);
+  for (const std::string_view key : {"maxBatchSize", "maxBatchTokens", "maxQueueSize", "threads",
+                                     "deterministic", "weightType"}) {
+    fields.Require(key, "a scene gives every default");
+  }
+  NativeConfig config = ReadNativeConfig(fields, {});
+  fields.RefuseUnknown();
+  return config;
+}
+
+}  // namespace
+
+void CheckNativeConfig(Fields& config) {
+  ReadNativeConfig(config, {});
+}
+
+void ResolveNative(Resolution& resolution) {
+  Spec& spec = resolution.spec;
+  for (const Role role : kEngineRoles) {
+    EngineRoleOf(spec, role).config =
+        ReadNativeConfig(resolution.Of(role).config, ReadSceneConfig(resolution, role));
+  }
+  CheckRolesAgree(std::get<NativeConfig>(spec.prefill.config),
+                  std::get<NativeConfig>(spec.decode.config), resolution.errors);
+  if (!spec.model.expert_map_file.empty()) {
+    resolution.errors.push_back(
+        {"spec.model.expertMapFile", "the native engine does not move experts; remove it"});
+  }
+  if (!spec.host_log_path.empty()) {
+    resolution.errors.push_back(
+        {"spec.hostLogPath", "the native engine logs only to standard error; remove it"});
+  }
 }
 
 }  // namespace tandem::api

@@ -1,16 +1,13 @@
 #pragma once
 
+#include "operator/api/engine.h"
 #include "operator/api/fields.h"
-#include "operator/api/types.h"
 
+// The native engine's part of EngineRules.
 namespace tandem::api {
 
-inline constexpr Range kMaxSeqLenRange = {16, 1'048'576};
+void CheckNativeConfig(Fields& config);
 
-// A role's `config`, in a scene or in a deployment, laid over `defaults`.
-NativeConfig ReadNativeConfig(Fields fields, const NativeConfig& defaults);
-
-// Reports the settings on which the roles differ although KV could then not pass between them.
-void CheckRolesAgree(const NativeConfig& prefill, const NativeConfig& decode, FieldErrors& errors);
+void ResolveNative(Resolution& resolution);
 
 }  // namespace tandem::api

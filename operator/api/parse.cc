@@ -9,16 +9,15 @@
 
 #include "operator/api/engine.h"
 #include "operator/api/fields.h"
+#include "operator/api/layout.h"
 #include "operator/api/model.h"
 #include "operator/api/names.h"
-#include "operator/api/native_config.h"
+#include "operator/api/paths.h"
 #include "operator/api/pod_template.h"
+#include "operator/api/tls.h"
 
 namespace tandem::api {
 namespace {
-
-// Leaves room in a 63-character pod name for the role, the template hash and the index.
-constexpr std::size_t kMaxNameLength = 40;
 
 void ReadMetadata(Fields metadata, PDDeployment& deployment) {
   metadata.Require("name", "name the deployment");
@@ -45,13 +44,32 @@ void ReadMetadata(Fields metadata, PDDeployment& deployment) {
 }
 
 const Scene* ReadScene(Fields& spec, const Scenes& scenes) {
-  std::vector<std::string_view> names;
-  for (const Scene& scene : scenes) {
-    names.emplace_back(scene.name);
-  }
+  const std::vector<std::string_view> names = scenes.Names();
   spec.Require("scene", fmt::format("use one of: {}", fmt::join(names, ", ")));
-  const auto name = spec.Choice("scene", names);
-  return name ? &*std::ranges::find(scenes, *name, &Scene::name) : nullptr;
+  const auto name = spec.Text("scene", 63);
+  const Scene* scene = name ? scenes.Find(*name) : nullptr;
+  if (name && scene == nullptr) {
+    spec.Fail("scene", fmt::format("{} is not supported; {}", Quote(*name), Suggest(*name, names)));
+  }
+  return scene;
+}
+
+void CheckEngine(Fields& spec, const Scene* scene) {
+  const auto engine = ReadEngine(spec);
+  if (engine && scene != nullptr && *engine != scene->engine) {
+    spec.Fail("engine", fmt::format("the scene {} has settings only for {}; remove it", scene->name,
+                                    RulesOf(scene->engine).name));
+  }
+}
+
+std::string ReadHostLogPath(Fields& spec) {
+  const std::string path = ReadLine(spec, "hostLogPath", 1024);
+  std::string folder = Normalized(path);
+  if (!path.empty() && (!path.starts_with('/') || ClimbsOut(path) || folder == "/")) {
+    spec.Fail("hostLogPath",
+              Quote(path) + " is not a folder for logs; give an absolute path without \"..\"");
+  }
+  return folder;
 }
 
 std::string ReadImage(Fields& spec) {
@@ -91,15 +109,63 @@ std::vector<EnvVar> ReadEnv(Fields& role) {
   return env;
 }
 
-EngineRole ReadEngineRole(Fields fields, const NativeConfig& defaults) {
-  const OwnContainers own = {kEngineContainer, {kInstallAgentContainer, kPrepareModelContainer}};
-  EngineRole role = {
-      .pods = ReadPodSet(fields, own),
-      .config = ReadNativeConfig(fields.Object("config"), defaults),
-      .env = ReadEnv(fields),
-  };
+// The scene's variables come first, but for those that the user sets.
+void AddSceneEnv(const RoleDefaults& defaults, std::vector<EnvVar>& env) {
+  std::vector<EnvVar> added;
+  for (const auto& entry : defaults.env) {
+    if (std::ranges::find(env, entry.first, &EnvVar::name) == env.end()) {
+      added.push_back({entry.first, entry.second});
+    }
+  }
+  env.insert(env.begin(), added.begin(), added.end());
+}
+
+// Without a scene, `profile` is null too, and only what needs neither is checked.
+RoleInput ReadEngineRole(Fields fields, Role role, const Scene* scene, const Profile* profile,
+                         Spec& spec, Parsed& parsed) {
+  EngineRole& settings = EngineRoleOf(spec, role);
+  settings.pods = ReadPodSet(fields, EngineContainers());
+  settings.env = ReadEnv(fields);
+  const std::size_t errors_before = parsed.errors.size();
+  const LayoutRequest request = ReadLayoutRequest(fields, Author::kUser);
+  const bool readable = parsed.errors.size() == errors_before;
+  RoleInput input = {fields.Object("config")};
+  if (profile != nullptr) {
+    AddSceneEnv(profile->Of(role), settings.env);
+  }
+  if (profile != nullptr && readable) {
+    settings.layout = ResolveLayout(request, {*scene, *profile, role, settings.pods.replicas},
+                                    fields, parsed.notes);
+    input.has_layout = parsed.errors.size() == errors_before;
+  }
+  if (input.has_layout && !spec.devices.resource.empty()) {
+    CheckDeviceRequest(settings.pods.pod_template, fields.PathOf("template"), spec.devices.resource,
+                       settings.layout.ranks_per_pod, parsed.errors);
+  }
   fields.RefuseUnknown();
-  return role;
+  return input;
+}
+
+void ReadEngineRoles(Fields& fields, const Scene* scene, const Profile* profile,
+                     PDDeployment& deployment, Parsed& parsed) {
+  const auto read = [&](Role role) {
+    return ReadEngineRole(fields.Object(RoleName(role)), role, scene, profile, deployment.spec,
+                          parsed);
+  };
+  RoleInput prefill = read(Role::kPrefill);
+  RoleInput decode = read(Role::kDecode);
+  if (profile != nullptr) {
+    Resolution resolution = {deployment.name, *profile,      prefill,     decode,
+                             deployment.spec, parsed.errors, parsed.notes};
+    RulesOf(scene->engine).resolve(resolution);
+  } else {
+    for (const EngineRules& engine : AllEngines()) {
+      engine.check_config(prefill.config);
+      engine.check_config(decode.config);
+    }
+  }
+  prefill.config.RefuseUnknown();
+  decode.config.RefuseUnknown();
 }
 
 Router ReadRouter(Fields fields) {
@@ -123,25 +189,34 @@ void ReadTimeouts(Fields& fields, Spec& spec) {
       fields.Integer("drainTimeoutSeconds", {0, 3600}).value_or(spec.drain_timeout_seconds);
 }
 
-Spec ReadSpec(Fields fields, const std::string& name, const Scenes& scenes, FieldErrors& errors) {
+const Profile& ApplyScene(const Scene& scene, Spec& spec, FieldErrors& errors) {
+  spec.scene = scene.name;
+  spec.engine = scene.engine;
+  spec.devices = scene.devices;
+  spec.scene_pod_template = scene.pod_template;
+  spec.engine_data = scene.engine_data;
+  spec.max_seq_len = spec.max_seq_len == 0 ? scene.max_seq_len : spec.max_seq_len;
+  const Profile& profile = ChooseProfile(scene, spec.model.family, spec.max_seq_len, errors);
+  spec.model.family = profile.family;
+  spec.tier = profile.tier;
+  return profile;
+}
+
+void ReadSpec(Fields fields, const Scenes& scenes, PDDeployment& deployment, Parsed& parsed) {
+  Spec& spec = deployment.spec;
   const Scene* scene = ReadScene(fields, scenes);
-  // Without a scene, the other fields are still checked.
-  const Scene defaults = scene != nullptr ? *scene : Scene{};
-  Spec spec;
-  spec.scene = defaults.name;
-  spec.engine = ReadEngine(fields).value_or(defaults.engine);
+  CheckEngine(fields, scene);
   spec.image = ReadImage(fields);
-  spec.model = ReadModel(fields.Object("model"), name);
-  spec.max_seq_len = fields.Integer("maxSeqLen", kMaxSeqLenRange).value_or(defaults.max_seq_len);
-  spec.prefill = ReadEngineRole(fields.Object("prefill"), defaults.prefill);
-  spec.decode = ReadEngineRole(fields.Object("decode"), defaults.decode);
-  if (scene != nullptr) {
-    CheckRolesAgree(spec.prefill.config, spec.decode.config, errors);
-  }
+  spec.model = ReadModel(fields.Object("model"), deployment.name);
+  spec.max_seq_len = fields.Integer("maxSeqLen", kMaxSeqLenRange).value_or(0);
+  spec.host_log_path = ReadHostLogPath(fields);
+  // Without a scene, the other fields are still checked.
+  const Profile* profile = scene == nullptr ? nullptr : &ApplyScene(*scene, spec, parsed.errors);
+  spec.tls = ReadTls(fields.Object("tls"), scene == nullptr ? nullptr : &RulesOf(scene->engine));
+  ReadEngineRoles(fields, scene, profile, deployment, parsed);
   spec.router = ReadRouter(fields.Object("router"));
   ReadTimeouts(fields, spec);
   fields.RefuseUnknown();
-  return spec;
 }
 
 }  // namespace
@@ -156,7 +231,7 @@ Parsed ParsePDDeployment(const nlohmann::json& object, const Scenes& scenes) {
 
   PDDeployment deployment;
   ReadMetadata(fields.Object("metadata"), deployment);
-  deployment.spec = ReadSpec(fields.Object("spec"), deployment.name, scenes, parsed.errors);
+  ReadSpec(fields.Object("spec"), scenes, deployment, parsed);
   fields.Ignore("status");
   fields.RefuseUnknown();
   if (parsed.errors.empty()) {

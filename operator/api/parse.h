@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "operator/api/field_error.h"
-#include "operator/api/scene.h"
+#include "operator/api/scenes.h"
 #include "operator/api/types.h"
 
 namespace tandem::api {
@@ -13,6 +13,8 @@ namespace tandem::api {
 struct Parsed {
   std::optional<PDDeployment> deployment;
   FieldErrors errors;
+  // What is allowed, but may not do what its author expects.
+  FieldErrors notes;
 };
 
 // Checks a whole object, from a file or from the API server, and lays it over its scene's

@@ -41,7 +41,7 @@ TEST(Parse, FillsInDefaults) {
   for (const Role role : kRoles) {
     EXPECT_EQ(PodsOf(spec, role).replicas, 1);
   }
-  EXPECT_TRUE(spec.decode.config.deterministic);
+  EXPECT_TRUE(std::get<NativeConfig>(spec.decode.config).deterministic);
 }
 
 TEST(Parse, KeepsZeroAndFalseOverDefaults) {
@@ -51,9 +51,9 @@ TEST(Parse, KeepsZeroAndFalseOverDefaults) {
       decode: {config: {deterministic: false, maxQueueSize: 0}})");
   EXPECT_EQ(spec.drain_timeout_seconds, 0);
   EXPECT_EQ(spec.prefill.pods.replicas, 0);
-  EXPECT_FALSE(spec.prefill.config.deterministic);
-  EXPECT_EQ(spec.decode.config.max_queue_size, 0);
-  EXPECT_EQ(spec.prefill.config.max_queue_size, 256);
+  EXPECT_FALSE(std::get<NativeConfig>(spec.prefill.config).deterministic);
+  EXPECT_EQ(std::get<NativeConfig>(spec.decode.config).max_queue_size, 0);
+  EXPECT_EQ(std::get<NativeConfig>(spec.prefill.config).max_queue_size, 256);
 }
 
 TEST(Parse, TakesAnObjectFromTheApiServer) {
@@ -85,9 +85,20 @@ TEST(Parse, GivesOneErrorForOneMistake) {
   };
   const std::vector<Case> cases = {
       {"scene: gpu", R"(spec.scene: "gpu" is not supported; did you mean "cpu"?)"},
-      {"scene: null", "spec.scene: is required; use one of: cpu"},
+      {"scene: null", "spec.scene: is required; use one of: a910_93, a910b, cpu"},
       {"scene: \u00a0cpu", R"("\u00a0cpu" is not supported)"},
       {"engine: other", "use one of: native"},
+      {"engine: mindie", "the scene cpu has settings only for native"},
+      {"decode: {podsPerReplica: 2}", "podsPerReplica: is 2, but the native engine runs 1 pod"},
+      {"decode: {ranksPerPod: 2}", "ranksPerPod: is 2, but the native engine"},
+      {"decode: {parallelism: {tp: 2}}", "spec.decode.parallelism.tp: is 2, but the native engine"},
+      {"decode: {config: {ServerConfig: {}}}", "config.ServerConfig: unknown field"},
+      {"tls: {mode: Mutual}", "spec.tls.mode: the native engine has no TLS"},
+      {"tls: {infer: {secretName: s}}", "spec.tls.infer: the native engine has no TLS"},
+      {"tls: {kmc: {secretName: s}}", "spec.tls.kmc: the native engine has no TLS"},
+      {"hostLogPath: /logs", "logs only to standard error"},
+      {"model: {expertMapFile: a.json}", "does not move experts"},
+      {"model: {family: deepseek}", "is not a family of the scene cpu; use one of: generic"},
       {"image: 'a b'", "spec.image: \"a b\" is not an image"},
       {"maxseqlen: 5", R"(spec.maxseqlen: unknown field; did you mean "maxSeqLen"?)"},
       {"maxSeqLen: '64'", R"(from 16 to 1048576, not the text "64")"},
@@ -179,12 +190,6 @@ TEST(Parse, GivesADeploymentOrErrorsForAnyValueInAnyPlace) {
       }
     }
   }
-}
-
-TEST(Scene, MustGiveEveryDefault) {
-  const auto scene = ParseScene("{name: x, engine: native, maxSeqLen: 64}");
-  ASSERT_FALSE(scene.ok());
-  EXPECT_THAT(scene.error().message, HasSubstr("decode.config.threads: is required"));
 }
 
 }  // namespace

@@ -6,7 +6,9 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "common/text.h"
 #include "operator/api/names.h"
+#include "operator/api/overlay.h"
 #include "operator/api/types.h"
 
 namespace tandem::api {
@@ -101,29 +103,40 @@ void CheckPodSpec(Fields pod, const OwnContainers& own) {
                       "dnsPolicy", "dnsConfig", "terminationGracePeriodSeconds"});
 }
 
-// kubectl drops nulls on some paths to the API server and not on others.
-json WithoutNulls(const json& value) {
-  if (!value.is_structured()) {
-    return value;
-  }
-  json kept(value.type());
-  for (const auto& item : value.items()) {
-    if (value.is_array()) {
-      kept.push_back(WithoutNulls(item.value()));
-    } else if (!item.value().is_null()) {
-      kept[item.key()] = WithoutNulls(item.value());
-    }
-  }
-  return kept;
-}
-
 }  // namespace
+
+OwnContainers EngineContainers() {
+  return {kEngineContainer, {kInstallAgentContainer, kPrepareModelContainer}};
+}
 
 json ReadPodTemplate(Fields fields, const OwnContainers& own) {
   CheckMetadata(fields.Object("metadata"));
   CheckPodSpec(fields.Object("spec"), own);
   fields.RefuseUnknown();
   return WithoutNulls(fields.Json());
+}
+
+void CheckDeviceRequest(const json& pod_template, const std::string& path,
+                        const std::string& resource, int ranks_per_pod, FieldErrors& errors) {
+  const json& containers = ValueAt(pod_template, "/spec/containers"_json_pointer);
+  for (std::size_t i = 0; containers.is_array() && i < containers.size(); ++i) {
+    if (ValueAt(containers[i], "/name"_json_pointer) != kEngineContainer) {
+      continue;
+    }
+    const json& resources = ValueAt(containers[i], "/resources"_json_pointer);
+    for (const char* kind : {"limits", "requests"}) {
+      const json& amount = ValueAt(resources, json::json_pointer() / kind / resource);
+      const std::string count = amount.is_string() ? amount.get<std::string>() : amount.dump();
+      const bool claimed_instead = count == "0" && resources.contains("claims");
+      if (!amount.is_null() && count != std::to_string(ranks_per_pod) && !claimed_instead) {
+        errors.push_back(
+            {fmt::format("{}.spec.containers[{}].resources.{}[{}]", path, i, kind, Quote(resource)),
+             fmt::format("is {0}, but a pod has {1} ranks x 1 device = {1}; remove it and set "
+                         "ranksPerPod, or make it 0 and list resources.claims",
+                         Abbreviate(count, 20), ranks_per_pod)});
+      }
+    }
+  }
 }
 
 }  // namespace tandem::api

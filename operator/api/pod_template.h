@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,8 +15,15 @@ struct OwnContainers {
   std::vector<std::string_view> init;
 };
 
+// Those of prefill and decode.
+OwnContainers EngineContainers();
+
 // Checks what Tandem's merge and its own operation depend on, and returns the template without
 // nulls. The rest of a pod's spec is for the API server to judge.
 nlohmann::json ReadPodTemplate(Fields fields, const OwnContainers& own);
+
+// Reports a template, found at `path`, that would give the engine more or fewer devices than ranks.
+void CheckDeviceRequest(const nlohmann::json& pod_template, const std::string& path,
+                        const std::string& resource, int ranks_per_pod, FieldErrors& errors);
 
 }  // namespace tandem::api

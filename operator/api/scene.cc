@@ -1,67 +1,196 @@
 #include "operator/api/scene.h"
 
-#include <initializer_list>
+#include <fmt/core.h>
 
-#include "common/yaml/yaml.h"
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+
 #include "operator/api/engine.h"
-#include "operator/api/fields.h"
-#include "operator/api/native_config.h"
+#include "operator/api/names.h"
+#include "operator/api/overlay.h"
+#include "operator/api/pod_template.h"
 
 namespace tandem::api {
 namespace {
 
-void RequireAll(Fields& fields, std::initializer_list<std::string_view> keys) {
-  for (const std::string_view key : keys) {
-    fields.Require(key, "a scene gives every default");
+using nlohmann::json;
+
+// Of families, and of each one's tiers.
+constexpr std::size_t kMaxNamedEntries = 32;
+
+void ReadEnv(Fields& role, std::map<std::string, std::string>& env) {
+  for (const auto& [name, value] : role.TextMap("env", 32768)) {
+    if (!IsVariableName(name)) {
+      role.Fail("env", Quote(name) + " is not a variable's name; use letters, digits and '_'");
+    }
+    env[name] = value;
   }
 }
 
-NativeConfig ReadRoleDefaults(Fields role) {
-  Fields config = role.Object("config");
-  RequireAll(config, {"maxBatchSize", "maxBatchTokens", "maxQueueSize", "threads", "deterministic",
-                      "weightType"});
+void LayOver(Fields role, RoleDefaults& defaults) {
+  const LayoutRequest layout = ReadLayoutRequest(role, Author::kScene);
+  LayoutRequest& merged = defaults.layout;
+  merged = {layout.pods ? layout.pods : merged.pods,
+            layout.ranks_per_pod ? layout.ranks_per_pod : merged.ranks_per_pod,
+            layout.degrees ? layout.degrees : merged.degrees};
+  if (auto usual = role.Integers("usualPodsPerReplica", kPodsPerReplicaRange); !usual.empty()) {
+    defaults.usual_pods = std::move(usual);
+  }
+  ReadEnv(role, defaults.env);
+  Overlay(defaults.config, role.Object("config").Json());
+  Overlay(defaults.expert_map_config, role.Object("expertMapConfig").Json());
   role.RefuseUnknown();
-  return ReadNativeConfig(config, {});
 }
 
-Scenes ParseBuiltInScenes() {
-  const std::initializer_list<std::string_view> texts = {
-#include "built_in_scenes.inc"
-  };
-  Scenes scenes;
-  for (const std::string_view text : texts) {
-    scenes.push_back(ParseScene(text).value());
+// A scene, a family and a tier each have `both`, `prefill` and `decode`.
+Profile WithLayer(Fields& layer, Profile profile) {
+  const Fields both = layer.Object("both");
+  LayOver(both, profile.prefill);
+  // Its mistakes have just been reported.
+  FieldErrors repeated;
+  LayOver(Fields(both.Json(), "", repeated), profile.decode);
+  LayOver(layer.Object("prefill"), profile.prefill);
+  LayOver(layer.Object("decode"), profile.decode);
+  return profile;
+}
+
+std::vector<std::pair<std::string, Fields>> NamedEntries(Fields& parent, std::string_view key) {
+  Fields map = parent.Object(key);
+  if (map.Json().size() > kMaxNamedEntries) {
+    parent.Fail(key,
+                fmt::format("has {} entries; keep it to {}", map.Json().size(), kMaxNamedEntries));
+    return {};
   }
-  return scenes;
+  std::vector<std::pair<std::string, Fields>> entries;
+  for (const auto& item : map.Json().items()) {
+    if (item.key().empty() || !IsLabelValue(item.key())) {
+      map.Fail(item.key(), "is not a name; use letters and digits, with '-' or '_' between them");
+    }
+    entries.emplace_back(item.key(), map.Object(item.key()));
+  }
+  return entries;
+}
+
+std::vector<Profile> ReadFamily(Fields& family, const Profile& of_scene) {
+  const Profile of_family = WithLayer(family, of_scene);
+  std::vector<Profile> tiers;
+  for (auto& [name, tier] : NamedEntries(family, "tiers")) {
+    Profile profile = WithLayer(tier, of_family);
+    profile.tier = name;
+    tier.Require("maxSeqLen", "give the longest sequence that the tier holds");
+    profile.max_seq_len = tier.Integer("maxSeqLen", kMaxSeqLenRange).value_or(0);
+    const auto twin = std::ranges::find(tiers, profile.max_seq_len, &Profile::max_seq_len);
+    if (profile.max_seq_len != 0 && twin != tiers.end()) {
+      tier.Fail("maxSeqLen", fmt::format("is also that of the tier {}; change one", twin->tier));
+    }
+    tier.RefuseUnknown();
+    tiers.push_back(std::move(profile));
+  }
+  family.RefuseUnknown();
+  std::ranges::sort(tiers, {}, &Profile::max_seq_len);
+  return tiers.empty() ? std::vector{of_family} : tiers;
+}
+
+std::vector<Profile> ReadProfiles(Fields& scene) {
+  Profile of_scene = WithLayer(scene, {});
+  std::vector<Profile> profiles;
+  for (auto& [name, family] : NamedEntries(scene, "families")) {
+    of_scene.family = name;
+    const std::vector<Profile> tiers = ReadFamily(family, of_scene);
+    profiles.insert(profiles.end(), tiers.begin(), tiers.end());
+  }
+  if (std::ranges::find(profiles, kGenericFamily, &Profile::family) == profiles.end()) {
+    of_scene.family = kGenericFamily;
+    profiles.push_back(of_scene);
+  }
+  return profiles;
+}
+
+std::string ReadKey(Fields& fields, std::string_view key) {
+  const auto name = fields.Text(key, 253);
+  if (name && !IsQualifiedName(*name)) {
+    fields.Fail(key, Quote(*name) + " is not a key; write NAME or example.com/NAME");
+  }
+  return name.value_or("");
+}
+
+Devices ReadDevices(Fields fields) {
+  if (!fields.Json().empty()) {
+    fields.Require("perNode", "give the number of devices in a node");
+  }
+  Devices devices = {ReadKey(fields, "resource"),
+                     fields.Integer("perNode", kRanksPerPodRange).value_or(0),
+                     ReadKey(fields, "worldSizeAnnotation")};
+  fields.RefuseUnknown();
+  return devices;
+}
+
+std::vector<std::string_view> FamiliesOf(const Scene& scene) {
+  std::vector<std::string_view> families;
+  for (const Profile& profile : scene.profiles) {
+    if (families.empty() || families.back() != profile.family) {
+      families.emplace_back(profile.family);
+    }
+  }
+  return families;
 }
 
 }  // namespace
 
-Result<Scene> ParseScene(std::string_view text) {
-  TANDEM_ASSIGN_OR_RETURN(const auto documents, yaml::ParseYamlDocuments(text));
-  if (documents.size() != 1) {
-    return Error{Code::kInvalidArgument, "a scene must be one YAML document"};
-  }
-  FieldErrors errors;
-  Fields fields(documents.front(), "", errors);
-  RequireAll(fields, {"name", "engine", "maxSeqLen"});
+Scene ReadSceneDocument(const json& document, FieldErrors& errors) {
+  Fields fields(document, "", errors);
+  fields.Ignore("extends");
+  fields.Require("name", "name the scene");
+  fields.Require("engine", "name one, or extend a scene that does");
+  fields.Require("maxSeqLen", "a scene gives every default");
   Scene scene = {
-      .name = fields.Text("name", 63).value_or(""),
+      .name = fields.Text("name", 63).value_or("unnamed"),
+      .aliases = fields.Texts("aliases", 63),
       .engine = ReadEngine(fields).value_or(Engine::kNative),
       .max_seq_len = fields.Integer("maxSeqLen", kMaxSeqLenRange).value_or(0),
-      .prefill = ReadRoleDefaults(fields.Object("prefill")),
-      .decode = ReadRoleDefaults(fields.Object("decode")),
+      .devices = ReadDevices(fields.Object("devices")),
+      .pod_template = ReadPodTemplate(fields.Object("template"), EngineContainers()),
+      .profiles = ReadProfiles(fields),
   };
-  fields.RefuseUnknown();
-  if (!errors.empty()) {
-    return Error{Code::kInvalidArgument, Describe(errors)};
+  if (scene.name.empty() || !IsLabelValue(scene.name)) {
+    fields.Fail("name", Quote(scene.name) + " is not a name; use letters, digits, '-' and '_'");
   }
+  scene.family = fields.Choice("family", FamiliesOf(scene)).value_or(std::string(kGenericFamily));
+  const EngineRules& engine = RulesOf(scene.engine);
+  Fields data = fields.Object(engine.name);
+  engine.check_data(data);
+  data.RefuseUnknown();
+  scene.engine_data = data.Json();
+  fields.RefuseUnknown();
   return scene;
 }
 
-const Scenes& BuiltInScenes() {
-  static const Scenes kScenes = ParseBuiltInScenes();
-  return kScenes;
+const Profile& ChooseProfile(const Scene& scene, std::string_view family, int max_seq_len,
+                             FieldErrors& errors) {
+  const std::vector<std::string_view> families = FamiliesOf(scene);
+  if (std::ranges::find(families, family) == families.end()) {
+    if (!family.empty()) {
+      errors.push_back(
+          {"spec.model.family", fmt::format("{} is not a family of the scene {}; {}", Quote(family),
+                                            scene.name, Suggest(family, families))});
+    }
+    family = Closest(family, families).value_or(scene.family);
+  }
+  const auto is_of_family = [&](const Profile& profile) { return profile.family == family; };
+  const auto fitting = std::ranges::find_if(scene.profiles, [&](const Profile& profile) {
+    return is_of_family(profile) && max_seq_len <= profile.max_seq_len;
+  });
+  if (fitting != scene.profiles.end()) {
+    return *fitting;
+  }
+  const Profile& largest =
+      *std::find_if(scene.profiles.rbegin(), scene.profiles.rend(), is_of_family);
+  errors.push_back({"spec.maxSeqLen",
+                    fmt::format("{0} is more than the {1} of {2}, the largest tier of the scene "
+                                "{3}; set it to {1}, or add a tier in a custom scene",
+                                max_seq_len, largest.max_seq_len, largest.tier, scene.name)});
+  return largest;
 }
 
 }  // namespace tandem::api

@@ -17,4 +17,8 @@ const EngineRole& EngineRoleOf(const Spec& spec, Role role) {
   return role == Role::kPrefill ? spec.prefill : spec.decode;
 }
 
+EngineRole& EngineRoleOf(Spec& spec, Role role) {
+  return role == Role::kPrefill ? spec.prefill : spec.decode;
+}
+
 }  // namespace tandem::api

@@ -2,9 +2,11 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 // A PDDeployment after parsing: valid, with every default filled in. crds/ describes the fields.
@@ -30,7 +32,7 @@ inline constexpr std::array kEngineRoles = {Role::kPrefill, Role::kDecode};
 // "prefill", "decode" or "router": the role's key in spec and status, and its label value.
 std::string_view RoleName(Role role);
 
-enum class Engine { kNative };
+enum class Engine { kNative, kMindie };
 
 enum class ModelSource { kHost, kClaim, kHub };
 
@@ -44,6 +46,9 @@ struct Model {
   std::string revision;
   std::string token_secret_name;
   std::string cache_claim_name;
+  std::string family;
+  // Relative to `location`, like `path`. Empty for none.
+  std::string expert_map_file;
 };
 
 struct NativeConfig {
@@ -53,6 +58,59 @@ struct NativeConfig {
   int threads = 0;
   bool deterministic = false;
   std::string weight_type;
+};
+
+struct MindieConfig {
+  // The role's part of a user_config.json: the scene's settings, the user's, and those derived.
+  nlohmann::json section = nlohmann::json::object();
+  // `section` over the server's defaults: all of config.json but TLS.
+  nlohmann::json server = nlohmann::json::object();
+  // Whether each data-parallel rank is a server of its own. Otherwise each pod is.
+  bool distributed = false;
+};
+
+struct Parallelism {
+  int dp = 1;
+  int tp = 1;
+  int cp = 1;
+  int sp = 1;
+  int pp = 1;
+  int ep = 1;
+  int moe_tp = 1;
+
+  bool operator==(const Parallelism&) const = default;
+};
+
+// The shape of one instance. A rank has one device.
+struct Layout {
+  int pods = 1;
+  int ranks_per_pod = 1;
+  Parallelism parallelism;
+
+  [[nodiscard]] int WorldSize() const { return pods * ranks_per_pod; }
+};
+
+struct Devices {
+  // The extended resource that pods request. Empty for none.
+  std::string resource;
+  // 0 if ranks run on CPUs.
+  int per_node = 0;
+  // A pod annotation that gets the instance's world size. Empty for none.
+  std::string world_size_annotation;
+};
+
+struct TlsSecret {
+  std::string name;
+  bool has_crl = false;
+};
+
+struct Tls {
+  // For traffic between pods.
+  bool mutual = false;
+  // The channels that are on, by their key in spec.tls.
+  std::map<std::string, TlsSecret, std::less<>> secrets;
+  // The key stores that unlock encrypted keys. Empty if keys are plain.
+  std::string kmc_secret_name;
 };
 
 struct EnvVar {
@@ -71,8 +129,9 @@ struct PodSet {
 
 struct EngineRole {
   PodSet pods;
-  // The user's settings over the scene's.
-  NativeConfig config;
+  Layout layout;
+  // These two are the user's over the scene's.
+  std::variant<NativeConfig, MindieConfig> config;
   std::vector<EnvVar> env;
 };
 
@@ -89,6 +148,15 @@ struct Spec {
   std::string image;
   Model model;
   int max_seq_len = 0;
+  // Empty if the model's family has no tiers.
+  std::string tier;
+  // The next three come from the scene.
+  Devices devices;
+  nlohmann::json scene_pod_template = nlohmann::json::object();
+  nlohmann::json engine_data = nlohmann::json::object();
+  // Empty to keep the engine's log files in the container.
+  std::string host_log_path;
+  Tls tls;
   EngineRole prefill;
   EngineRole decode;
   Router router;
@@ -109,5 +177,6 @@ const PodSet& PodsOf(const Spec& spec, Role role);
 
 // `role` is prefill or decode.
 const EngineRole& EngineRoleOf(const Spec& spec, Role role);
+EngineRole& EngineRoleOf(Spec& spec, Role role);
 
 }  // namespace tandem::api

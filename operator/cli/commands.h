@@ -2,13 +2,32 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 // Each command prints its results and errors, and returns the exit code.
 namespace tandem::cli {
 
-int Validate(const std::string& file);
+struct Input {
+  // "-" for standard input.
+  std::string file;
+  // Files and folders of custom scenes.
+  std::vector<std::string> scenes;
+  // These three say where and how the operator would render it. Empty for the default.
+  std::string namespace_name;
+  std::string image;
+  std::string image_pull_policy;
+};
 
-int RenderObjects(const std::string& file);
+int Validate(const Input& input);
+
+// `format` is objects, engine or mindie-user-config.
+int Render(const Input& input, const std::string& format);
+
+// `old_file` is the manifest that is running, or empty for none.
+int Plan(const Input& input, const std::string& old_file);
+
+// `input.file` is a user_config.json.
+int Import(const Input& input);
 
 struct UpOptions {
   // 0 picks a free one.
@@ -16,6 +35,6 @@ struct UpOptions {
   bool verbose = false;
 };
 
-int Up(const std::string& file, const UpOptions& options);
+int Up(const Input& input, const UpOptions& options);
 
 }  // namespace tandem::cli

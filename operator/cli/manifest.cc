@@ -9,6 +9,7 @@
 #include "common/files.h"
 #include "common/yaml/yaml.h"
 #include "operator/api/names.h"
+#include "operator/api/overlay.h"
 #include "operator/api/parse.h"
 
 namespace tandem::cli {
@@ -38,51 +39,81 @@ void CollectDeployments(const json& document, std::vector<const json*>& found) {
   }
 }
 
-Result<std::vector<api::PDDeployment>> ParseAll(const std::vector<const json*>& objects,
-                                                const std::string& file) {
-  std::vector<api::PDDeployment> deployments;
+api::Parsed ParseInNamespace(json object, const api::Scenes& scenes, const std::string& wanted) {
+  const auto place = "/metadata/namespace"_json_pointer;
+  const json own = api::ValueAt(object, place);
+  if (wanted.empty() || own == wanted) {
+    return api::ParsePDDeployment(object, scenes);
+  }
+  api::Put(object, place, wanted);
+  api::Parsed parsed = api::ParsePDDeployment(object, scenes);
+  if (!own.is_null()) {
+    parsed.deployment.reset();
+    parsed.errors.push_back(
+        {"metadata.namespace", "differs from --namespace " + api::Quote(wanted) + "; remove one"});
+  }
+  return parsed;
+}
+
+Result<Manifest> ParseAll(const std::vector<const json*>& objects, const std::string& file,
+                          const api::Scenes& scenes, const std::string& namespace_name) {
+  Manifest manifest;
   std::vector<std::string> mistakes;
   std::set<std::pair<std::string, std::string>> names;
   for (std::size_t i = 0; i < objects.size(); ++i) {
-    api::Parsed parsed = api::ParsePDDeployment(*objects[i]);
+    api::Parsed parsed = ParseInNamespace(*objects[i], scenes, namespace_name);
     if (parsed.deployment) {
       if (!names.emplace(parsed.deployment->namespace_name, parsed.deployment->name).second) {
         parsed.errors.push_back(
             {"metadata.name", api::Quote(parsed.deployment->name) + " appears twice; rename one"});
       }
-      deployments.push_back(*std::move(parsed.deployment));
+      manifest.deployments.push_back(*std::move(parsed.deployment));
     }
     const std::string place =
         objects.size() == 1 ? file : fmt::format("{}: PDDeployment {}", file, i + 1);
     for (const api::FieldError& error : parsed.errors) {
       mistakes.push_back(place + ": " + api::Describe(error));
     }
+    for (const api::FieldError& note : parsed.notes) {
+      manifest.notes.push_back(place + ": note: " + api::Describe(note));
+    }
   }
   if (!mistakes.empty()) {
     return Error{Code::kInvalidArgument, fmt::format("{}", fmt::join(mistakes, "\n"))};
   }
-  return deployments;
+  return manifest;
 }
 
 }  // namespace
 
-Result<std::vector<api::PDDeployment>> LoadManifest(const std::string& path) {
-  const std::string file = path == "-" ? "standard input" : path;
+std::string InputName(const std::string& path) {
+  return path == "-" ? "standard input" : path;
+}
+
+Result<std::vector<json>> LoadDocuments(const std::string& path) {
+  const std::string file = InputName(path);
   TANDEM_ASSIGN_OR_RETURN(const std::string text,
                           path == "-" ? ReadToEnd(STDIN_FILENO, file, yaml::kMaxInputBytes)
                                       : ReadFile(path, yaml::kMaxInputBytes));
-  const auto documents = yaml::ParseYamlDocuments(text);
+  auto documents = yaml::ParseYamlDocuments(text);
   if (!documents.ok()) {
     return documents.error().Within(file);
   }
+  return documents;
+}
+
+Result<Manifest> LoadManifest(const std::string& path, const api::Scenes& scenes,
+                              const std::string& namespace_name) {
+  const std::string file = InputName(path);
+  TANDEM_ASSIGN_OR_RETURN(const std::vector<json> documents, LoadDocuments(path));
   std::vector<const json*> objects;
-  for (const json& document : *documents) {
+  for (const json& document : documents) {
     CollectDeployments(document, objects);
   }
   if (objects.empty()) {
     return Error{Code::kNotFound, file + ": holds no PDDeployment"};
   }
-  return ParseAll(objects, file);
+  return ParseAll(objects, file, scenes, namespace_name);
 }
 
 }  // namespace tandem::cli

@@ -1,15 +1,31 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
 #include "common/result.h"
+#include "operator/api/scenes.h"
 #include "operator/api/types.h"
 
 namespace tandem::cli {
 
-// The PDDeployments in a file, or on standard input if `path` is "-". Objects of other kinds are
-// skipped, but there must be at least one. The error has a line for each mistake.
-Result<std::vector<api::PDDeployment>> LoadManifest(const std::string& path);
+struct Manifest {
+  std::vector<api::PDDeployment> deployments;
+  // One line each, on what is allowed but may surprise.
+  std::vector<std::string> notes;
+};
+
+// The name of `path` in messages. "-" is standard input.
+std::string InputName(const std::string& path);
+
+// The YAML or JSON documents at `path`.
+Result<std::vector<nlohmann::json>> LoadDocuments(const std::string& path);
+
+// The PDDeployments at `path`. Objects of other kinds are skipped, but there must be at least one.
+// Unless `namespace_name` is empty, all are in that namespace. The error has a line for each
+// mistake.
+Result<Manifest> LoadManifest(const std::string& path, const api::Scenes& scenes,
+                              const std::string& namespace_name);
 
 }  // namespace tandem::cli

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "common/unique_fd.h"
+#include "operator/api/engine.h"
 
 namespace tandem::cli {
 namespace {
@@ -15,6 +16,12 @@ constexpr int kMaxLocalInstances = 64;
 }  // namespace
 
 Status CheckRunsLocally(const api::Spec& spec) {
+  if (const api::EngineRules& engine = api::RulesOf(spec.engine); !engine.runs_locally) {
+    return Error{Code::kFailedPrecondition,
+                 fmt::format("spec.scene: {} uses the {} engine, which runs only in a cluster; on "
+                             "this machine use the scene cpu",
+                             spec.scene, engine.name)};
+  }
   if (spec.model.source == api::ModelSource::kClaim) {
     return Error{Code::kFailedPrecondition,
                  "spec.model.uri: a pvc:// claim exists only in a cluster; on this machine use "

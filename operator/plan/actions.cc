@@ -113,12 +113,15 @@ void PlanWantedPods(const render::Rendering& rendering, const Census& census, Pl
       if (index >= rendered.replicas) {
         continue;
       }
-      if (const ObservedPod* pod = census.Of(role).wanted[index]) {
-        if (pod->live()) {
-          Mend(kube::kPods, pod->meta, LabelPatch(rendered.pod_template, pod->labels), plan);
+      for (int member = 0; member < rendered.pods_per_replica; ++member) {
+        const ObservedPod* pod = census.Of(role).wanted[index].pods[member];
+        if (pod == nullptr && created++ < kMaxPodsCreatedInAPass) {
+          Create(kube::kPods, render::MakePod(rendered, index, member), plan);
+        } else if (pod != nullptr && pod->live()) {
+          json labelled;
+          labelled["metadata"]["labels"] = render::PodLabels(rendered, index, member);
+          Mend(kube::kPods, pod->meta, LabelPatch(labelled, pod->labels), plan);
         }
-      } else if (created++ < kMaxPodsCreatedInAPass) {
-        Create(kube::kPods, render::MakePod(rendered, index), plan);
       }
     }
   }

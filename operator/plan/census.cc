@@ -1,27 +1,77 @@
 #include "operator/plan/census.h"
 
 #include <algorithm>
+#include <charconv>
 #include <iterator>
 #include <map>
+#include <utility>
 
+#include "operator/api/layout_request.h"
 #include "operator/render/labels.h"
 
 namespace tandem::plan {
 namespace {
 
+bool IsLive(const ObservedPod* pod) {
+  return pod != nullptr && pod->live();
+}
+
 std::set<std::string_view> ReadyRevisions(const RoleCensus& role, kube::WallTime time) {
   std::set<std::string_view> revisions;
-  for (const PodList* pods : {&role.wanted, &role.outgoing}) {
-    for (const ObservedPod* pod : *pods) {
-      if (ReadyBy(pod, time)) {
-        revisions.insert(pod->Label(render::kRevisionLabel));
+  for (const std::vector<Instance>* instances : {&role.wanted, &role.outgoing}) {
+    for (const Instance& instance : *instances) {
+      if (instance.ReadyBy(time)) {
+        revisions.insert(instance.Label(render::kRevisionLabel));
       }
     }
   }
   return revisions;
 }
 
+// How many pods its instance had when it was made.
+size_t MembersOf(const ObservedPod& pod) {
+  const std::string_view label = pod.Label(render::kMembersLabel);
+  int members = 1;
+  std::from_chars(label.data(), label.data() + label.size(), members);
+  return std::clamp(members, api::kPodsPerReplicaRange.min, api::kPodsPerReplicaRange.max);
+}
+
+// The members of an instance have the same name up to the last dash.
+std::vector<Instance> GroupIntoInstances(const PodList& pods) {
+  std::map<std::string, Instance> by_name;
+  for (const ObservedPod* pod : pods) {
+    const std::string& name = pod->meta.key.name;
+    by_name[MembersOf(*pod) > 1 ? name.substr(0, name.rfind('-')) : name].pods.push_back(pod);
+  }
+  std::vector<Instance> instances;
+  for (auto& entry : by_name) {
+    PodList& members = entry.second.pods;
+    members.resize(std::max(members.size(), MembersOf(*members.front())));
+    instances.push_back(std::move(entry.second));
+  }
+  return instances;
+}
+
 }  // namespace
+
+bool Instance::ReadyBy(kube::WallTime time) const {
+  return std::ranges::all_of(pods, [&](const ObservedPod* pod) {
+    return IsLive(pod) && pod->ready_since && *pod->ready_since <= time;
+  });
+}
+
+bool Instance::Exists() const {
+  return std::ranges::any_of(pods, IsLive);
+}
+
+bool Instance::IsWhole() const {
+  return std::ranges::all_of(pods, IsLive);
+}
+
+std::string_view Instance::Label(std::string_view key) const {
+  const auto pod = std::ranges::find_if(pods, IsLive);
+  return pod == pods.end() ? std::string_view() : (*pod)->Label(key);
+}
 
 Census::Census(const render::Rendering& rendering, const std::vector<ObservedPod>& pods) {
   std::map<std::string, const ObservedPod*> unclaimed;
@@ -31,10 +81,14 @@ Census::Census(const render::Rendering& rendering, const std::vector<ObservedPod
   for (const api::Role role : api::kRoles) {
     const render::RoleRendering& rendered = render::RoleOf(rendering, role);
     for (int index = 0; index < rendered.replicas; ++index) {
-      const auto claimed = unclaimed.extract(render::PodName(rendered, index));
-      roles_.at(static_cast<size_t>(role)).wanted.push_back(claimed ? claimed.mapped() : nullptr);
+      Instance& instance = roles_.at(static_cast<size_t>(role)).wanted.emplace_back();
+      for (int member = 0; member < rendered.pods_per_replica; ++member) {
+        const auto claimed = unclaimed.extract(render::PodName(rendered, index, member));
+        instance.pods.push_back(claimed ? claimed.mapped() : nullptr);
+      }
     }
   }
+  std::map<api::Role, PodList> unwanted;
   for (const auto& entry : unclaimed) {
     const ObservedPod* pod = entry.second;
     if (!pod->live()) {
@@ -42,11 +96,10 @@ Census::Census(const render::Rendering& rendering, const std::vector<ObservedPod
     }
     const auto* role =
         std::ranges::find(api::kRoles, pod->Label(render::kRoleLabel), api::RoleName);
-    if (role == api::kRoles.end()) {
-      strays_.push_back(pod);
-    } else {
-      roles_.at(static_cast<size_t>(*role)).outgoing.push_back(pod);
-    }
+    (role == api::kRoles.end() ? strays_ : unwanted[*role]).push_back(pod);
+  }
+  for (const auto& [role, of_role] : unwanted) {
+    roles_.at(static_cast<size_t>(role)).outgoing = GroupIntoInstances(of_role);
   }
 }
 
@@ -56,10 +109,6 @@ std::set<std::string_view> Census::ServingRevisions(kube::WallTime time) const {
                                 ReadyRevisions(Of(api::Role::kDecode), time),
                                 std::inserter(both, both.end()));
   return both;
-}
-
-bool ReadyBy(const ObservedPod* pod, kube::WallTime time) {
-  return pod != nullptr && pod->live() && pod->ready_since && *pod->ready_since <= time;
 }
 
 }  // namespace tandem::plan

@@ -13,12 +13,27 @@ namespace tandem::plan {
 
 using PodList = std::vector<const ObservedPod*>;
 
-// One role's pods, set against the rendering.
+// One replica of a role. A router counts as an instance of one pod.
+struct Instance {
+  // Null for each pod that is missing.
+  PodList pods;
+
+  // Whether each of its pods has been ready since `time` or before.
+  [[nodiscard]] bool ReadyBy(kube::WallTime time = kube::WallTime::max()) const;
+  // Whether some pod of it is live.
+  [[nodiscard]] bool Exists() const;
+  // Whether all are.
+  [[nodiscard]] bool IsWhole() const;
+  // A label that its pods share. Empty if it has none.
+  [[nodiscard]] std::string_view Label(std::string_view key) const;
+};
+
+// One role's instances, set against the rendering.
 struct RoleCensus {
-  // By index, the pod that has each name the rendering asks for, in any state; or null.
-  PodList wanted;
-  // The live pods that it no longer asks for.
-  PodList outgoing;
+  // By index and member, the pods that have the names the rendering asks for, in any state.
+  std::vector<Instance> wanted;
+  // Made of the live pods that it no longer asks for.
+  std::vector<Instance> outgoing;
 };
 
 // Points into the pods that it was taken of.
@@ -34,15 +49,12 @@ class Census {
   // Live pods that are not wanted and have lost their role label.
   [[nodiscard]] const PodList& strays() const { return strays_; }
 
-  // The revisions with a prefill and a decode pod that were both ready by `time`.
+  // The revisions with a prefill and a decode instance that were both ready by `time`.
   [[nodiscard]] std::set<std::string_view> ServingRevisions(kube::WallTime time) const;
 
  private:
   std::array<RoleCensus, api::kRoles.size()> roles_;
   PodList strays_;
 };
-
-// Whether there is a pod, and it has been ready since `time` or before.
-bool ReadyBy(const ObservedPod* pod, kube::WallTime time = kube::WallTime::max());
 
 }  // namespace tandem::plan

@@ -1,6 +1,7 @@
 #include "operator/plan/rollout.h"
 
 #include <algorithm>
+#include <iterator>
 #include <tuple>
 
 #include "operator/render/labels.h"
@@ -10,7 +11,8 @@ namespace {
 
 using api::Role;
 
-// Tells which pods could take requests by some time: an instance needs a partner of its revision.
+// Tells which instances could take requests by some time: all but routers need a partner of its
+// revision.
 class ServingTest {
  public:
   ServingTest(const Census& census, Role role, kube::WallTime time)
@@ -18,9 +20,9 @@ class ServingTest {
         time_(time),
         revisions_(census.ServingRevisions(time)) {}
 
-  bool operator()(const ObservedPod* pod) const {
-    return ReadyBy(pod, time_) &&
-           (!needs_partner_ || revisions_.contains(pod->Label(render::kRevisionLabel)));
+  bool operator()(const Instance& instance) const {
+    return instance.ReadyBy(time_) &&
+           (!needs_partner_ || revisions_.contains(instance.Label(render::kRevisionLabel)));
   }
 
  private:
@@ -32,7 +34,9 @@ class ServingTest {
 bool AwaitsRoom(const Census& census) {
   const auto has_no_node = [](const ObservedPod* pod) { return pod == nullptr || !pod->scheduled; };
   return std::ranges::any_of(api::kRoles, [&](Role role) {
-    return std::ranges::any_of(census.Of(role).wanted, has_no_node);
+    return std::ranges::any_of(census.Of(role).wanted, [&](const Instance& instance) {
+      return std::ranges::any_of(instance.pods, has_no_node);
+    });
   });
 }
 
@@ -43,23 +47,25 @@ void RetireFromRole(const render::Rendering& rendering, const Census& census, Ro
   const ServingTest has_taken_over(census, role, now - kHandoverDelay);
 
   // Best first. Prefill and decode rank revisions alike, so that what they keep can pair up.
-  PodList outgoing = pods.outgoing;
-  std::ranges::stable_sort(outgoing, std::greater(), [&](const ObservedPod* pod) {
-    const std::string_view revision = pod->Label(render::kRevisionLabel);
-    return std::tuple(has_taken_over(pod), serves(pod), revision == rendering.revision, revision);
+  std::vector<Instance> outgoing = pods.outgoing;
+  std::ranges::stable_sort(outgoing, std::greater(), [&](const Instance& instance) {
+    const std::string_view revision = instance.Label(render::kRevisionLabel);
+    return std::tuple(has_taken_over(instance), serves(instance), revision == rendering.revision,
+                      revision);
   });
 
   auto places = std::ssize(pods.wanted) - std::ranges::count_if(pods.wanted, has_taken_over);
   const bool awaits_room = AwaitsRoom(census);
   const std::string& template_hash = render::RoleOf(rendering, role).template_hash;
-  for (const ObservedPod* pod : outgoing) {
-    // An old pod that is down may recover while the new ones never start, so it stays unless they
-    // need its room. One that was merely scaled away is no better a hope than those wanted.
-    const bool scaled_away = pod->Label(render::kTemplateHashLabel) == template_hash;
-    if (places > 0 && (serves(pod) || !(awaits_room || scaled_away))) {
+  for (const Instance& instance : outgoing) {
+    // An old instance that is down may recover while the new ones never start, so it stays unless
+    // they need its room. One that was merely scaled away is no better a hope than those wanted,
+    // and one that has lost a pod is none at all.
+    const bool scaled_away = instance.Label(render::kTemplateHashLabel) == template_hash;
+    if (places > 0 && instance.IsWhole() && (serves(instance) || !(awaits_room || scaled_away))) {
       --places;
     } else {
-      retired.push_back(pod);
+      std::ranges::remove_copy(instance.pods, std::back_inserter(retired), nullptr);
     }
   }
 }

@@ -12,8 +12,8 @@ namespace tandem::plan {
 // in DNS, and kube-proxy has found a new router.
 inline constexpr std::chrono::seconds kHandoverDelay{10};
 
-// The outgoing pods to delete now. A role keeps one for each wanted pod that cannot serve yet, so
-// no edit takes away capacity that the spec still asks for.
+// The outgoing pods to delete now. A role keeps an old instance for each wanted one that cannot
+// serve yet, so no edit takes away capacity that the spec still asks for.
 PodList PodsToRetire(const render::Rendering& rendering, const Census& census, kube::WallTime now);
 
 }  // namespace tandem::plan

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "operator/kube/fields.h"
@@ -24,14 +25,26 @@ struct Conditions {
   Condition ready;
 };
 
-int CountReady(const PodList& pods) {
-  return static_cast<int>(
-      std::ranges::count_if(pods, [](const ObservedPod* pod) { return ReadyBy(pod); }));
+int CountReady(const std::vector<Instance>& instances) {
+  return static_cast<int>(std::ranges::count_if(
+      instances, [](const Instance& instance) { return instance.ReadyBy(); }));
+}
+
+// Those of the wanted instances that exist.
+PodList WantedPods(const RoleCensus& role) {
+  PodList pods;
+  for (const Instance& instance : role.wanted) {
+    std::ranges::remove_copy(instance.pods, std::back_inserter(pods), nullptr);
+  }
+  return pods;
+}
+
+std::string_view UnitOf(const std::vector<Instance>& instances) {
+  return instances.front().pods.size() > 1 ? "instances" : "pods";
 }
 
 json Counts(const RoleCensus& role) {
-  const auto updated = std::ranges::count_if(
-      role.wanted, [](const ObservedPod* pod) { return pod != nullptr && pod->live(); });
+  const auto updated = std::ranges::count_if(role.wanted, &Instance::Exists);
   return {{"replicas", updated + std::ssize(role.outgoing)},
           {"readyReplicas", CountReady(role.wanted) + CountReady(role.outgoing)},
           {"updatedReplicas", updated}};
@@ -55,9 +68,8 @@ bool HasServices(const render::Rendering& rendering, const Observed& observed) {
 std::optional<Problem> FirstPodProblem(const Census& census) {
   std::optional<Problem> first;
   for (const Role role : api::kRoles) {
-    for (const ObservedPod* pod : census.Of(role).wanted) {
-      if (pod != nullptr && !pod->meta.deleting && pod->problem &&
-          (!first || pod->problem->reason < first->reason)) {
+    for (const ObservedPod* pod : WantedPods(census.Of(role))) {
+      if (!pod->meta.deleting && pod->problem && (!first || pod->problem->reason < first->reason)) {
         first = {pod->problem->reason, "pod " + pod->meta.key.name + ": " + pod->problem->message};
       }
     }
@@ -72,16 +84,19 @@ std::vector<std::string> Outstanding(const Census& census, bool has_services) {
     const RoleCensus& pods = census.Of(role);
     const std::string_view name = api::RoleName(role);
     if (const int ready = CountReady(pods.wanted); ready < std::ssize(pods.wanted)) {
-      parts.push_back(fmt::format("{} of {} {} pods are ready", ready, pods.wanted.size(), name));
+      parts.push_back(fmt::format("{} of {} {} {} are ready", ready, pods.wanted.size(), name,
+                                  UnitOf(pods.wanted)));
     }
-    const auto terminating = std::ranges::find_if(
-        pods.wanted, [](const ObservedPod* pod) { return pod != nullptr && pod->meta.deleting; });
-    if (terminating != pods.wanted.end()) {
+    const PodList wanted = WantedPods(pods);
+    const auto terminating =
+        std::ranges::find_if(wanted, [](const ObservedPod* pod) { return pod->meta.deleting; });
+    if (terminating != wanted.end()) {
       parts.push_back(
           fmt::format("pod {} is replaced once it has terminated", (*terminating)->meta.key.name));
     }
     if (!pods.outgoing.empty()) {
-      parts.push_back(fmt::format("old {} pods left: {}", name, pods.outgoing.size()));
+      parts.push_back(
+          fmt::format("old {} {} left: {}", name, UnitOf(pods.outgoing), pods.outgoing.size()));
     }
   }
   if (!has_services) {
@@ -91,7 +106,7 @@ std::vector<std::string> Outstanding(const Census& census, bool has_services) {
 }
 
 Condition Serving() {
-  return {true, "Serving", "a router, a prefill and a decode pod are ready"};
+  return {true, "Serving", "a router, a prefill and a decode instance are ready"};
 }
 
 Conditions Judge(const Census& census, bool has_services, const std::optional<Problem>& problem) {

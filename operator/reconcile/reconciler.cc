@@ -11,11 +11,12 @@
 namespace tandem::reconcile {
 
 Reconciler::Reconciler(kube::Client& client, Caches& caches, runtime::EventRecorder& events,
-                       render::Options options)
+                       render::Options options, api::Scenes scenes)
     : client_(client),
       caches_(caches),
       events_(events),
       options_(std::move(options)),
+      scenes_(std::move(scenes)),
       stuck_pods_(client) {}
 
 Result<Reconciler::Revisit> Reconciler::Reconcile(const kube::ObjectKey& key) {
@@ -25,7 +26,7 @@ Result<Reconciler::Revisit> Reconciler::Reconcile(const kube::ObjectKey& key) {
     stuck_pods_.Forget(key);
     return Revisit();
   }
-  const api::Parsed parsed = api::ParsePDDeployment(deployment->object);
+  const api::Parsed parsed = api::ParsePDDeployment(deployment->object, scenes_);
   if (parsed.deployment) {
     return Converge(*deployment, render::Render(*parsed.deployment, options_));
   }

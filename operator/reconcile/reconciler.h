@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "common/result.h"
+#include "operator/api/scenes.h"
 #include "operator/kube/client.h"
 #include "operator/plan/status.h"
 #include "operator/reconcile/caches.h"
@@ -20,7 +21,7 @@ class Reconciler {
   using Revisit = std::optional<Duration>;
 
   Reconciler(kube::Client& client, Caches& caches, runtime::EventRecorder& events,
-             render::Options options);
+             render::Options options, api::Scenes scenes = api::BuiltInScenes());
 
   // One pass. The caches must have synced.
   Result<Revisit> Reconcile(const kube::ObjectKey& key);
@@ -33,6 +34,7 @@ class Reconciler {
   Caches& caches_;
   runtime::EventRecorder& events_;
   const render::Options options_;
+  const api::Scenes scenes_;
   StuckPods stuck_pods_;
 };
 

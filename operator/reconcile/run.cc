@@ -22,12 +22,12 @@ constexpr auto kSyncCheckInterval = std::chrono::milliseconds(50);
 
 class Controller {
  public:
-  Controller(kube::Client& client, Metrics& metrics, const render::Options& options)
+  Controller(kube::Client& client, Metrics& metrics, const Options& options)
       : client_(client),
         metrics_(metrics),
         caches_(queue_),
         events_(client, kComponent),
-        reconciler_(client, caches_, events_, options) {}
+        reconciler_(client, caches_, events_, options.render, options.scenes) {}
 
   [[nodiscard]] bool synced() const { return caches_.synced(); }
 
@@ -100,7 +100,7 @@ Status Run(const Options& options, const std::stop_token& stop) {
       .on_request = std::bind_front(&Metrics::CountRequest, &metrics)};
   TANDEM_ASSIGN_OR_RETURN(const auto client, kube::Client::Connect(config, client_options));
 
-  Controller controller(*client, metrics, options.render);
+  Controller controller(*client, metrics, options);
   const http::ProbeOptions probe_options = {.address = options.probe_address,
                                             .is_ready = [&] { return controller.synced(); },
                                             .metrics = metrics.registry()};

@@ -4,6 +4,7 @@
 
 #include "common/host_port.h"
 #include "common/result.h"
+#include "operator/api/scenes.h"
 #include "operator/kube/config.h"
 #include "operator/render/render.h"
 
@@ -12,6 +13,7 @@ namespace tandem::reconcile {
 struct Options {
   kube::ConfigSources cluster;
   render::Options render;
+  api::Scenes scenes;
   HostPort probe_address;
 };
 

@@ -13,12 +13,15 @@ inline constexpr std::string_view kDeploymentLabel = "serving.tandem.dev/deploym
 // On pods and ConfigMaps: api::RoleName.
 inline constexpr std::string_view kRoleLabel = "serving.tandem.dev/role";
 
-// On every pod.
+// On every pod. The index is that of its instance.
 inline constexpr std::string_view kTemplateHashLabel = "serving.tandem.dev/template-hash";
 inline constexpr std::string_view kIndexLabel = "serving.tandem.dev/index";
 
 // On prefill and decode pods. Routers outlive revisions.
 inline constexpr std::string_view kRevisionLabel = "serving.tandem.dev/revision";
+// Only in an instance of several pods: how many it has, and this one's place among them, from 0.
+inline constexpr std::string_view kMembersLabel = "serving.tandem.dev/members";
+inline constexpr std::string_view kMemberLabel = "serving.tandem.dev/member";
 // "true" on the pod of an instance that routers talk to.
 inline constexpr std::string_view kLeaderLabel = "serving.tandem.dev/leader";
 

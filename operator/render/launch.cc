@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "operator/api/engine.h"
+#include "operator/render/engine.h"
 #include "operator/render/object.h"
 
 namespace tandem::render {
@@ -13,22 +15,9 @@ std::string QualifiedName(const api::PDDeployment& deployment) {
   return deployment.namespace_name + "/" + deployment.name;
 }
 
-json NativeSettings(const api::NativeConfig& config) {
-  return {
-      {"maxBatchSize", config.max_batch_size},
-      {"maxBatchTokens", config.max_batch_tokens},
-      {"maxQueueSize", config.max_queue_size},
-      {"threads", config.threads},
-      {"deterministic", config.deterministic},
-      {"workerCommand", json::array({"tandem-worker", "serve"})},
-  };
-}
-
 }  // namespace
 
 std::string Revision(const api::Spec& spec, const std::string& engine_image) {
-  // Validation has made the roles equal in these.
-  const api::NativeConfig& shared = spec.prefill.config;
   return ShortHash({
       {"engine", spec.engine},
       {"image", engine_image},
@@ -38,9 +27,7 @@ std::string Revision(const api::Spec& spec, const std::string& engine_image) {
       {"name", spec.model.name},
       {"revision", spec.model.revision},
       {"maxSeqLen", spec.max_seq_len},
-      {"maxBatchSize", shared.max_batch_size},
-      {"deterministic", shared.deterministic},
-      {"weightType", shared.weight_type},
+      {"settings", RendererOf(spec.engine).SharedSettings(spec)},
   });
 }
 
@@ -56,11 +43,7 @@ json AgentConfig(const api::PDDeployment& deployment, api::Role role, const std:
       {"drainTimeoutSeconds", spec.drain_timeout_seconds},
       {"startupTimeoutSeconds", spec.startup_timeout_seconds},
   };
-  switch (spec.engine) {
-    case api::Engine::kNative:
-      config["native"] = NativeSettings(api::EngineRoleOf(spec, role).config);
-      break;
-  }
+  config[api::RulesOf(spec.engine).name] = RendererOf(spec.engine).AgentSettings(spec, role);
   return config;
 }
 
@@ -72,7 +55,7 @@ std::vector<std::string> PrepareArguments(const api::Spec& spec, const std::stri
       "prepare",
       from_hub ? "hf://" + model.location : volume,
       "--link=" + link,
-      "--weight-type=" + spec.prefill.config.weight_type,
+      "--weight-type=" + std::get<api::NativeConfig>(spec.prefill.config).weight_type,
   };
   if (!model.path.empty()) {
     arguments.push_back("--path=" + model.path);

@@ -14,7 +14,7 @@ namespace tandem::render {
 // layout of the KV cache belongs to the engine's build.
 std::string Revision(const api::Spec& spec, const std::string& engine_image);
 
-// The JSON form of tandem.v1.AgentConfig. `model_file` is the GGUF as the agent will find it.
+// The JSON form of tandem.v1.AgentConfig. `model_file` is the model as the agent will find it.
 nlohmann::json AgentConfig(const api::PDDeployment& deployment, api::Role role,
                            const std::string& revision, const std::string& model_file);
 

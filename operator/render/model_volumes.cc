@@ -49,7 +49,7 @@ std::string ModelFileInPod(const api::Model& model) {
                                : std::string(kModelFolder) + "/" + model.path;
 }
 
-void AddModelVolumes(const api::Model& model, json& pod_spec, json& engine) {
+void AddWeightsVolume(const api::Model& model, json& pod_spec) {
   if (model.source == ModelSource::kHost) {
     // With type Directory, a missing folder would hold the pod in ContainerCreating and show only
     // in an event. Without a type the pod starts, and says that the model is missing.
@@ -58,6 +58,10 @@ void AddModelVolumes(const api::Model& model, json& pod_spec, json& engine) {
     AddVolume(pod_spec, kModelVolume, "persistentVolumeClaim",
               {{"claimName", model.location}, {"readOnly", true}});
   }
+}
+
+void AddModelVolumes(const api::Model& model, json& pod_spec, json& engine) {
+  AddWeightsVolume(model, pod_spec);
   if (NeedsPreparing(model)) {
     AddCacheVolume(model, pod_spec);
     AddVolume(pod_spec, kLinkVolume, "emptyDir", json::object());

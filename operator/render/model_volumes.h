@@ -15,7 +15,10 @@ inline constexpr const char* kModelVolume = "tandem-model";
 // Where the engine's container finds the GGUF.
 std::string ModelFileInPod(const api::Model& model);
 
-// Adds the model's volumes to the pod, and mounts them read-only in `engine`.
+// Adds kModelVolume, unless the model comes from the hub.
+void AddWeightsVolume(const api::Model& model, nlohmann::json& pod_spec);
+
+// Adds all of a GGUF's volumes to the pod, and mounts them read-only in `engine`.
 void AddModelVolumes(const api::Model& model, nlohmann::json& pod_spec, nlohmann::json& engine);
 
 // The init container that downloads and converts. A GGUF on a volume needs none.

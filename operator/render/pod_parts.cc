@@ -1,5 +1,7 @@
 #include "operator/render/pod_parts.h"
 
+#include <algorithm>
+
 #include "operator/render/services.h"
 
 namespace tandem::render {
@@ -73,6 +75,16 @@ void AddPortsAndProbes(json& container, std::string_view port_name, int port) {
   // /healthz answers while the model loads and the agent bounds the load itself, so there is no
   // startup probe.
   container["livenessProbe"] = Probe("/healthz", 10, 6);
+}
+
+void AddEnv(json& container, const std::vector<api::EnvVar>& env) {
+  for (const api::EnvVar& variable : env) {
+    json& entries = container["env"];
+    const auto same_name = [&](const json& entry) { return entry.at("name") == variable.name; };
+    if (std::none_of(entries.begin(), entries.end(), same_name)) {
+      entries.push_back({{"name", variable.name}, {"value", Literal(variable.value)}});
+    }
+  }
 }
 
 void Mount(json& container, std::string_view volume, std::string_view path, Access access) {

@@ -12,6 +12,8 @@
 namespace tandem::render {
 
 inline constexpr int kUserId = 65532;
+inline constexpr const char* kConfigFolder = "/tandem/config";
+inline constexpr const char* kScratchVolume = "tandem-tmp";
 inline constexpr std::string_view kTerminationLogFlag = "--termination-log=/dev/termination-log";
 
 // `text` in a form that survives the kubelet's expansion of $(NAME) in arguments and variables.
@@ -26,6 +28,9 @@ nlohmann::json Container(std::string_view name, const Options& options,
 
 // Gives a long-running container its ports and probes.
 void AddPortsAndProbes(nlohmann::json& container, std::string_view port_name, int port);
+
+// The variables that the container already has win.
+void AddEnv(nlohmann::json& container, const std::vector<api::EnvVar>& env);
 
 enum class Access { kRead, kWrite };
 

@@ -2,10 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
+#include "operator/render/engine.h"
 #include "operator/render/launch.h"
-#include "operator/render/model_volumes.h"
+#include "operator/render/merge.h"
 #include "operator/render/object.h"
 #include "operator/render/pod_parts.h"
 #include "operator/render/services.h"
@@ -19,8 +18,6 @@ using nlohmann::json;
 constexpr const char* kAgentVolume = "tandem-agent";
 constexpr const char* kAgentFolder = "/tandem/agent";
 constexpr const char* kConfigVolume = "tandem-config";
-constexpr const char* kConfigFolder = "/tandem/config";
-constexpr const char* kScratchVolume = "tandem-tmp";
 
 // A preference, so that one node is enough. The scheduler scales this score to its full range and
 // doubles it, which outweighs its scores for free resources.
@@ -35,14 +32,15 @@ json KeepAwayFrom(const api::PDDeployment& deployment, Role role) {
   return affinity;
 }
 
-// Tandem's own variables win.
-void AddUserEnv(json& container, const std::vector<api::EnvVar>& env) {
-  for (const api::EnvVar& variable : env) {
-    json& entries = container["env"];
-    const auto same_name = [&](const json& entry) { return entry.at("name") == variable.name; };
-    if (std::none_of(entries.begin(), entries.end(), same_name)) {
-      entries.push_back({{"name", variable.name}, {"value", Literal(variable.value)}});
-    }
+// Zero in a template leaves the devices to its resource claims.
+void DropZeroRequest(const std::string& resource, json& container) {
+  json& resources = container["resources"];
+  const auto is_zero = [&](const char* kind) {
+    return resources[kind][resource] == 0 || resources[kind][resource] == "0";
+  };
+  if (is_zero("limits") || is_zero("requests")) {
+    resources["limits"].erase(resource);
+    resources["requests"].erase(resource);
   }
 }
 
@@ -79,7 +77,6 @@ json EngineContainer(const api::Spec& spec, const Options& options) {
 json EnginePodSpec(const api::PDDeployment& deployment, Role role,
                    const std::string& config_map_name, const Options& options) {
   const api::Spec& spec = deployment.spec;
-  const std::vector<api::EnvVar>& env = api::EngineRoleOf(spec, role).env;
   json pod = BasePodSpec(spec);
   pod["affinity"] =
       KeepAwayFrom(deployment, role == Role::kPrefill ? Role::kDecode : Role::kPrefill);
@@ -88,17 +85,36 @@ json EnginePodSpec(const api::PDDeployment& deployment, Role role,
   AddVolume(pod, kScratchVolume, "emptyDir", json::object());
 
   pod["initContainers"].push_back(InstallAgentContainer(options));
-  if (auto prepare = PrepareContainer(spec, options)) {
-    Mount(*prepare, kScratchVolume, "/tmp", Access::kWrite);
-    AddUserEnv(*prepare, env);
-    pod["initContainers"].push_back(*prepare);
-  }
 
   json engine = EngineContainer(spec, options);
-  AddUserEnv(engine, env);
-  AddModelVolumes(spec.model, pod, engine);
+  AddEnv(engine, api::EngineRoleOf(spec, role).env);
+  RendererOf(spec.engine).Equip(spec, role, options, pod, engine);
   pod["containers"].push_back(engine);
   return pod;
+}
+
+void ApplyTemplates(const api::Spec& spec, Role role, json& pod) {
+  if (role == Role::kRouter) {
+    MergePodTemplate(pod, spec.router.pods.pod_template);
+    return;
+  }
+  const api::EngineRole& settings = api::EngineRoleOf(spec, role);
+  const api::Devices& devices = spec.devices;
+  MergePodTemplate(pod, spec.scene_pod_template);
+  if (!devices.world_size_annotation.empty()) {
+    pod["metadata"]["annotations"][devices.world_size_annotation] =
+        std::to_string(settings.layout.WorldSize());
+  }
+  if (!devices.resource.empty()) {
+    for (const char* kind : {"limits", "requests"}) {
+      pod["spec"]["containers"][0]["resources"][kind][devices.resource] =
+          std::to_string(settings.layout.ranks_per_pod);
+    }
+  }
+  MergePodTemplate(pod, settings.pods.pod_template);
+  if (!devices.resource.empty()) {
+    DropZeroRequest(devices.resource, pod["spec"]["containers"][0]);
+  }
 }
 
 json RouterPodSpec(const api::PDDeployment& deployment, const Options& options) {

@@ -7,7 +7,7 @@
 #include "operator/api/types.h"
 #include "operator/render/render.h"
 
-// Each role's pod spec, before the user's template is merged in.
+// Each role's pods.
 namespace tandem::render {
 
 // The key of the AgentConfig in a role's ConfigMap.
@@ -17,5 +17,8 @@ nlohmann::json EnginePodSpec(const api::PDDeployment& deployment, api::Role role
                              const std::string& config_map_name, const Options& options);
 
 nlohmann::json RouterPodSpec(const api::PDDeployment& deployment, const Options& options);
+
+// Lays the scene's template, its devices and then the user's template over a whole pod.
+void ApplyTemplates(const api::Spec& spec, api::Role role, nlohmann::json& pod);
 
 }  // namespace tandem::render

@@ -4,10 +4,9 @@
 
 #include <utility>
 
+#include "operator/render/engine.h"
 #include "operator/render/labels.h"
 #include "operator/render/launch.h"
-#include "operator/render/merge.h"
-#include "operator/render/model_volumes.h"
 #include "operator/render/object.h"
 #include "operator/render/pods.h"
 #include "operator/render/services.h"
@@ -19,10 +18,12 @@ using api::Role;
 using nlohmann::json;
 
 json AgentConfigMap(const api::PDDeployment& deployment, Role role, const std::string& revision) {
-  const json config =
-      AgentConfig(deployment, role, revision, ModelFileInPod(deployment.spec.model));
+  const api::Spec& spec = deployment.spec;
+  const EngineRenderer& engine = RendererOf(spec.engine);
+  const json config = AgentConfig(deployment, role, revision, engine.ModelPath(spec, role));
   json config_map = OwnedObject(deployment, "ConfigMap");
   config_map["immutable"] = true;
+  config_map["data"] = engine.Files(spec, role);
   config_map["data"][kAgentConfigKey] = config.dump();
   config_map["metadata"]["name"] =
       fmt::format("{}-{}-{}", deployment.name, api::RoleName(role), ShortHash(config_map["data"]));
@@ -37,22 +38,32 @@ RoleRendering RenderRole(const api::PDDeployment& deployment, Role role, json po
   pod["metadata"]["labels"].update(RoleLabels(deployment, role));
   pod["metadata"]["labels"].update(extra_labels);
   pod["spec"] = std::move(pod_spec);
-  MergePodTemplate(pod, pods.pod_template);
+  ApplyTemplates(deployment.spec, role, pod);
 
   // Without the owner's uid, a file renders to the same names as the live object.
   json hashed = pod;
   hashed["metadata"].erase("ownerReferences");
   const std::string hash = ShortHash(hashed);
   pod["metadata"]["labels"][kTemplateHashLabel] = hash;
-  return {role, pods.replicas, hash, std::move(pod)};
+  return {.role = role,
+          .replicas = pods.replicas,
+          .template_hash = hash,
+          .pod_template = std::move(pod)};
 }
 
 RoleRendering RenderEngineRole(const api::PDDeployment& deployment, Role role,
                                const std::string& revision, const json& config_map,
                                const Options& options) {
   const std::string config_map_name = config_map.at("metadata").at("name");
-  return RenderRole(deployment, role, EnginePodSpec(deployment, role, config_map_name, options),
-                    {{kRevisionLabel, revision}, {kLeaderLabel, "true"}});
+  const int members = api::EngineRoleOf(deployment.spec, role).layout.pods;
+  json labels = {{kRevisionLabel, revision}};
+  if (members > 1) {
+    labels[kMembersLabel] = std::to_string(members);
+  }
+  RoleRendering rendering = RenderRole(
+      deployment, role, EnginePodSpec(deployment, role, config_map_name, options), labels);
+  rendering.pods_per_replica = members;
+  return rendering;
 }
 
 }  // namespace
@@ -81,16 +92,29 @@ const RoleRendering& RoleOf(const Rendering& rendering, Role role) {
   return role == Role::kPrefill ? rendering.prefill : rendering.decode;
 }
 
-std::string PodName(const RoleRendering& role, int index) {
+std::string PodName(const RoleRendering& role, int index, int member) {
   const std::string deployment = role.pod_template.at("metadata").at("labels").at(kDeploymentLabel);
-  return fmt::format("{}-{}-{}-{}", deployment, api::RoleName(role.role), role.template_hash,
-                     index);
+  const std::string instance =
+      fmt::format("{}-{}-{}-{}", deployment, api::RoleName(role.role), role.template_hash, index);
+  return role.pods_per_replica > 1 ? fmt::format("{}-{}", instance, member) : instance;
 }
 
-json MakePod(const RoleRendering& role, int index) {
+json PodLabels(const RoleRendering& role, int index, int member) {
+  json labels = role.pod_template.at("metadata").at("labels");
+  labels[kIndexLabel] = std::to_string(index);
+  if (role.role != Role::kRouter) {
+    labels[kLeaderLabel] = member == 0 ? "true" : "false";
+  }
+  if (role.pods_per_replica > 1) {
+    labels[kMemberLabel] = std::to_string(member);
+  }
+  return labels;
+}
+
+json MakePod(const RoleRendering& role, int index, int member) {
   json pod = role.pod_template;
-  pod["metadata"]["name"] = PodName(role, index);
-  pod["metadata"]["labels"][kIndexLabel] = std::to_string(index);
+  pod["metadata"]["name"] = PodName(role, index, member);
+  pod["metadata"]["labels"] = PodLabels(role, index, member);
   return pod;
 }
 
@@ -100,7 +124,9 @@ std::vector<json> AllObjects(const Rendering& rendering) {
   for (const Role role : api::kRoles) {
     const RoleRendering& pods = RoleOf(rendering, role);
     for (int index = 0; index < pods.replicas; ++index) {
-      objects.push_back(MakePod(pods, index));
+      for (int member = 0; member < pods.pods_per_replica; ++member) {
+        objects.push_back(MakePod(pods, index, member));
+      }
     }
   }
   return objects;

@@ -20,9 +20,10 @@ struct Options {
 struct RoleRendering {
   api::Role role = api::Role::kPrefill;
   int replicas = 0;
+  int pods_per_replica = 1;
   // Changes exactly when this role's pods must be replaced; replica counts are not in it.
   std::string template_hash;
-  // A Pod without a name or an index. MakePod adds them.
+  // A Pod without a name, or the labels that tell pods apart. MakePod adds them.
   nlohmann::json pod_template = nlohmann::json::object();
 };
 
@@ -45,13 +46,15 @@ Rendering Render(const api::PDDeployment& deployment, const Options& options);
 
 const RoleRendering& RoleOf(const Rendering& rendering, api::Role role);
 
-// NAME-ROLE-TEMPLATEHASH-INDEX, a DNS label for any index from 0 to 9999. Pods of an old and a new
-// template can therefore run side by side.
-std::string PodName(const RoleRendering& role, int index);
+// NAME-ROLE-TEMPLATEHASH-INDEX, then -MEMBER in an instance of several pods; always a DNS label.
+// Pods of an old and a new template can therefore run side by side. Member 0 is the leader.
+std::string PodName(const RoleRendering& role, int index, int member = 0);
 
-nlohmann::json MakePod(const RoleRendering& role, int index);
+nlohmann::json PodLabels(const RoleRendering& role, int index, int member);
 
-// ConfigMaps, Services, then the pods 0 to replicas - 1 of each role.
+nlohmann::json MakePod(const RoleRendering& role, int index, int member = 0);
+
+// ConfigMaps, Services, then the pods of the instances 0 to replicas - 1 of each role.
 std::vector<nlohmann::json> AllObjects(const Rendering& rendering);
 
 }  // namespace tandem::render

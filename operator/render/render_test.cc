@@ -110,7 +110,9 @@ TEST(Render, TheAgentCanReadItsConfig) {
   EXPECT_EQ(config.model().name(), "chat");
   EXPECT_EQ(config.native().threads(), 3U);
   const json fields = json::parse(text);
-  EXPECT_EQ(fields.size(), v1::AgentConfig::descriptor()->field_count());
+  const auto* descriptor = v1::AgentConfig::descriptor();
+  const int other_engines = descriptor->FindOneofByName("engine")->field_count() - 1;
+  EXPECT_EQ(fields.size(), descriptor->field_count() - other_engines);
   EXPECT_EQ(fields.at("native").size(), v1::NativeConfig::descriptor()->field_count());
 }
 

@@ -14,7 +14,12 @@ spec:
   template:
     metadata:
       labels: {{- include "tandem.labels" . | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+      {{- $annotations := deepCopy (default dict .Values.podAnnotations) }}
+      {{- with .Values.scenes }}
+      {{- /* Scenes are read at start, so a change must restart the operator. */}}
+      {{- $_ := set $annotations "serving.tandem.dev/scenes-hash" (toJson . | sha256sum) }}
+      {{- end }}
+      {{- with $annotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
@@ -34,6 +39,11 @@ spec:
             - tandem-operator
             - {{ printf "--image=%s" (include "tandem.image" .) | quote }}
             - --image-pull-policy={{ .Values.image.pullPolicy }}
+            {{- if .Values.scenes }}
+            - --scenes=/etc/tandem/scenes
+          volumeMounts:
+            - {name: scenes, mountPath: /etc/tandem/scenes, readOnly: true}
+            {{- end }}
           env:
             - name: TANDEM_LOG_LEVEL
               value: {{ .Values.logLevel }}
@@ -57,6 +67,12 @@ spec:
           {{- with .Values.resources }}
           resources: {{- toYaml . | nindent 12 }}
           {{- end }}
+      {{- if .Values.scenes }}
+      volumes:
+        - name: scenes
+          configMap:
+            name: {{ include "tandem.name" . }}-scenes
+      {{- end }}
       {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
       {{- with index $.Values $key }}
       {{ $key }}: {{- toYaml . | nindent 8 }}

@@ -35,8 +35,8 @@ struct World {
   }
 
   // The pod that the current spec asks for.
-  Json& Pod(api::Role role, int index = 0) {
-    return pods().at(render::PodName(render::RoleOf(Render(), role), index));
+  Json& Pod(api::Role role, int index = 0, int member = 0) {
+    return pods().at(render::PodName(render::RoleOf(Render(), role), index, member));
   }
 
   Observed Observe() {

@@ -1,0 +1,151 @@
+# What the Ascend scenes share.
+name: ascend
+extends: mindie-server
+family: deepseek
+maxSeqLen: 18000
+devices: {resource: huawei.com/Ascend910}
+
+template:
+  metadata:
+    labels: {ring-controller.atlas: ascend-910b}
+  spec:
+    nodeSelector: {accelerator: huawei-Ascend910}
+    securityContext: {supplementalGroups: [1001]}
+    volumes:
+      # A server maps 656 MiB for each data-parallel rank, and a pod has up to 16.
+      - {name: shared-memory, emptyDir: {medium: Memory, sizeLimit: 16Gi}}
+      - {name: hccn-conf, hostPath: {path: /etc/hccn.conf, type: File}}
+      - {name: queue-schedule, hostPath: {path: /var/queue_schedule}}
+    containers:
+      - name: engine
+        # MindIE must own its install folder, and writes there. It gets no capability.
+        securityContext:
+          runAsNonRoot: false
+          runAsUser: 0
+          runAsGroup: 0
+          readOnlyRootFilesystem: false
+        volumeMounts:
+          - {name: shared-memory, mountPath: /dev/shm}
+          - {name: hccn-conf, mountPath: /etc/hccn.conf, readOnly: true}
+          - {name: queue-schedule, mountPath: /var/queue_schedule}
+
+both:
+  env:
+    # Where the image keeps things. Releases from 2026 have MindIE in Python's site-packages.
+    CANN_INSTALL_PATH: /usr/local/Ascend
+    MIES_INSTALL_PATH: /usr/local/Ascend/mindie/latest/mindie-service
+    MINDIE_LLM_HOME_PATH: /usr/local/Ascend/mindie/latest/mindie-llm
+    # Logs.
+    ASCEND_GLOBAL_EVENT_ENABLE: "1"
+    ASCEND_GLOBAL_LOG_LEVEL: "3"
+    ASCEND_SLOG_PRINT_TO_STDOUT: "0"
+    ASDOPS_LOG_LEVEL: ERROR
+    ASDOPS_LOG_TO_STDOUT: "0"
+    ATB_LOG_TO_FILE: "0"
+    HCCL_ENTRY_LOG_ENABLE: "1"
+    MINDIE_LOG_LEVEL: INFO
+    MINDIE_LOG_TO_FILE: "1"
+    MINDIE_LOG_TO_STDOUT: "1"
+    # Collectives.
+    HCCL_BUFFSIZE: "120"
+    HCCL_CONNECT_TIMEOUT: "7200"
+    HCCL_EXEC_TIMEOUT: "60"
+    HCCL_RDMA_RETRY_CNT: "7"
+    HCCL_RDMA_TIMEOUT: "18"
+    # Scheduling and memory.
+    DIST_PD_DISAGGREGATION: "1"
+    DP_MOVE_UP_ENABLE: "1"
+    MINDIE_LLM_CONTINUOUS_BATCHING: "1"
+    MINDIE_LLM_RECOMPUTE_THRESHOLD: "0.5"
+    NPU_MEMORY_FRACTION: "0.92"
+    OMP_NUM_THREADS: "8"
+    PYTORCH_NPU_ALLOC_CONF: expandable_segments:True
+    TASK_QUEUE_ENABLE: "1"
+  config:
+    ServerConfig: {tokenTimeout: 60, e2eTimeout: 600}
+    BackendConfig:
+      tokenizerProcessNumber: 1
+      kvPoolConfig: {backend: "", configPath: ""}
+      ModelDeployConfig:
+        ModelConfig:
+          - backendType: atb
+            modelInstanceType: Standard
+            modelCutPolicy: custom
+            trustRemoteCode: false
+            cpuMemSize: 5
+            npuMemSize: -1
+            kv_link_timeout: 1080
+
+prefill:
+  env:
+    HCCL_OP_EXPANSION_MODE: AIV
+    MINDIE_ASYNC_SCHEDULING_ENABLE: "0"
+  config:
+    ServerConfig: {maxLinkNum: 4096, distDPServerEnabled: false}
+    BackendConfig:
+      ScheduleConfig: {maxPrefillBatchSize: 16}
+
+decode:
+  env:
+    ATB_CONTEXT_WORKSPACE_SIZE: "0"
+    ATB_CONVERT_NCHW_TO_ND: "1"
+    ATB_LAUNCH_KERNEL_WITH_TILING: "1"
+    ATB_LAYER_INTERNAL_TENSOR_REUSE: "1"
+    ATB_LLM_ENABLE_AUTO_TRANSPOSE: "0"
+    ATB_LLM_HCCL_ENABLE: "1"
+    DP_PARTITION_UP_ENABLE: "1"
+    INF_NAN_MODE_ENABLE: "0"
+    MINDIE_ASYNC_SCHEDULING_ENABLE: "1"
+  config:
+    # One server for each data-parallel rank, wherever the layout allows it.
+    ServerConfig: {maxLinkNum: 256, distDPServerEnabled: true, fullTextEnabled: false}
+    BackendConfig:
+      ScheduleConfig: {maxBatchSize: 64, maxPrefillBatchSize: 4, maxQueueDelayMicroseconds: 5000}
+      ModelDeployConfig:
+        truncation: false
+        ModelConfig: [{kv_trans_timeout: 10}]
+
+families:
+  deepseek:
+    both:
+      config:
+        BackendConfig:
+          ModelDeployConfig:
+            ModelConfig:
+              # Multi-token prediction (MTP).
+              - plugin_params: '{"plugin_type":"mtp","num_speculative_tokens": 1}'
+                models:
+                  deepseekv2: {ep_level: 2, kv_cache_options: {enable_nz: true}}
+    decode:
+      parallelism: {dp: auto, ep: auto}
+      config:
+        BackendConfig:
+          ModelDeployConfig:
+            ModelConfig:
+              - models:
+                  deepseekv2:
+                    enable_mlapo_prefetch: true
+                    parallel_options: {hccl_moe_tp_buffer: 64}
+      expertMapConfig:
+        BackendConfig:
+          ModelDeployConfig:
+            ModelConfig:
+              - models:
+                  deepseekv2:
+                    eplb: {level: 1, num_redundant_experts: 64}
+    tiers:
+      16k:
+        maxSeqLen: 18000
+      64k:
+        maxSeqLen: 68000
+        prefill: &context-parallel
+          parallelism: {cp: 2, tp: 8, sp: 8, ep: 16}
+      128k:
+        maxSeqLen: 134000
+        prefill: *context-parallel
+        both:
+          config:
+            BackendConfig:
+              ModelDeployConfig:
+                # No MTP.
+                ModelConfig: [{plugin_params: ""}]

@@ -1,0 +1,29 @@
+"""Runs the offline commands of `tandem`."""
+
+import json
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from harness.paths import BIN
+
+
+def run_tandem(*args: str | Path, document: Any = None) -> subprocess.CompletedProcess[str]:
+    """`document`, if any, goes to standard input as JSON."""
+    text = "" if document is None else json.dumps(document)
+    return subprocess.run(
+        [BIN / "tandem", *args], input=text, capture_output=True, text=True, timeout=60, check=False
+    )
+
+
+def rendered(document: Any, output_format: str, *args: str | Path) -> Any:
+    """The JSON that `tandem render` prints in one of its JSON formats."""
+    result = run_tandem("render", "-f-", "--format", output_format, *args, document=document)
+    assert (result.returncode, result.stderr) == (0, "")
+    return json.loads(result.stdout)
+
+
+def ascend_spec(**fields: Any) -> dict[str, Any]:
+    """A small valid spec for the scene a910b."""
+    model = {"uri": "host:///mnt/weights", "path": "r1"}
+    return {"scene": "a910b", "image": "localhost/mindie:none", "model": model} | fields

@@ -1,0 +1,121 @@
+"""Custom scenes, and the commands that show what a scene gives."""
+
+import json
+
+import pytest
+import yaml
+
+from harness.command import ascend_spec, rendered, run_tandem
+from harness.local import manifest
+from harness.paths import ROOT
+
+GPU_SCENES = ROOT / "examples" / "scenes"
+GPU_DEPLOYMENT = GPU_SCENES / "gpu8-deployment.yaml"
+LONGER = """
+name: longer
+extends: a910b
+families:
+  deepseek:
+    tiers:
+      256k:
+        maxSeqLen: 262144
+        prefill: {parallelism: {cp: 4, tp: 8, sp: 8, ep: 32}, env: {A: b}}
+"""
+
+
+def test_the_gpu_example_renders():
+    result = run_tandem("render", "--scenes", GPU_SCENES, "-f", GPU_DEPLOYMENT)
+    pods = [item["spec"] for item in yaml.safe_load_all(result.stdout) if item["kind"] == "Pod"]
+    limits = [pod["containers"][0].get("resources", {}).get("limits") for pod in pods]
+    assert limits == 8 * [{"nvidia.com/gpu": "1"}] + [None]
+    assert "gpu8" in run_tandem("validate", "-f", GPU_DEPLOYMENT).stderr
+
+
+def test_a_file_adds_a_tier(tmp_path):
+    (tmp_path / "b.yaml").write_text(LONGER)
+    (tmp_path / "a.yaml").write_text("{name: child, extends: longer, aliases: [kid]}")
+
+    def prefill(scene, length):
+        document = manifest(ascend_spec(scene=scene, maxSeqLen=length))
+        return rendered(document, "engine", "--scenes", tmp_path)["prefill"]
+
+    longest = prefill("kid", 200000)
+    assert longest["config"]["BackendConfig"]["ModelDeployConfig"]["ModelConfig"][0]["cp"] == 4
+    assert longest["env"]["A"] == "b"
+    assert prefill("longer", 68000) == prefill("a910b", 68000)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "holds no scene"),
+        ("words", "must be a mapping"),
+        ("{name: cpu, extends: cpu}", '"cpu" is taken'),
+        ("{name: x, extends: cpu, aliases: [910B]}", '"910B" is taken'),
+        ("{name: x, extends: a910c}", 'did you mean "a910b"'),
+        ("{name: x, extends: z9z}\n---\n{name: z9z, extends: x}", "extends: "),
+        ("{name: x, extends: cpu, device: {}}", 'did you mean "devices"'),
+        ("{name: x, engine: native, maxSeqLen: 64}", "decode.config.threads: is required"),
+        ("{name: x, extends: a910b, maxSeqLen: 200000}", "largest tier"),
+        ("{name: x, extends: a910b, both: {config: {BackendConfig: 1}}}", "BackendConfig"),
+        ("{name: x, extends: a910b, both: {config: {ServerConfig: {prot: 1}}}}", 'mean "port"'),
+        (LONGER.replace("ep: 32", "ep: 16, moeTp: 1"), "ep 16 x moeTp 1 = 16"),
+        (LONGER.replace("262144", "68000"), "is also that of the tier"),
+    ],
+)
+def test_a_scenes_mistake_is_named_before_anything_uses_it(text, cause, tmp_path):
+    path = tmp_path / "scene.yaml"
+    path.write_text(text)
+    result = run_tandem("validate", "--scenes", path, "-f", ROOT / "examples" / "cpu.yaml")
+    assert (result.returncode, result.stdout) == (1, "")
+    assert result.stderr.startswith(str(path))
+    assert cause in result.stderr
+
+
+def test_validate_says_what_reaches_no_pod():
+    document = manifest(ascend_spec(tls={"cluster": {"secretName": "c"}}))
+    result = run_tandem("validate", "-f-", document=document)
+    assert (result.returncode, result.stdout) == (0, "test is valid\n")
+    assert "spec.tls.cluster: concerns MindIE's own controller" in result.stderr
+    assert "cannot start MindIE yet" in result.stderr
+
+
+def test_each_engine_refuses_the_others_commands():
+    cpu = ROOT / "examples" / "cpu.yaml"
+    result = run_tandem("render", "--format=mindie-user-config", "-f", cpu)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "native engine" in result.stderr
+    assert rendered(yaml.safe_load(cpu.read_text()), "engine")["decode"]["config"]["threads"] == 0
+    assert "only in a cluster" in run_tandem("up", "-f-", document=manifest(ascend_spec())).stderr
+
+
+def test_plan_counts_devices():
+    assert run_tandem("plan", "-f", ROOT / "examples" / "a910b.yaml").stdout.splitlines() == [
+        "deepseek: scene a910b, tier 64k, maxSeqLen 68000",
+        "  prefill  4 instances x 2 pods x 8 devices = 64 (cp 2, tp 8, sp 8, ep 16)",
+        "  decode   2 instances x 4 pods x 8 devices = 64 (dp 32, ep 32)",
+        "  router   1 pod",
+        "  total    128 devices (huawei.com/Ascend910), on at least 16 nodes",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("edit", "prefill", "decode", "new_revision"),
+    [
+        ({"scene": "800I_A2"}, "unchanged", "unchanged", False),
+        ({"tls": {"etcdServer": {"secretName": "e"}}}, "unchanged", "unchanged", False),
+        ({"prefill": {"replicas": 3}}, "adds 2 instances", "unchanged", False),
+        ({"decode": {"podsPerReplica": 8}}, "unchanged", "restarts", False),
+        ({"maxSeqLen": 68000}, "restarts", "restarts", True),
+        ({"tls": {"mode": "Disabled"}}, "restarts", "restarts", True),
+    ],
+)
+def test_plan_says_what_an_edit_restarts(edit, prefill, decode, new_revision, tmp_path):
+    old = tmp_path / "old.json"
+    old.write_text(json.dumps(manifest(ascend_spec())))
+    report = run_tandem("plan", "-f-", "--from", old, document=manifest(ascend_spec(**edit))).stdout
+    changes = report.split("The edit:")[1]
+    assert f"prefill  {prefill}" in changes
+    assert f"decode   {decode}" in changes
+    assert "router   unchanged" in changes
+    assert ("revision changes" in changes) == new_revision

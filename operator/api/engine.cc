@@ -1,0 +1,52 @@
+#include "operator/api/engine.h"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "operator/api/mindie_config.h"
+#include "operator/api/native_config.h"
+
+namespace tandem::api {
+namespace {
+
+constexpr std::array kEngines = {
+    EngineRules{.engine = Engine::kNative,
+                .name = "native",
+                .spans_ranks = false,
+                .has_tls = false,
+                .runs_locally = true,
+                .check_data = [](Fields& /*data*/) {},
+                .check_config = CheckNativeConfig,
+                .resolve = ResolveNative},
+    EngineRules{.engine = Engine::kMindie,
+                .name = "mindie",
+                .spans_ranks = true,
+                .has_tls = true,
+                .runs_locally = false,
+                .check_data = mindie::CheckData,
+                .check_config = mindie::CheckSections,
+                .resolve = mindie::Resolve},
+};
+
+}  // namespace
+
+std::span<const EngineRules> AllEngines() {
+  return kEngines;
+}
+
+const EngineRules& RulesOf(Engine engine) {
+  return *std::ranges::find(kEngines, engine, &EngineRules::engine);
+}
+
+std::optional<Engine> ReadEngine(Fields& fields) {
+  std::vector<std::string_view> names(kEngines.size());
+  std::ranges::transform(kEngines, names.begin(), &EngineRules::name);
+  const auto name = fields.Choice("engine", names);
+  if (!name) {
+    return std::nullopt;
+  }
+  return std::ranges::find(kEngines, *name, &EngineRules::name)->engine;
+}
+
+}  // namespace tandem::api

@@ -1,0 +1,78 @@
+#include "operator/render/native.h"
+
+#include "operator/render/model_volumes.h"
+#include "operator/render/pod_parts.h"
+
+namespace tandem::render {
+namespace {
+
+using api::Role;
+using api::Spec;
+using nlohmann::json;
+
+const api::NativeConfig& ConfigOf(const Spec& spec, Role role) {
+  return std::get<api::NativeConfig>(api::EngineRoleOf(spec, role).config);
+}
+
+class Native final : public EngineRenderer {
+ public:
+  [[nodiscard]] json SharedSettings(const Spec& spec) const override {
+    // Validation has made the roles equal in these.
+    const api::NativeConfig& shared = ConfigOf(spec, Role::kPrefill);
+    return {{"maxBatchSize", shared.max_batch_size},
+            {"deterministic", shared.deterministic},
+            {"weightType", shared.weight_type}};
+  }
+
+  [[nodiscard]] json Config(const Spec& spec, Role role) const override {
+    const api::NativeConfig& config = ConfigOf(spec, role);
+    return {
+        {"maxBatchSize", config.max_batch_size}, {"maxBatchTokens", config.max_batch_tokens},
+        {"maxQueueSize", config.max_queue_size}, {"threads", config.threads},
+        {"deterministic", config.deterministic}, {"weightType", config.weight_type},
+    };
+  }
+
+  [[nodiscard]] json AgentSettings(const Spec& spec, Role role) const override {
+    json settings = Config(spec, role);
+    // The model has been converted by the time that the agent starts.
+    settings.erase("weightType");
+    settings["workerCommand"] = json::array({"tandem-worker", "serve"});
+    return settings;
+  }
+
+  [[nodiscard]] std::map<std::string, std::string> Files(const Spec& /*spec*/,
+                                                         Role /*role*/) const override {
+    return {};
+  }
+
+  [[nodiscard]] std::string ModelPath(const Spec& spec, Role /*role*/) const override {
+    return ModelFileInPod(spec.model);
+  }
+
+  void Equip(const Spec& spec, Role role, const Options& options, json& pod_spec,
+             json& container) const override {
+    if (auto prepare = PrepareContainer(spec, options)) {
+      Mount(*prepare, kScratchVolume, "/tmp", Access::kWrite);
+      AddEnv(*prepare, api::EngineRoleOf(spec, role).env);
+      pod_spec["initContainers"].push_back(*prepare);
+    }
+    AddModelVolumes(spec.model, pod_spec, container);
+  }
+
+  [[nodiscard]] Result<json> UserConfig(const api::PDDeployment& deployment) const override {
+    return Error{Code::kFailedPrecondition,
+                 deployment.name +
+                     " runs on the native engine, which has no MindIE settings; use --format "
+                     "engine"};
+  }
+};
+
+}  // namespace
+
+const EngineRenderer& NativeRenderer() {
+  static const Native kRenderer;
+  return kRenderer;
+}
+
+}  // namespace tandem::render

@@ -1,0 +1,1 @@
+tandem_library(tandem_scenes DEPS tandem_api)
