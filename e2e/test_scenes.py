@@ -57,7 +57,7 @@ def test_a_file_adds_a_tier(tmp_path):
         ("{name: x, extends: cpu, device: {}}", 'did you mean "devices"'),
         ("{name: x, engine: native, maxSeqLen: 64}", "decode.config.threads: is required"),
         ("{name: x, extends: a910b, maxSeqLen: 200000}", "largest tier"),
-        ("{name: x, extends: a910b, both: {config: {BackendConfig: 1}}}", "BackendConfig"),
+        ("{name: x, extends: a910b, both: {config: {LogConfig: 1}}}", "must be a mapping"),
         ("{name: x, extends: a910b, both: {config: {ServerConfig: {prot: 1}}}}", 'mean "port"'),
         (LONGER.replace("ep: 32", "ep: 16, moeTp: 1"), "ep 16 x moeTp 1 = 16"),
         (LONGER.replace("262144", "68000"), "is also that of the tier"),

@@ -39,7 +39,14 @@ mindie:
       multiNodesInferPort: 1120
       tokenizerProcessNumber: 8
       kvPoolConfig: {backend: "", configPath: ""}
-      ModelDeployConfig: {truncation: 0}
+      ModelDeployConfig:
+        truncation: 0
+        ModelConfig:
+          - backendType: atb
+            modelInstanceType: Standard
+            trustRemoteCode: false
+            cpuMemSize: 0
+            npuMemSize: -1
       ScheduleConfig:
         templateType: Standard
         templateName: Standard_LLM
@@ -63,12 +70,7 @@ mindie:
       ModelDeployConfig:
         ModelConfig:
           - async_scheduler_wait_time: 120
-            backendType: atb
-            modelInstanceType: Standard
             modelCutPolicy: custom
-            trustRemoteCode: false
-            cpuMemSize: 0
-            npuMemSize: -1
             kv_link_timeout: 1080
             kv_trans_timeout: 10
             plugin_params: ""

@@ -27,7 +27,7 @@ std::string_view KindOf(const json& value) {
 class ShapeCheck {
  public:
   ShapeCheck(const json& known, Role role, FieldErrors& errors, FieldErrors& notes)
-      : known_leaves_(Leaves(known)), role_(role), errors_(errors), notes_(notes) {}
+      : known_(known), role_(role), errors_(errors), notes_(notes) {}
 
   json KeepEntries(const json& mapping, const json& sample, const Place& parent) {
     json kept = json::object();
@@ -65,6 +65,9 @@ class ShapeCheck {
   }
 
   bool MayBeNew(const json& sample, const Place& place) {
+    if (known_leaves_.empty()) {
+      known_leaves_ = Leaves(known_);
+    }
     for (const Place& leaf : known_leaves_) {
       if (leaf.back() == place.back()) {
         Fail(place, fmt::format("unknown field; did you mean {}?", Dotted(leaf)));
@@ -87,7 +90,9 @@ class ShapeCheck {
     errors_.push_back({FieldOf(role_, place), message});
   }
 
-  const std::vector<Place> known_leaves_;
+  const json& known_;
+  // Listed on first use, since most specs have no unknown setting.
+  std::vector<Place> known_leaves_;
   Role role_;
   FieldErrors& errors_;
   FieldErrors& notes_;

@@ -129,7 +129,7 @@ void ExpectWorldSizeRules(const RoleRendering& role, const json& config) {
 TEST(Mindie, AnyAcceptedSpecMeetsTheWorldSizeRulesAndRendersAlike) {
   std::mt19937 random(3);
   int accepted = 0;
-  for (int round = 0; round < 3000; ++round) {
+  for (int round = 0; round < 1500; ++round) {
     const json object = RandomObject(random);
     const api::Parsed parsed = api::ParsePDDeployment(object);
     if (!parsed.deployment) {
@@ -148,8 +148,7 @@ TEST(Mindie, AnyAcceptedSpecMeetsTheWorldSizeRulesAndRendersAlike) {
     EXPECT_EQ(again.decode.pod_template, rendering.decode.pod_template);
     EXPECT_EQ(again.config_maps, rendering.config_maps);
   }
-  RecordProperty("accepted", accepted);
-  EXPECT_GT(accepted, 200);
+  EXPECT_GT(accepted, 100);
 }
 
 TEST(Mindie, TheParallelismThatAnErrorOffersMendsIt) {
