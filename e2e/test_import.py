@@ -99,6 +99,13 @@ def test_a_mistake_in_the_file_comes_with_the_manifest():
     assert yaml.safe_load(result.stdout)["spec"]["prefill"]["podsPerReplica"] == 4
 
 
+def test_a_job_id_that_is_no_name_is_one_error():
+    config = user_config(tls={})
+    config["deploy_config"]["job_id"] = "Deep Seek"
+    (line,) = run_tandem("import", "-", document=config).stderr.splitlines()
+    assert 'deploy_config.job_id: "Deep Seek" is not a name' in line
+
+
 def places(value, parents=()):
     for key, child in value.items() if isinstance(value, dict) else enumerate(value):
         yield (*parents, key)

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from bench.memory import measure_idle_memory
+from bench.render import measure_render
 from bench.throughput import measure_throughput
 from harness.real_model import prepare_real_model
 
@@ -13,7 +14,11 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="tandem-bench-") as name:
         folder = Path(name)
         model = prepare_real_model(folder)
-        targets_met = [measure_throughput(model, folder), measure_idle_memory(model, folder)]
+        targets_met = [
+            measure_throughput(model, folder),
+            measure_idle_memory(model, folder),
+            measure_render(),
+        ]
     return 0 if all(targets_met) else 1
 
 

@@ -12,7 +12,7 @@ TARGET_MS = 50
 TARGET_MIB = 30
 RUNS = 21
 
-_COMMAND = [BIN / "tandem", "render", "-f", ROOT / "examples" / "a910_93.yaml"]
+_COMMAND: list[str | Path] = [BIN / "tandem", "render", "-f", ROOT / "examples" / "a910_93.yaml"]
 # More than a pipe and the buffers at its two ends hold.
 _UNREAD_BYTES = 96 * 1024
 

@@ -138,6 +138,12 @@ class Drafter {
         refuse(Place(), fmt::format("has more than {} settings", kMaxSettings));
       }
     }
+    if (const auto job = deploy_.Text("job_id", kMaxText); job && !api::IsDnsLabel(*job)) {
+      deploy_.Fail(
+          "job_id",
+          api::Quote(*job) +
+              " is not a name; use up to 63 lower-case letters and digits, with '-' between them");
+    }
     const auto hardware = deploy_.Text("hardware_type", kMaxText);
     const api::Scene* scene = hardware ? scenes.Find(*hardware) : nullptr;
     if (hardware && (scene == nullptr || !scene->engine_data.contains("serverDefaults"))) {
