@@ -72,6 +72,33 @@ def test_a_scenes_mistake_is_named_before_anything_uses_it(text, cause, tmp_path
     assert cause in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("scene", "pcie", "buffer"), [("a910b", "1", "512"), ("a910_93", "0", "4096")]
+)
+def test_each_role_gets_its_environment_under_the_users(scene, pcie, buffer):
+    own = {"env": [{"name": "OMP_NUM_THREADS", "value": "2"}]}
+    settings = rendered(manifest(ascend_spec(scene=scene, decode=own)), "engine")
+    prefill, decode = settings["prefill"]["env"], settings["decode"]["env"]
+    assert (decode["HCCL_INTRA_PCIE_ENABLE"], decode["HCCL_INTRA_ROCE_ENABLE"]) == (pcie, "0")
+    assert (prefill["HCCL_BUFFSIZE"], decode["HCCL_BUFFSIZE"]) == ("120", buffer)
+    assert (prefill["OMP_NUM_THREADS"], decode["OMP_NUM_THREADS"]) == ("8", "2")
+    assert decode["MINDIE_ENABLE_DP_DISTRIBUTED"] == "1"
+    assert "MINDIE_ENABLE_DP_DISTRIBUTED" not in prefill
+
+
+def test_logs_go_to_the_host_folder():
+    document = manifest(ascend_spec(hostLogPath="/var/log/x/"))
+    objects = list(yaml.safe_load_all(run_tandem("render", "-f-", document=document).stdout))
+    pod = objects[-2]["spec"]
+    (engine,) = pod["containers"]
+    folder = next(item["value"] for item in engine["env"] if item["name"] == "MINDIE_LOG_PATH")
+    mount = next(item for item in engine["volumeMounts"] if item["mountPath"] == folder)
+    volume = next(item for item in pod["volumes"] if item["name"] == mount["name"])
+    assert volume["hostPath"]["path"] == "/var/log/x"
+    deploy = rendered(document, "mindie-user-config")["deploy_config"]
+    assert deploy["mindie_host_log_path"] == "/var/log/x"
+
+
 def test_validate_says_what_reaches_no_pod():
     document = manifest(ascend_spec(tls={"cluster": {"secretName": "c"}}))
     result = run_tandem("validate", "-f-", document=document)

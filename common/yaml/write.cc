@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cstddef>
 #include <nlohmann/json.hpp>
 
 #include "common/yaml/scalar.h"
@@ -23,47 +24,60 @@ bool NeedsNoQuotes(const std::string& text) {
          ResolvePlainScalar(text).is_string();
 }
 
-void WriteText(const std::string& text, YAML::Emitter& out) {
-  if (!NeedsNoQuotes(text)) {
-    out << YAML::DoubleQuoted;
+std::string Text(const std::string& text) {
+  if (NeedsNoQuotes(text)) {
+    return text;
   }
-  out << text;
+  if (std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; })) {
+    return json(text).dump();
+  }
+  YAML::Emitter out;
+  // YAML 1.1 takes some characters outside ASCII for line breaks.
+  out.SetOutputCharset(YAML::EscapeNonAscii);
+  out << YAML::DoubleQuoted << text;
+  return out.c_str();
 }
 
-void Write(const json& value, YAML::Emitter& out) {
-  if (value.is_structured() && value.empty()) {
-    out << YAML::Flow;
+bool IsBlock(const json& value) {
+  return value.is_structured() && !value.empty();
+}
+
+// Starts where `out` ends, and indents each further line by `indent`. yaml-cpp's emitter would do
+// this too, but it took 60 ms for the 49 pods of a large deployment.
+void Write(const json& value, std::size_t indent, std::string& out) {
+  // YAML's limit for a key without a "?" before it.
+  constexpr std::size_t kMaxSimpleKey = 1024;
+  if (!IsBlock(value)) {
+    out += value.is_string() ? Text(value.get_ref<const std::string&>()) : value.dump();
+    return;
   }
-  if (value.is_object()) {
-    out << YAML::BeginMap;
-    for (const auto& item : value.items()) {
-      WriteText(item.key(), out);
-      Write(item.value(), out);
+  const std::string new_line = "\n" + std::string(indent, ' ');
+  for (auto entry = value.begin(); entry != value.end(); ++entry) {
+    if (entry != value.begin()) {
+      out += new_line;
     }
-    out << YAML::EndMap;
-  } else if (value.is_array()) {
-    out << YAML::BeginSeq;
-    for (const json& item : value) {
-      Write(item, out);
+    if (value.is_array()) {
+      out += "- ";
+    } else {
+      const std::string key = Text(entry.key());
+      if (key.size() < kMaxSimpleKey) {
+        out += key;
+      } else {
+        out.append("? ").append(key).append(new_line);
+      }
+      out += ':';
+      out += IsBlock(*entry) ? new_line + "  " : " ";
     }
-    out << YAML::EndSeq;
-  } else if (value.is_string()) {
-    WriteText(value.get_ref<const std::string&>(), out);
-  } else if (value.is_null()) {
-    out << YAML::Null;
-  } else {
-    out << value.dump();
+    Write(*entry, indent + 2, out);
   }
 }
 
 }  // namespace
 
 std::string ToYaml(const json& value) {
-  YAML::Emitter out;
-  // YAML 1.1 takes some characters outside ASCII for line breaks.
-  out.SetOutputCharset(YAML::EscapeNonAscii);
-  Write(value, out);
-  return std::string(out.c_str()) + "\n";
+  std::string out;
+  Write(value, 0, out);
+  return out + "\n";
 }
 
 }  // namespace tandem::yaml

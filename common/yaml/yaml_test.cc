@@ -102,6 +102,11 @@ TEST(Yaml, WritesBlockStyle) {
             "a:\n  - b: \"yes\"\nc: {}\nd: x/y:z\n");
 }
 
+TEST(Yaml, WritesAKeyOfAnyLength) {
+  const json value = {{"a", {{std::string(2000, 'k'), {{"b", 1}}}, {std::string(2000, 'l'), 2}}}};
+  EXPECT_EQ(Read(ToYaml(value)), json::array({value}).dump());
+}
+
 json RandomValue(std::mt19937& random, int depth) {
   static const std::vector<std::string> kPieces = {
       "",  "y", "null", "0x1", "1e3", ":", " ",  "#",  "-",      "<<",     "\n",  "\t", "\"",
