@@ -21,6 +21,13 @@ families:
         maxSeqLen: 262144
         prefill: {parallelism: {cp: 4, tp: 8, sp: 8, ep: 32}, env: {A: b}}
 """
+OTHER_WEIGHTS = {
+    "BackendConfig": {"ModelDeployConfig": {"ModelConfig": [{"modelWeightPath": "/other"}]}}
+}
+
+
+def extending(settings):
+    return f"{{name: x, extends: a910b, {settings}}}"
 
 
 def test_the_gpu_example_renders():
@@ -45,6 +52,43 @@ def test_a_file_adds_a_tier(tmp_path):
     assert prefill("longer", 68000) == prefill("a910b", 68000)
 
 
+def test_a_scenes_template_joins_the_inherited_one(tmp_path):
+    path = tmp_path / "scene.yaml"
+    engine = "{name: engine, resources: {requests: {cpu: '16'}}}"
+    volume = "{name: extra, emptyDir: {}}"
+    path.write_text(
+        extending(f"template: {{spec: {{containers: [{engine}], volumes: [{volume}]}}}}")
+    )
+
+    def decode_pod(scene):
+        document = manifest(ascend_spec(scene=scene))
+        objects = run_tandem("render", "-f-", "--scenes", path, document=document).stdout
+        return list(yaml.safe_load_all(objects))[-2]["spec"]
+
+    child, parent = decode_pod("x"), decode_pod("a910b")
+    names = [{volume["name"] for volume in pod["volumes"]} for pod in (child, parent)]
+    assert names[0] == names[1] | {"extra"}
+    assert child["containers"][0]["resources"]["requests"].pop("cpu") == "16"
+    for key in ("volumeMounts", "securityContext"):
+        assert child["containers"][0][key] == parent["containers"][0][key]
+
+
+def test_a_scenes_settings_beat_inherited_families_and_tiers(tmp_path):
+    path = tmp_path / "scene.yaml"
+    no_plugins = {"BackendConfig": {"ModelDeployConfig": {"ModelConfig": [{"plugin_params": ""}]}}}
+    prefill = {"config": no_plugins, "env": {"HCCL_EXEC_TIMEOUT": None}}
+    path.write_text(extending(f"decode: {{podsPerReplica: 8}}, prefill: {json.dumps(prefill)}"))
+    roles = rendered(manifest(ascend_spec(scene="x")), "engine", "--scenes", path)
+    models = {
+        role: settings["config"]["BackendConfig"]["ModelDeployConfig"]["ModelConfig"][0]
+        for role, settings in roles.items()
+    }
+    assert models["decode"]["dp"] == 64
+    assert ["plugin_params" in models[role] for role in ("prefill", "decode")] == [False, True]
+    timeouts = [roles[role]["env"].get("HCCL_EXEC_TIMEOUT") for role in ("prefill", "decode")]
+    assert timeouts == [None, "60"]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -59,6 +103,12 @@ def test_a_file_adds_a_tier(tmp_path):
         ("{name: x, extends: a910b, maxSeqLen: 200000}", "largest tier"),
         ("{name: x, extends: a910b, both: {config: {LogConfig: 1}}}", "must be a mapping"),
         ("{name: x, extends: a910b, both: {config: {ServerConfig: {prot: 1}}}}", 'mean "port"'),
+        (extending("decode: {config: {ScheduleConfig: {maxBatchSize: 5}}}"), "BackendConfig.Sch"),
+        (extending("decode: {expertMapConfig: {ServerConfig: {prot: 1}}}"), 'mean "port"'),
+        (extending("mindie: {serverDefaults: {ServerConfig: null}}"), "port: is missing"),
+        (extending(f"both: {{config: {json.dumps(OTHER_WEIGHTS)}}}"), "may not leave its volume"),
+        (extending("template: {spec: {initContainers: [1], containers: [{}]}}"), "template.spec"),
+        (extending("decode: {podsPerReplica: 4, parallelism: {dp: 32, ep: 3}}"), "does not divide"),
         (LONGER.replace("ep: 32", "ep: 16, moeTp: 1"), "ep 16 x moeTp 1 = 16"),
         (LONGER.replace("262144", "68000"), "is also that of the tier"),
     ],

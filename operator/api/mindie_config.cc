@@ -90,17 +90,20 @@ void Tidy(const json& user, json& section) {
   }
 }
 
-void CheckUserSettings(const json& user, Role role, const Resolution& resolution) {
-  const Spec& spec = resolution.spec;
+void CheckWeightsPath(const json& settings, Role role, const Resolution& resolution) {
   const Place weights = ModelEntry("modelWeightPath");
-  const std::string folder = VolumeFolder(spec.model);
-  if (user.contains(weights) && !IsWithin(user.at(weights).get<std::string>(), folder)) {
+  const std::string folder = VolumeFolder(resolution.spec.model);
+  if (settings.contains(weights) && !IsWithin(settings.at(weights).get<std::string>(), folder)) {
     resolution.errors.push_back(
         {FieldOf(role, weights),
          fmt::format("{} may not leave its volume; give a path under {}",
-                     Quote(user.at(weights).get<std::string>()), Quote(folder))});
+                     Quote(settings.at(weights).get<std::string>()), Quote(folder))});
   }
-  const Layout& layout = EngineRoleOf(spec, role).layout;
+}
+
+void CheckUserSettings(const json& user, Role role, const Resolution& resolution) {
+  CheckWeightsPath(user, role, resolution);
+  const Layout& layout = EngineRoleOf(resolution.spec, role).layout;
   const Place distributed = Server("distDPServerEnabled");
   if (resolution.Of(role).has_layout && ValueAt(user, distributed) == true &&
       !CanDistribute(layout)) {
@@ -130,6 +133,7 @@ MindieConfig ResolveRole(Role role, const Resolution& resolution) {
   // A scene's author may bring in new settings, which its users need not hear about.
   FieldErrors unshown;
   of_scene = KeepWellFormed(of_scene, known, role, resolution.errors, unshown);
+  CheckWeightsPath(of_scene, role, resolution);
   Overlay(config.section, of_scene);
   Overlay(known, of_scene);
 

@@ -79,6 +79,17 @@ void CheckPorts(Checker& check) {
   }
 }
 
+// A custom scene can remove what its base gave.
+void CheckEssentials(Checker& check) {
+  for (const Place& place :
+       {Server("port"), Server("managementPort"), Server("metricsPort"), Server("interCommPort"),
+        Backend("multiNodesInferPort"), Schedule("cacheBlockSize"), Schedule("maxBatchSize")}) {
+    if (check.At(place).is_null()) {
+      check.Fail(place, "is missing; give it here, or in the scene's mindie.serverDefaults");
+    }
+  }
+}
+
 void CheckPlainRanges(Checker& check) {
   check.Integer(Server("maxLinkNum"), {1, 4096});
   check.Integer(Server("tokenTimeout"), {1, 3600});
@@ -133,6 +144,8 @@ void CheckExperts(Checker& check) {
     }
   }
   const Place level = DeepSeek("eplb/level");
+  check.Integer(level, {0, kAny});
+  check.Integer(DeepSeek("eplb/num_redundant_experts"), {0, kAny});
   const bool has_map = !check.At(DeepSeek("eplb/expert_map_file")).is_null();
   if (has_map && check.At(level) == 0) {
     check.Fail(level, "is 0, which leaves spec.model.expertMapFile unused; remove one of them");
@@ -171,6 +184,7 @@ void CheckDenseGroup(Checker& check, const Layout& layout) {
 
 void CheckRanges(const json& config, Role role, FieldErrors& errors) {
   Checker check(config, role, errors);
+  CheckEssentials(check);
   CheckPorts(check);
   CheckPlainRanges(check);
   CheckBatches(check);

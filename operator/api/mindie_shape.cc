@@ -69,9 +69,12 @@ class ShapeCheck {
       known_leaves_ = Leaves(known_);
     }
     for (const Place& leaf : known_leaves_) {
-      if (leaf.back() == place.back()) {
-        Fail(place, fmt::format("unknown field; did you mean {}?", Dotted(leaf)));
-        return false;
+      // The setting itself, or a section that holds it.
+      for (Place known = leaf; !known.empty(); known.pop_back()) {
+        if (known.back() == place.back()) {
+          Fail(place, fmt::format("unknown field; did you mean {}?", Dotted(known)));
+          return false;
+        }
       }
     }
     std::vector<std::string_view> siblings;

@@ -33,6 +33,19 @@ void Overlay(json& base, const json& patch) {
   }
 }
 
+void RemoveNulled(json& base, const json& patch) {
+  if (!base.is_object() || !patch.is_object()) {
+    return;
+  }
+  for (const auto& item : patch.items()) {
+    if (item.value().is_null()) {
+      base.erase(item.key());
+    } else if (base.contains(item.key())) {
+      RemoveNulled(base[item.key()], item.value());
+    }
+  }
+}
+
 void Put(json& base, const json::json_pointer& place, const json& value) {
   if (value.is_null() && !base.contains(place)) {
     return;

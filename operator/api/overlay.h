@@ -9,6 +9,9 @@ namespace tandem::api {
 // MindIE's ModelConfig, a list of one mapping, which merges like that mapping.
 void Overlay(nlohmann::json& base, const nlohmann::json& patch);
 
+// Applies only the nulls of `patch`.
+void RemoveNulled(nlohmann::json& base, const nlohmann::json& patch);
+
 // Overlays one value.
 void Put(nlohmann::json& base, const nlohmann::json::json_pointer& place,
          const nlohmann::json& value);

@@ -26,6 +26,11 @@ void ReadEnv(Fields& role, std::map<std::string, std::string>& env) {
     }
     env[name] = value;
   }
+  for (const auto& item : ValueAt(role.Json(), "/env"_json_pointer).items()) {
+    if (item.value().is_null()) {
+      env.erase(item.key());
+    }
+  }
 }
 
 void LayOver(Fields role, RoleDefaults& defaults) {
@@ -107,6 +112,23 @@ std::vector<Profile> ReadProfiles(Fields& scene) {
   return profiles;
 }
 
+// In the merged document an inherited tier would beat what a scene says for all its tiers. So the
+// roles' settings are laid down a document at a time, and the last word is the newest scene's.
+void SettleRoles(const Lineage& lineage, Profile& profile) {
+  // Mistakes have been reported from the merged document.
+  FieldErrors repeated;
+  profile.prefill = {};
+  profile.decode = {};
+  for (const json& document : lineage.documents) {
+    Fields scene(document, "", repeated);
+    Fields family = scene.Object("families").Object(profile.family);
+    Fields tier = family.Object("tiers").Object(profile.tier);
+    for (Fields* layer : {&scene, &family, &tier}) {
+      profile = WithLayer(*layer, std::move(profile));
+    }
+  }
+}
+
 std::string ReadKey(Fields& fields, std::string_view key) {
   const auto name = fields.Text(key, 253);
   if (name && !IsQualifiedName(*name)) {
@@ -138,8 +160,8 @@ std::vector<std::string_view> FamiliesOf(const Scene& scene) {
 
 }  // namespace
 
-Scene ReadSceneDocument(const json& document, FieldErrors& errors) {
-  Fields fields(document, "", errors);
+Scene ReadScene(const Lineage& lineage, FieldErrors& errors) {
+  Fields fields(lineage.merged, "", errors);
   fields.Ignore("extends");
   fields.Require("name", "name the scene");
   fields.Require("engine", "name one, or extend a scene that does");
@@ -153,6 +175,9 @@ Scene ReadSceneDocument(const json& document, FieldErrors& errors) {
       .pod_template = ReadPodTemplate(fields.Object("template"), EngineContainers()),
       .profiles = ReadProfiles(fields),
   };
+  for (Profile& profile : scene.profiles) {
+    SettleRoles(lineage, profile);
+  }
   if (scene.name.empty() || !IsLabelValue(scene.name)) {
     fields.Fail("name", Quote(scene.name) + " is not a name; use letters, digits, '-' and '_'");
   }

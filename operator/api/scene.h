@@ -58,8 +58,15 @@ struct Scene {
   std::vector<Profile> profiles;
 };
 
-// Reads a document that has been laid over the one that it extends.
-Scene ReadSceneDocument(const nlohmann::json& document, FieldErrors& errors);
+// A scene's document, with those that it extends.
+struct Lineage {
+  // All of them, each laid over the one before.
+  nlohmann::json merged = nlohmann::json::object();
+  // Oldest first, less what a later one has removed.
+  std::vector<nlohmann::json> documents;
+};
+
+Scene ReadScene(const Lineage& lineage, FieldErrors& errors);
 
 // The smallest tier of the family that holds `max_seq_len`. An empty `family` is the default one.
 // After a mistake, returns the nearest profile, so that the rest of a spec can be checked.

@@ -10,6 +10,7 @@
 #include "operator/api/fields.h"
 #include "operator/api/names.h"
 #include "operator/api/overlay.h"
+#include "operator/api/template_merge.h"
 
 namespace tandem::api {
 namespace {
@@ -58,11 +59,11 @@ Scenes ParseBuiltInScenes() {
 
 FieldErrors Scenes::Add(const json& document) {
   FieldErrors errors;
-  json extended = Extended(document, errors);
+  Lineage extended = Extended(document, errors);
   if (!errors.empty()) {
     return errors;
   }
-  Scene scene = ReadSceneDocument(extended, errors);
+  Scene scene = ReadScene(extended, errors);
   if (Find(scene.name) != nullptr || documents_.contains(scene.name)) {
     errors.push_back(
         {"name", Quote(scene.name) + " is taken; choose another, and extend that one"});
@@ -81,7 +82,7 @@ FieldErrors Scenes::Add(const json& document) {
 
 FieldErrors Scenes::AddBase(const json& document) {
   FieldErrors errors;
-  json extended = Extended(document, errors);
+  Lineage extended = Extended(document, errors);
   documents_[document.at("name")] = std::move(extended);
   return errors;
 }
@@ -105,18 +106,29 @@ bool Scenes::HasParentOf(const json& document) const {
   return !parent.is_string() || documents_.contains(parent.get_ref<const std::string&>());
 }
 
-json Scenes::Extended(const json& document, FieldErrors& errors) const {
+Lineage Scenes::Extended(const json& document, FieldErrors& errors) const {
   std::vector<std::string_view> parents;
   parents.reserve(documents_.size());
   for (const auto& entry : documents_) {
     parents.emplace_back(entry.first);
   }
   const auto parent = Fields(document, "", errors).Choice("extends", parents);
-  json extended = parent ? documents_.at(*parent) : json::object();
-  extended.erase("name");
-  extended.erase("aliases");
-  Overlay(extended, document);
-  return extended;
+  Lineage lineage = parent ? documents_.at(*parent) : Lineage();
+  json& merged = lineage.merged;
+  merged.erase("name");
+  merged.erase("aliases");
+  json pod_template = ValueAt(merged, "/template"_json_pointer);
+  Overlay(merged, document);
+  // Overlay would replace the inherited containers, volumes and mounts.
+  if (const json& own = ValueAt(document, "/template"_json_pointer); own.is_object()) {
+    MergeTemplates(pod_template, own);
+    merged["template"] = WithoutNulls(pod_template);
+  }
+  for (json& older : lineage.documents) {
+    RemoveNulled(older, document);
+  }
+  lineage.documents.push_back(document);
+  return lineage;
 }
 
 const Scenes& BuiltInScenes() {

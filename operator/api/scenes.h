@@ -29,11 +29,11 @@ class Scenes {
   [[nodiscard]] bool HasParentOf(const nlohmann::json& document) const;
 
  private:
-  nlohmann::json Extended(const nlohmann::json& document, FieldErrors& errors) const;
+  Lineage Extended(const nlohmann::json& document, FieldErrors& errors) const;
 
   std::vector<Scene> scenes_;
-  // Scenes and bases by name, each laid over what it extends.
-  std::map<std::string, nlohmann::json, std::less<>> documents_;
+  // Scenes and bases by name.
+  std::map<std::string, Lineage, std::less<>> documents_;
 };
 
 // The files of config-templates/, which the build puts into the program.

@@ -53,8 +53,12 @@ void CheckExperts(const Layout& layout, std::vector<BrokenRule>& broken) {
   if (product == world) {
     CheckGroup("moeTp", "ep", degrees.moe_tp, layout, broken);
   } else if (product != layout.WorldSize()) {
-    broken.push_back({"ep", fmt::format("ep {} x moeTp {} = {}, but {} ranks; use {}", degrees.ep,
-                                        degrees.moe_tp, product, ShowRanksNeeded(degrees),
+    // Where moeTp was left out, it is the rounded quotient, which the user never wrote.
+    const std::string fault =
+        degrees.ep > 0 && degrees.moe_tp == world / degrees.ep
+            ? fmt::format("ep {} does not divide", degrees.ep)
+            : fmt::format("ep {} x moeTp {} = {}, but", degrees.ep, degrees.moe_tp, product);
+    broken.push_back({"ep", fmt::format("{} {} ranks; use {}", fault, ShowRanksNeeded(degrees),
                                         NearestPairs("moeTp", "ep", world, layout.ranks_per_pod,
                                                      degrees.moe_tp))});
   }

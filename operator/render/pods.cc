@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "operator/api/template_merge.h"
 #include "operator/render/engine.h"
 #include "operator/render/launch.h"
-#include "operator/render/merge.h"
 #include "operator/render/object.h"
 #include "operator/render/pod_parts.h"
 #include "operator/render/services.h"
@@ -95,12 +95,12 @@ json EnginePodSpec(const api::PDDeployment& deployment, Role role,
 
 void ApplyTemplates(const api::Spec& spec, Role role, json& pod) {
   if (role == Role::kRouter) {
-    MergePodTemplate(pod, spec.router.pods.pod_template);
+    api::MergePodTemplate(pod, spec.router.pods.pod_template);
     return;
   }
   const api::EngineRole& settings = api::EngineRoleOf(spec, role);
   const api::Devices& devices = spec.devices;
-  MergePodTemplate(pod, spec.scene_pod_template);
+  api::MergePodTemplate(pod, spec.scene_pod_template);
   if (!devices.world_size_annotation.empty()) {
     pod["metadata"]["annotations"][devices.world_size_annotation] =
         std::to_string(settings.layout.WorldSize());
@@ -111,7 +111,7 @@ void ApplyTemplates(const api::Spec& spec, Role role, json& pod) {
           std::to_string(settings.layout.ranks_per_pod);
     }
   }
-  MergePodTemplate(pod, settings.pods.pod_template);
+  api::MergePodTemplate(pod, settings.pods.pod_template);
   if (!devices.resource.empty()) {
     DropZeroRequest(devices.resource, pod["spec"]["containers"][0]);
   }

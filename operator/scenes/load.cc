@@ -73,7 +73,7 @@ Status ReadSources(const std::string& path, std::vector<Source>& sources) {
   return {};
 }
 
-json TrialDeployment(const api::Scene& scene, const api::Profile& profile) {
+json TrialSpec(const api::Scene& scene, const api::Profile& profile) {
   json spec = {{"scene", scene.name},
                {"image", "trial"},
                {"model", {{"uri", "pvc://trial"}, {"family", profile.family}}},
@@ -83,10 +83,23 @@ json TrialDeployment(const api::Scene& scene, const api::Profile& profile) {
       spec[api::RoleName(role)]["parallelism"]["tp"] = 1;
     }
   }
-  return {{"apiVersion", api::kApiVersion},
-          {"kind", api::kKind},
-          {"metadata", {{"name", "trial"}}},
-          {"spec", spec}};
+  return spec;
+}
+
+// Without an expert map, and with one if the profile has settings for that.
+api::FieldErrors TryProfile(const api::Scene& scene, const api::Profile& profile,
+                            const api::Scenes& scenes) {
+  json trial = {{"apiVersion", api::kApiVersion},
+                {"kind", api::kKind},
+                {"metadata", {{"name", "trial"}}},
+                {"spec", TrialSpec(scene, profile)}};
+  api::FieldErrors errors = ParsePDDeployment(trial, scenes).errors;
+  if (!errors.empty() ||
+      (profile.prefill.expert_map_config.empty() && profile.decode.expert_map_config.empty())) {
+    return errors;
+  }
+  trial["spec"]["model"]["expertMapFile"] = "map.json";
+  return ParsePDDeployment(trial, scenes).errors;
 }
 
 api::FieldErrors TryOut(const api::Scene& scene, const api::Scenes& scenes) {
@@ -97,7 +110,7 @@ api::FieldErrors TryOut(const api::Scene& scene, const api::Scenes& scenes) {
   for (const api::Profile& profile : scene.profiles) {
     const std::string place =
         "family " + profile.family + (profile.tier.empty() ? "" : ", tier " + profile.tier);
-    for (const auto& error : ParsePDDeployment(TrialDeployment(scene, profile), scenes).errors) {
+    for (const auto& error : TryProfile(scene, profile, scenes)) {
       if (seen.insert(Describe(error)).second) {
         errors.push_back({place, Describe(error)});
       }

@@ -1,4 +1,4 @@
-#include "operator/render/merge.h"
+#include "operator/api/template_merge.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -7,7 +7,7 @@
 
 #include "operator/api/types.h"
 
-namespace tandem::render {
+namespace tandem::api {
 namespace {
 
 using nlohmann::json;
@@ -34,10 +34,6 @@ void MergeList(json& base, const json& patch, std::string_view key) {
              entry.at(identity) == other.at(identity);
     });
     if (same == base.end()) {
-      // A template may tune this step whether or not the present model needs it.
-      if (key == "initContainers" && entry.at("name") == api::kPrepareModelContainer) {
-        continue;
-      }
       base.insert(key == "initContainers" ? base.begin() + added++ : base.end(), entry);
     } else if (key == "containers" || key == "initContainers") {
       Merge(*same, entry, "");
@@ -67,8 +63,19 @@ void Merge(json& base, const json& patch, std::string_view key) {
 
 }  // namespace
 
-void MergePodTemplate(json& pod, const json& user_template) {
-  Merge(pod, user_template, "");
+void MergeTemplates(json& base, const json& patch) {
+  Merge(base, patch, "");
 }
 
-}  // namespace tandem::render
+void MergePodTemplate(json& pod, const json& user_template) {
+  MergeTemplates(pod, user_template);
+  // A template may tune this step whether or not the present model needs it. Only Tandem's own
+  // entry has a command.
+  if (const auto steps = "/spec/initContainers"_json_pointer; pod.contains(steps)) {
+    std::erase_if(pod[steps].get_ref<json::array_t&>(), [](const json& step) {
+      return step.at("name") == kPrepareModelContainer && !step.contains("command");
+    });
+  }
+}
+
+}  // namespace tandem::api
