@@ -1,4 +1,4 @@
-"""Output against the vendor's, where a copy of that lies in ../shared beside the checkout."""
+"""Output against the vendor's files, which are not ours to ship. Skipped without a copy."""
 
 import json
 
