@@ -21,6 +21,7 @@ families:
         maxSeqLen: 262144
         prefill: {parallelism: {cp: 4, tp: 8, sp: 8, ep: 32}, env: {A: b}}
 """
+FOUR_NPUS = "{name: engine, resources: {limits: {huawei.com/Ascend910: 4}}}"
 OTHER_WEIGHTS = {
     "BackendConfig": {"ModelDeployConfig": {"ModelConfig": [{"modelWeightPath": "/other"}]}}
 }
@@ -109,6 +110,7 @@ def test_a_scenes_settings_beat_inherited_families_and_tiers(tmp_path):
         (extending(f"both: {{config: {json.dumps(OTHER_WEIGHTS)}}}"), "may not leave its volume"),
         (extending("template: {spec: {initContainers: [1], containers: [{}]}}"), "template.spec"),
         (extending("decode: {podsPerReplica: 4, parallelism: {dp: 32, ep: 3}}"), "does not divide"),
+        (extending(f"template: {{spec: {{containers: [{FOUR_NPUS}]}}}}"), "is 4, but a pod has 8"),
         (LONGER.replace("ep: 32", "ep: 16, moeTp: 1"), "ep 16 x moeTp 1 = 16"),
         (LONGER.replace("262144", "68000"), "is also that of the tier"),
     ],

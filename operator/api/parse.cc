@@ -141,6 +141,8 @@ RoleInput ReadEngineRole(Fields fields, Role role, const Scene* scene, const Pro
   if (input.has_layout && !spec.devices.resource.empty()) {
     CheckDeviceRequest(settings.pods.pod_template, fields.PathOf("template"), spec.devices.resource,
                        settings.layout.ranks_per_pod, parsed.errors);
+    CheckDeviceRequest(scene->pod_template, "the scene's template", spec.devices.resource,
+                       settings.layout.ranks_per_pod, parsed.errors);
   }
   fields.RefuseUnknown();
   return input;
