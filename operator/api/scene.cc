@@ -49,7 +49,7 @@ void LayOver(Fields role, RoleDefaults& defaults) {
 }
 
 // A scene, a family and a tier each have `both`, `prefill` and `decode`.
-Profile WithLayer(Fields& layer, Profile profile) {
+void ApplyLayer(Fields& layer, Profile& profile) {
   const Fields both = layer.Object("both");
   LayOver(both, profile.prefill);
   // Its mistakes have just been reported.
@@ -57,7 +57,12 @@ Profile WithLayer(Fields& layer, Profile profile) {
   LayOver(Fields(both.Json(), "", repeated), profile.decode);
   LayOver(layer.Object("prefill"), profile.prefill);
   LayOver(layer.Object("decode"), profile.decode);
-  return profile;
+}
+
+// Only reports the layer's mistakes: SettleRoles gives a profile its settings.
+void CheckLayer(Fields& layer) {
+  Profile unused;
+  ApplyLayer(layer, unused);
 }
 
 std::vector<std::pair<std::string, Fields>> NamedEntries(Fields& parent, std::string_view key) {
@@ -77,12 +82,12 @@ std::vector<std::pair<std::string, Fields>> NamedEntries(Fields& parent, std::st
   return entries;
 }
 
-std::vector<Profile> ReadFamily(Fields& family, const Profile& of_scene) {
-  const Profile of_family = WithLayer(family, of_scene);
+std::vector<Profile> ReadFamily(Fields& family, const std::string& family_name) {
+  CheckLayer(family);
   std::vector<Profile> tiers;
   for (auto& [name, tier] : NamedEntries(family, "tiers")) {
-    Profile profile = WithLayer(tier, of_family);
-    profile.tier = name;
+    CheckLayer(tier);
+    Profile profile = {.family = family_name, .tier = name};
     tier.Require("maxSeqLen", "give the longest sequence that the tier holds");
     profile.max_seq_len = tier.Integer("maxSeqLen", kMaxSeqLenRange).value_or(0);
     const auto twin = std::ranges::find(tiers, profile.max_seq_len, &Profile::max_seq_len);
@@ -94,20 +99,18 @@ std::vector<Profile> ReadFamily(Fields& family, const Profile& of_scene) {
   }
   family.RefuseUnknown();
   std::ranges::sort(tiers, {}, &Profile::max_seq_len);
-  return tiers.empty() ? std::vector{of_family} : tiers;
+  return tiers.empty() ? std::vector{Profile{.family = family_name}} : tiers;
 }
 
 std::vector<Profile> ReadProfiles(Fields& scene) {
-  Profile of_scene = WithLayer(scene, {});
+  CheckLayer(scene);
   std::vector<Profile> profiles;
   for (auto& [name, family] : NamedEntries(scene, "families")) {
-    of_scene.family = name;
-    const std::vector<Profile> tiers = ReadFamily(family, of_scene);
+    const std::vector<Profile> tiers = ReadFamily(family, name);
     profiles.insert(profiles.end(), tiers.begin(), tiers.end());
   }
   if (std::ranges::find(profiles, kGenericFamily, &Profile::family) == profiles.end()) {
-    of_scene.family = kGenericFamily;
-    profiles.push_back(of_scene);
+    profiles.push_back({.family = std::string(kGenericFamily)});
   }
   return profiles;
 }
@@ -117,14 +120,12 @@ std::vector<Profile> ReadProfiles(Fields& scene) {
 void SettleRoles(const Lineage& lineage, Profile& profile) {
   // Mistakes have been reported from the merged document.
   FieldErrors repeated;
-  profile.prefill = {};
-  profile.decode = {};
   for (const json& document : lineage.documents) {
     Fields scene(document, "", repeated);
     Fields family = scene.Object("families").Object(profile.family);
     Fields tier = family.Object("tiers").Object(profile.tier);
     for (Fields* layer : {&scene, &family, &tier}) {
-      profile = WithLayer(*layer, std::move(profile));
+      ApplyLayer(*layer, profile);
     }
   }
 }
