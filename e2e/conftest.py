@@ -1,4 +1,4 @@
-"""Models and clusters, each made once for the whole test run."""
+"""Models and clusters, made once for the whole test run, and an operator to run on one."""
 
 import os
 import tempfile
@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness.cluster import Cluster, can_become_root
+from harness.control import Deployment, chart_operator
 from harness.image import build_test_image
 from harness.models import MOE, write_model
 from harness.real_model import prepare_real_model
@@ -60,3 +61,16 @@ def cluster(root_access):
     with Cluster(nodes=2) as started:
         started.load(image)
         yield started
+
+
+@pytest.fixture(scope="module")
+def operator(control_plane, tmp_path_factory):
+    with chart_operator(control_plane, tmp_path_factory.mktemp("operator")) as running:
+        yield running
+
+
+@pytest.fixture
+def chat(control_plane, operator):
+    deployment = Deployment(control_plane)
+    yield deployment
+    deployment.kubectl("delete", "pdd", "--all", "--wait=false")

@@ -4,24 +4,10 @@ import json
 
 import pytest
 
-from harness.control import Deployment, chart_operator
 from harness.wait import wait_for
 
 WRITES = r'api_requests_total\{.*method="(POST|PATCH|DELETE)"'
 OURS = "--selector=serving.tandem.dev/deployment=chat"
-
-
-@pytest.fixture(scope="module")
-def operator(control_plane, tmp_path_factory):
-    with chart_operator(control_plane, tmp_path_factory.mktemp("operator")) as running:
-        yield running
-
-
-@pytest.fixture
-def chat(control_plane, operator):
-    deployment = Deployment(control_plane)
-    yield deployment
-    deployment.kubectl("delete", "pdd", "--all", "--wait=false")
 
 
 def children(chat, kinds="configmaps,services,pods"):

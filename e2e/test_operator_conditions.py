@@ -2,23 +2,7 @@
 
 import json
 
-import pytest
-
-from harness.control import Deployment, chart_operator
 from harness.wait import wait_for
-
-
-@pytest.fixture(scope="module")
-def operator(control_plane, tmp_path_factory):
-    with chart_operator(control_plane, tmp_path_factory.mktemp("operator")) as running:
-        yield running
-
-
-@pytest.fixture
-def chat(control_plane, operator):
-    deployment = Deployment(control_plane)
-    yield deployment
-    deployment.kubectl("delete", "pdd", "--all", "--wait=false")
 
 
 def test_a_bad_model_gives_one_steady_condition(chat, operator):
