@@ -22,6 +22,10 @@ class Call {
   [[nodiscard]] virtual bool cancelled() const = 0;
 };
 
+inline Error CallerGone() {
+  return {Code::kCancelled, "the caller has gone"};
+}
+
 template <typename Reply>
 class ReplyStream : public Call {
  public:

@@ -18,10 +18,6 @@ constexpr auto kShutdownGrace = std::chrono::milliseconds(500);
 // Above the largest batch and queue, with a transfer for each slot and a watch for each router.
 constexpr int kMaxThreads = 2048;
 
-Error CallerGone() {
-  return {Code::kCancelled, "the caller has gone"};
-}
-
 // `Interface` is ReplyStream<Reply>, or derives from it.
 template <typename Reply, typename Interface = ReplyStream<Reply>>
 class GrpcReplies : public Interface {

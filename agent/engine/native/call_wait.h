@@ -24,7 +24,7 @@ Status WaitOnBehalfOf(const Call& call, std::string_view awaited, Duration timeo
     const bool cancelled = call.cancelled();
     lock.lock();
     if (cancelled) {
-      return Error{Code::kCancelled, "the caller has gone"};
+      return CallerGone();
     }
     if (Now() >= deadline) {
       return Error{Code::kDeadlineExceeded,
