@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "agent/exchange/exchange.h"
 #include "common/result.h"
 #include "proto/rank.pb.h"
 
@@ -46,22 +47,29 @@ struct BatchToken {
   bool wants_logits = false;
 };
 
-// A loaded model with a fixed number of KV slots. One thread at a time uses it.
+// A rank's share of a model, with a fixed number of KV slots. One thread at a time uses it.
 class Backend {
  public:
   virtual ~Backend() = default;
 
   [[nodiscard]] virtual const Vocabulary& vocabulary() const = 0;
+  [[nodiscard]] virtual v1::ModelShare share() const = 0;
+
+  // Runs once, on the whole group together, when all its ranks have loaded. It pays for the first
+  // pass before any client waits for it, and proves that the model computes.
+  virtual Status WarmUp() = 0;
 
   // Adds the tokens to their slots' KV. They are sorted by slot, and each slot's continue from
-  // where its KV ends. After an error those slots hold nothing usable.
+  // where its KV ends. After an error those slots hold nothing usable. Every rank of the group is
+  // given the same batch.
   virtual Status Forward(std::span<const BatchToken> batch) = 0;
 
-  // For the token at `index` in the last batch. Valid until the next Forward.
+  // For the token at `index` in the last batch. Valid until the next Forward. Only the group's root
+  // is asked.
   virtual std::span<const float> Logits(size_t index) = 0;
 
+  // Both deal in this rank's parts of the KV; see ModelShare.
   virtual Result<std::string> ExportKv(uint32_t slot) = 0;
-
   // Fails unless `kv` covers exactly `tokens` tokens.
   virtual Status ImportKv(uint32_t slot, std::string_view kv, uint32_t tokens) = 0;
 
@@ -69,7 +77,17 @@ class Backend {
 };
 
 using LoadProgress = std::function<void(float fraction)>;
+
+// What a backend knows of the rank that it runs in.
+struct RankContext {
+  // Outlives the backend.
+  exchange::Exchange& exchange;
+  uint32_t threads = 1;
+  LoadProgress report;
+};
+
+// kUnavailable blames the machine, such as a missing device. Any other error blames the model.
 using BackendLoader =
-    std::function<Result<std::unique_ptr<Backend>>(const v1::LoadModel&, const LoadProgress&)>;
+    std::function<Result<std::unique_ptr<Backend>>(const v1::LoadModel&, const RankContext&)>;
 
 }  // namespace tandem::worker

@@ -3,6 +3,7 @@
 #include <future>
 
 #include "agent/shm/endpoint.h"
+#include "agent/worker/cpu_count.h"
 #include "agent/worker/prompt_encoder.h"
 #include "agent/worker/step_runner.h"
 
@@ -43,6 +44,16 @@ Status ServeChannel(const shm::Segment& segment, shm::Channel channel,
   return closed_by_peer ? Status() : status;
 }
 
+// A group of one, whose every sum is its own term.
+class Alone final : public exchange::Exchange {
+ public:
+  [[nodiscard]] uint32_t index() const override { return 0; }
+  [[nodiscard]] uint32_t size() const override { return 1; }
+  void BeginStep(uint64_t /*step*/) override {}
+  Status Sum(const exchange::Tensor& /*tensor*/) override { return {}; }
+  void FailStep(const Error& /*reason*/) override {}
+};
+
 class Rank {
  public:
   Rank(const shm::Segment& segment, const BackendLoader& load_backend)
@@ -70,7 +81,11 @@ class Rank {
       return Error{Code::kFailedPrecondition, "a model is already loaded"};
     }
     const auto report = [this](float fraction) { segment_.set_load_progress(fraction); };
-    TANDEM_ASSIGN_OR_RETURN(backend_, load_backend_(settings, report));
+    const uint32_t threads = settings.threads() > 0 ? settings.threads() : UsableCpuCount();
+    TANDEM_ASSIGN_OR_RETURN(backend_, load_backend_(settings, {exchange_, threads, report}));
+    if (const Status status = backend_->WarmUp(); !status.ok()) {
+      return status.error().Within("cannot load the model " + settings.path());
+    }
     settings_ = settings;
     if (settings.tokenizes()) {
       encoder_.emplace(backend_->vocabulary(), settings.max_seq_len());
@@ -107,6 +122,7 @@ class Rank {
   const BackendLoader& load_backend_;
   // Set once, by the control thread, before the other two start.
   v1::LoadModel settings_;
+  Alone exchange_;
   std::unique_ptr<Backend> backend_;
   std::optional<PromptEncoder> encoder_;
   KvBuffers buffers_;

@@ -22,6 +22,8 @@ class SummingBackend final : public Backend, public Vocabulary {
   [[nodiscard]] bool EndsGeneration(int32_t token) const override { return token == 0; }
   [[nodiscard]] ChatTemplate chat_template() const override { return {}; }
   [[nodiscard]] const Vocabulary& vocabulary() const override { return *this; }
+  [[nodiscard]] v1::ModelShare share() const override { return {}; }
+  Status WarmUp() override { return {}; }
 
   Status Forward(std::span<const BatchToken> batch) override {
     logits.assign(batch.size(), {});

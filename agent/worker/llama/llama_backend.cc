@@ -7,7 +7,6 @@
 
 #include <array>
 
-#include "agent/worker/cpu_count.h"
 #include "agent/worker/llama/llama_log.h"
 #include "agent/worker/llama/llama_vocabulary.h"
 #include "agent/worker/sampler.h"
@@ -34,6 +33,23 @@ class LlamaBackend final : public Backend {
   ~LlamaBackend() override { llama_batch_free(batch_); }
 
   [[nodiscard]] const Vocabulary& vocabulary() const override { return vocabulary_; }
+
+  [[nodiscard]] v1::ModelShare share() const override {
+    v1::ModelShare share;
+    share.set_kv_parts(1);
+    share.set_total_kv_parts(1);
+    share.set_weight_bytes(llama_model_size(model_.get()));
+    return share;
+  }
+
+  // Sampling catches weights that give NaN.
+  Status WarmUp() override {
+    const std::array<BatchToken, 1> batch = {BatchToken{.wants_logits = true}};
+    TANDEM_RETURN_IF_ERROR(Forward(batch));
+    TANDEM_RETURN_IF_ERROR(Sampler().Sample(Logits(0), {}, 0));
+    ClearKv(0);
+    return {};
+  }
 
   Status Forward(std::span<const BatchToken> batch) override {
     if (batch.size() > capacity_) {
@@ -152,7 +168,8 @@ Result<llama_model_ptr> LoadWeights(const v1::LoadModel& settings, LoadProgress 
   return model;
 }
 
-Result<llama_context_ptr> MakeContext(llama_model& model, const v1::LoadModel& settings) {
+Result<llama_context_ptr> MakeContext(llama_model& model, const v1::LoadModel& settings,
+                                      uint32_t threads) {
   const uint32_t slot_tokens =
       (settings.max_seq_len() + kContextPadding - 1) / kContextPadding * kContextPadding;
   llama_context_params parameters = llama_context_default_params();
@@ -160,7 +177,7 @@ Result<llama_context_ptr> MakeContext(llama_model& model, const v1::LoadModel& s
   parameters.n_seq_max = settings.slots();
   parameters.n_batch = settings.max_batch_tokens();
   parameters.n_ubatch = std::min(settings.max_batch_tokens(), kMaxPassTokens);
-  parameters.n_threads = settings.threads() > 0 ? settings.threads() : UsableCpuCount();
+  parameters.n_threads = threads;
   parameters.n_threads_batch = parameters.n_threads;
   parameters.kv_unified = false;
   // Never "auto": it decides the KV's layout, on which prefill and decode must agree.
@@ -175,31 +192,20 @@ Result<llama_context_ptr> MakeContext(llama_model& model, const v1::LoadModel& s
   return context;
 }
 
-// Pays for the first pass before any client waits for it, and catches weights that give NaN.
-Status WarmUp(Backend& backend) {
-  const std::array<BatchToken, 1> batch = {BatchToken{.wants_logits = true}};
-  TANDEM_RETURN_IF_ERROR(backend.Forward(batch));
-  TANDEM_RETURN_IF_ERROR(Sampler().Sample(backend.Logits(0), {}, 0));
-  backend.ClearKv(0);
-  return {};
-}
-
-Result<std::unique_ptr<Backend>> Load(const v1::LoadModel& settings, const LoadProgress& report) {
+Result<std::unique_ptr<Backend>> Load(const v1::LoadModel& settings, const RankContext& rank) {
   TANDEM_RETURN_IF_ERROR(CheckIsGguf(settings.path()));
   StartLlama(settings);
-  TANDEM_ASSIGN_OR_RETURN(llama_model_ptr model, LoadWeights(settings, report));
-  TANDEM_ASSIGN_OR_RETURN(llama_context_ptr context, MakeContext(*model, settings));
-  std::unique_ptr<Backend> backend =
-      std::make_unique<LlamaBackend>(std::move(model), std::move(context), settings.path());
-  TANDEM_RETURN_IF_ERROR(WarmUp(*backend));
-  return backend;
+  TANDEM_ASSIGN_OR_RETURN(llama_model_ptr model, LoadWeights(settings, rank.report));
+  TANDEM_ASSIGN_OR_RETURN(llama_context_ptr context, MakeContext(*model, settings, rank.threads));
+  return std::unique_ptr<Backend>(
+      std::make_unique<LlamaBackend>(std::move(model), std::move(context), settings.path()));
 }
 
 }  // namespace
 
 Result<std::unique_ptr<Backend>> LoadLlamaBackend(const v1::LoadModel& settings,
-                                                  const LoadProgress& report) {
-  auto backend = Load(settings, report);
+                                                  const RankContext& rank) {
+  auto backend = Load(settings, rank);
   if (!backend.ok()) {
     return backend.error().Within("cannot load the model " + settings.path());
   }

@@ -6,8 +6,8 @@
 
 namespace tandem::worker {
 
-// Loads a GGUF file with libllama, and proves that it computes. Once for each process.
+// Loads a GGUF file with libllama. Once for each process.
 Result<std::unique_ptr<Backend>> LoadLlamaBackend(const v1::LoadModel& settings,
-                                                  const LoadProgress& report);
+                                                  const RankContext& rank);
 
 }  // namespace tandem::worker
