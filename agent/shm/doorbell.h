@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <thread>
 
 #include "common/clock.h"
 
@@ -15,12 +16,22 @@ namespace tandem::shm {
 // could see the old values, and the sleeper would miss its wake-up.
 class Doorbell {
  public:
-  // False if `condition` still does not hold at the deadline.
+  // False if `condition` still does not hold at the deadline. For the first `spin` it stays awake,
+  // but yields, because the thread that it waits for may need this core.
   template <typename Condition>
-  bool WaitUntil(TimePoint deadline, const Condition& condition) {
+  bool WaitUntil(TimePoint deadline, Duration spin, const Condition& condition) {
+    if (condition()) {
+      return true;
+    }
+    const TimePoint spin_end = After(spin);
     while (!condition()) {
-      if (Now() >= deadline) {
+      const TimePoint now = Now();
+      if (now >= deadline) {
         return false;
+      }
+      if (now < spin_end) {
+        std::this_thread::yield();
+        continue;
       }
       asleep_.store(1);
       if (!condition()) {

@@ -11,10 +11,6 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "lengths are little-endian");
 
-// The rest of a message follows its start at the speed of a memory copy. Without this allowance, a
-// reader whose deadline falls just after the start would break the ring.
-constexpr auto kRestOfMessageTimeout = std::chrono::seconds(10);
-
 Error Closed() {
   return {Code::kUnavailable, "the ring is closed"};
 }
@@ -31,15 +27,25 @@ Error TooLarge(Code code, size_t size) {
 }  // namespace
 
 Status Ring::Write(std::string_view message, TimePoint deadline) {
-  if (message.size() > kMaxMessageBytes) {
-    return TooLarge(Code::kOutOfRange, message.size());
+  return WriteParts({message}, deadline);
+}
+
+Status Ring::WriteParts(std::initializer_list<std::string_view> parts, TimePoint deadline) {
+  size_t total = 0;
+  for (const std::string_view part : parts) {
+    total += part.size();
   }
-  const auto size = static_cast<uint32_t>(message.size());
+  if (total > kMaxMessageBytes) {
+    return TooLarge(Code::kOutOfRange, total);
+  }
+  const auto size = static_cast<uint32_t>(total);
   // Relaxed: only this side stores it.
   uint64_t position = state_->written.load(std::memory_order_relaxed);
   Status status = Put({reinterpret_cast<const char*>(&size), sizeof size}, position, deadline);
-  if (status.ok()) {
-    status = Put(message, position, deadline);
+  for (const std::string_view part : parts) {
+    if (status.ok()) {
+      status = Put(part, position, deadline);
+    }
   }
   if (status.ok()) {
     PublishWritten(position);
@@ -49,9 +55,24 @@ Status Ring::Write(std::string_view message, TimePoint deadline) {
   return status;
 }
 
+bool Ring::HasRoomFor(size_t message_bytes) const {
+  const uint64_t used = state_->written.load(std::memory_order_relaxed) - state_->consumed.load();
+  if (closed() || used > data_.size()) {
+    return true;
+  }
+  const size_t room = data_.size() - used;
+  return room >= sizeof(uint32_t) && message_bytes <= room - sizeof(uint32_t);
+}
+
+bool Ring::HasMessage() const {
+  return state_->written.load() != state_->consumed.load(std::memory_order_relaxed);
+}
+
 Status Ring::Read(std::string& message, TimePoint deadline) {
   TANDEM_RETURN_IF_ERROR(AwaitData(state_->consumed.load(std::memory_order_relaxed), deadline));
-  Status status = ReadBegunMessage(message, std::max(deadline, After(kRestOfMessageTimeout)));
+  const TimePoint now = Now();
+  const TimePoint end = std::min(std::max(deadline, now + waiting_.grace), now + waiting_.limit);
+  Status status = ReadBegunMessage(message, end);
   if (!status.ok()) {
     Close();
     message.clear();
@@ -81,10 +102,10 @@ Status Ring::ReadBegunMessage(std::string& message, TimePoint deadline) {
 
 Status Ring::Put(std::string_view bytes, uint64_t& position, TimePoint deadline) {
   const auto can_go_on = [&] {
-    return state_->closed.load() != 0 || position - state_->consumed.load() != data_.size();
+    return closed() || position - state_->consumed.load() != data_.size();
   };
   while (!bytes.empty()) {
-    if (state_->closed.load() != 0) {
+    if (closed()) {
       return Closed();
     }
     // Pairs with PublishConsumed: the reader has finished with the bytes that we now overwrite.
@@ -94,7 +115,7 @@ Status Ring::Put(std::string_view bytes, uint64_t& position, TimePoint deadline)
     }
     if (used == data_.size()) {
       PublishWritten(position);
-      if (!state_->has_space.WaitUntil(deadline, can_go_on)) {
+      if (!state_->has_space.WaitUntil(deadline, waiting_.spin, can_go_on)) {
         return Error{Code::kDeadlineExceeded, "the peer did not read in time"};
       }
       continue;
@@ -131,8 +152,8 @@ Status Ring::Take(std::span<char> bytes, uint64_t& position, TimePoint deadline)
 
 Status Ring::AwaitData(uint64_t position, TimePoint deadline) {
   const auto has_data = [&] { return state_->written.load() != position; };
-  if (!state_->has_data.WaitUntil(deadline,
-                                  [&] { return has_data() || state_->closed.load() != 0; })) {
+  if (!state_->has_data.WaitUntil(deadline, waiting_.spin,
+                                  [&] { return has_data() || closed(); })) {
     return Error{Code::kDeadlineExceeded, "the peer did not write in time"};
   }
   return has_data() ? Status() : Closed();

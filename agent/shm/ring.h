@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
@@ -34,18 +35,42 @@ static_assert(sizeof(RingState) == 192 && offsetof(RingState, consumed) == 64 &&
 // A failure in the middle of a message closes the ring, so nobody ever sees a torn one.
 class Ring {
  public:
-  static constexpr size_t kMaxMessageBytes = 32 << 20;
+  static constexpr size_t kMaxMessageBytes = 64 << 20;
+  // The rest of a message follows its start at the speed of a memory copy. One that takes longer
+  // than this has been cut short.
+  static constexpr Duration kRestOfMessageTimeout = std::chrono::seconds(10);
+
+  // How one side waits. The other need not know.
+  struct Waiting {
+    // How long to stay awake before sleeping, for waits so short that a wake-up would dominate.
+    Duration spin = Duration::zero();
+    // What a begun message is allowed even past the deadline. Without it, a reader whose deadline
+    // falls just after the start would break the ring.
+    Duration grace = kRestOfMessageTimeout;
+    // What it is allowed at most, however far off the deadline is.
+    Duration limit = kRestOfMessageTimeout;
+  };
 
   Ring(RingState& state, std::span<char> data) : state_(&state), data_(data) {}
 
+  void set_waiting(const Waiting& waiting) { waiting_ = waiting; }
+
   Status Write(std::string_view message, TimePoint deadline);
+  // One message, made of the parts.
+  Status WriteParts(std::initializer_list<std::string_view> parts, TimePoint deadline);
+
+  // For the writer: whether Write would finish without waiting, as it does on a closed ring.
+  [[nodiscard]] bool HasRoomFor(size_t message_bytes) const;
+  // For the reader: whether a message has begun.
+  [[nodiscard]] bool HasMessage() const;
 
   // kDeadlineExceeded, with the ring intact, if no message has begun by the deadline.
-  // kUnavailable once the ring is closed and empty.
+  // kUnavailable once the ring is closed and empty. kDataLoss if a message breaks off.
   Status Read(std::string& message, TimePoint deadline);
 
   // Wakes both sides. Any thread may call it.
   void Close();
+  [[nodiscard]] bool closed() const { return state_->closed.load() != 0; }
 
  private:
   Status Put(std::string_view bytes, uint64_t& position, TimePoint deadline);
@@ -57,6 +82,7 @@ class Ring {
 
   RingState* state_;
   std::span<char> data_;
+  Waiting waiting_;
 };
 
 }  // namespace tandem::shm

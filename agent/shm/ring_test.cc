@@ -1,5 +1,6 @@
 #include "agent/shm/ring.h"
 
+#include <fcntl.h>
 #include <gmock/gmock.h>
 #include <sys/wait.h>
 
@@ -8,6 +9,7 @@
 #include <random>
 #include <thread>
 
+#include "agent/shm/link.h"
 #include "agent/shm/segment.h"
 
 namespace tandem::shm {
@@ -73,6 +75,38 @@ TEST_F(RingTest, NeverShowsAHalfWrittenMessage) {
   EXPECT_EQ(message_, "");
 }
 
+TEST_F(RingTest, GivesUpOnATruncatedMessageLongBeforeAFarDeadline) {
+  ring_.set_waiting({.limit = std::chrono::milliseconds(10)});
+  data_[0] = 20;
+  state_.written = 10;
+  EXPECT_EQ(ring_.Read(message_, After(std::chrono::hours(1))).error().code, Code::kDataLoss);
+  EXPECT_TRUE(ring_.closed());
+}
+
+TEST_F(RingTest, JoinsPartsIntoOneMessage) {
+  EXPECT_FALSE(ring_.HasMessage());
+  ASSERT_TRUE(ring_.WriteParts({"one", "", " two"}, Now()).ok());
+  EXPECT_TRUE(ring_.HasMessage());
+  ASSERT_TRUE(ring_.Read(message_, Now()).ok());
+  EXPECT_EQ(message_, "one two");
+}
+
+TEST_F(RingTest, KnowsWhetherAWriteWouldWait) {
+  ASSERT_TRUE(ring_.Write("123456", Now()).ok());
+  EXPECT_TRUE(ring_.HasRoomFor(47));
+  EXPECT_FALSE(ring_.HasRoomFor(48));
+  ASSERT_TRUE(ring_.Write(std::string(47, 'x'), Now()).ok());
+  EXPECT_FALSE(ring_.HasRoomFor(0));
+  ring_.Close();
+  EXPECT_TRUE(ring_.HasRoomFor(48));
+}
+
+TEST_F(RingTest, ASpinEndsAtTheDeadline) {
+  ring_.set_waiting({.spin = std::chrono::hours(1)});
+  EXPECT_EQ(ring_.Read(message_, After(std::chrono::milliseconds(1))).error().code,
+            Code::kDeadlineExceeded);
+}
+
 TEST_F(RingTest, CloseWakesAReaderAfterItHasTakenWhatWasSent) {
   ASSERT_TRUE(ring_.Write("last", Now()).ok());
   const std::jthread closer([this] { ring_.Close(); });
@@ -132,7 +166,66 @@ TEST(Segment, NamesBothVersionsWhenTheyDiffer) {
   const uint32_t version = 99;
   ASSERT_EQ(pwrite(segment.fd(), &version, sizeof version, 8), 4);
   EXPECT_THAT(Segment::Attach(UniqueFd(dup(segment.fd()))).error().message,
-              HasSubstr("has version 99, and this rank speaks 1"));
+              HasSubstr("has version 99, and this rank speaks 2"));
+}
+
+TEST(Segment, TellsTheRankWhoItIs) {
+  const Segment segment = *Segment::Create({.rank = 5, .threads = 3});
+  const RankIdentity identity = Segment::Attach(UniqueFd(dup(segment.fd())))->identity();
+  EXPECT_EQ(identity.rank, 5);
+  EXPECT_EQ(identity.threads, 3);
+}
+
+TEST(Segment, KeepsItsRingsApart) {
+  const Segment segment = *Segment::Create();
+  std::vector<Ring> rings;
+  for (const Channel channel :
+       {Channel::kExecute, Channel::kControl, Channel::kKv, Channel::kRecovery, Channel::kError}) {
+    rings.push_back(segment.ToRank(channel));
+    rings.push_back(segment.ToAgent(channel));
+  }
+  const auto filling = [](size_t index) {
+    return std::string((index < 6 ? 512 : 32) * 1024 - 4, 'a' + index);
+  };
+  for (size_t index = 0; index < rings.size(); ++index) {
+    ASSERT_TRUE(rings[index].Write(filling(index), Now()).ok());
+    EXPECT_FALSE(rings[index].HasRoomFor(0));
+  }
+  segment.CloseRings();
+  for (size_t index = 0; index < rings.size(); ++index) {
+    std::string message;
+    ASSERT_TRUE(rings[index].Read(message, Now()).ok());
+    EXPECT_TRUE(message == filling(index)) << index;
+    EXPECT_TRUE(rings[index].closed());
+  }
+}
+
+TEST(Link, CarriesMessagesBothWaysAfterAMove) {
+  Link created = *Link::Create();
+  Ring to_member = created.ToMember();
+  const Link root = std::move(created);
+  const Link member = *Link::Attach(UniqueFd(dup(root.fd())));
+  ASSERT_TRUE(to_member.Write("down", Now()).ok());
+  ASSERT_TRUE(member.ToRoot().Write("up", Now()).ok());
+  std::string message;
+  ASSERT_TRUE(member.ToMember().Read(message, Now()).ok());
+  EXPECT_EQ(message, "down");
+  ASSERT_TRUE(root.ToRoot().Read(message, Now()).ok());
+  EXPECT_EQ(message, "up");
+}
+
+TEST(Link, IsNotInheritedOnceAttached) {
+  const Link link = *Link::Attach(UniqueFd(dup(Link::Create()->fd())));
+  EXPECT_EQ(fcntl(link.fd(), F_GETFD), FD_CLOEXEC);
+}
+
+TEST(Link, IsNotMistakenForASegment) {
+  EXPECT_THAT(Link::Attach(UniqueFd(dup(Segment::Create()->fd()))).error().message,
+              HasSubstr("is not a link between ranks"));
+}
+
+TEST(Link, LeavesTheRootOfSixteenUnderEightMebibytes) {
+  EXPECT_LT(Segment::bytes() + 15 * Link::bytes(), 8 << 20);
 }
 
 }  // namespace

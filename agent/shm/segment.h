@@ -2,31 +2,37 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 
 #include "agent/shm/ring.h"
+#include "agent/shm/shared_memory.h"
 #include "common/result.h"
 #include "common/unique_fd.h"
 
 namespace tandem::shm {
 
-// Separate channels keep a tokenizer call or a KV transfer from waiting behind a step.
-enum class Channel { kExecute, kControl, kKv };
+// Separate channels keep a tokenizer call, a KV transfer or a question about a stuck step from
+// waiting behind that step. Errors flow only towards the agent.
+enum class Channel { kExecute, kControl, kKv, kRecovery, kError };
 
 // The descriptor on which a rank inherits its segment.
 inline constexpr int kSegmentFd = 3;
 
-// The memory that an agent shares with one rank: a sealed memfd, which has no name to leak and
-// cannot shrink under either side. The layout is in docs/worker-protocol.md.
+// What a rank knows before its first message.
+struct RankIdentity {
+  // In the instance.
+  uint32_t rank = 0;
+  uint32_t threads = 1;
+};
+
+// The memory that an agent shares with one rank. The layout is in docs/worker-protocol.md.
 class Segment {
  public:
-  static constexpr uint32_t kVersion = 1;
-
-  // Touches every page, so that a lack of memory shows now and not under load.
-  static Result<Segment> Create();
+  static Result<Segment> Create(RankIdentity identity = {});
   static Result<Segment> Attach(UniqueFd fd);
 
-  [[nodiscard]] int fd() const { return fd_.get(); }
+  static size_t bytes();
+  [[nodiscard]] int fd() const { return memory_.fd(); }
+  [[nodiscard]] RankIdentity identity() const;
 
   // The rings are valid while the segment lives.
   [[nodiscard]] Ring ToRank(Channel channel) const;
@@ -38,18 +44,9 @@ class Segment {
   void set_load_progress(float fraction) const;
 
  private:
-  struct Layout;
-  struct Unmap {
-    void operator()(Layout* layout) const;
-  };
+  explicit Segment(SharedMemory memory) : memory_(std::move(memory)) {}
 
-  Segment(UniqueFd fd, Layout* layout) : fd_(std::move(fd)), layout_(layout) {}
-
-  static Result<Segment> Map(UniqueFd fd);
-  [[nodiscard]] Ring RingAt(size_t index) const;
-
-  UniqueFd fd_;
-  std::unique_ptr<Layout, Unmap> layout_;
+  SharedMemory memory_;
 };
 
 }  // namespace tandem::shm
