@@ -1,4 +1,5 @@
 add_subdirectory(shm)
+add_subdirectory(exchange)
 add_subdirectory(executor)
 add_subdirectory(engine)
 add_subdirectory(rpc)

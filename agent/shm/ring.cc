@@ -64,12 +64,13 @@ bool Ring::HasRoomFor(size_t message_bytes) const {
   return room >= sizeof(uint32_t) && message_bytes <= room - sizeof(uint32_t);
 }
 
-bool Ring::HasMessage() const {
-  return state_->written.load() != state_->consumed.load(std::memory_order_relaxed);
+bool Ring::AwaitReadable(TimePoint deadline) {
+  return state_->has_data.WaitUntil(deadline, waiting_.spin,
+                                    [this] { return HasData() || closed(); });
 }
 
 Status Ring::Read(std::string& message, TimePoint deadline) {
-  TANDEM_RETURN_IF_ERROR(AwaitData(state_->consumed.load(std::memory_order_relaxed), deadline));
+  TANDEM_RETURN_IF_ERROR(AwaitData(deadline));
   const TimePoint now = Now();
   const TimePoint end = std::min(std::max(deadline, now + waiting_.grace), now + waiting_.limit);
   Status status = ReadBegunMessage(message, end);
@@ -138,7 +139,7 @@ Status Ring::Take(std::span<char> bytes, uint64_t& position, TimePoint deadline)
     }
     if (available == 0) {
       PublishConsumed(position);
-      TANDEM_RETURN_IF_ERROR(AwaitData(position, deadline));
+      TANDEM_RETURN_IF_ERROR(AwaitData(deadline));
       continue;
     }
     const size_t offset = position % data_.size();
@@ -150,13 +151,15 @@ Status Ring::Take(std::span<char> bytes, uint64_t& position, TimePoint deadline)
   return {};
 }
 
-Status Ring::AwaitData(uint64_t position, TimePoint deadline) {
-  const auto has_data = [&] { return state_->written.load() != position; };
-  if (!state_->has_data.WaitUntil(deadline, waiting_.spin,
-                                  [&] { return has_data() || closed(); })) {
+Status Ring::AwaitData(TimePoint deadline) {
+  if (!AwaitReadable(deadline)) {
     return Error{Code::kDeadlineExceeded, "the peer did not write in time"};
   }
-  return has_data() ? Status() : Closed();
+  return HasData() ? Status() : Closed();
+}
+
+bool Ring::HasData() const {
+  return state_->written.load() != state_->consumed.load(std::memory_order_relaxed);
 }
 
 // Release would cover the data; Doorbell needs these two stores sequentially consistent.

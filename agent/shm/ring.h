@@ -61,8 +61,9 @@ class Ring {
 
   // For the writer: whether Write would finish without waiting, as it does on a closed ring.
   [[nodiscard]] bool HasRoomFor(size_t message_bytes) const;
-  // For the reader: whether a message has begun.
-  [[nodiscard]] bool HasMessage() const;
+  // For the reader: waits until a message has begun or the ring is closed. False if neither
+  // has happened by the deadline.
+  [[nodiscard]] bool AwaitReadable(TimePoint deadline);
 
   // kDeadlineExceeded, with the ring intact, if no message has begun by the deadline.
   // kUnavailable once the ring is closed and empty. kDataLoss if a message breaks off.
@@ -76,7 +77,8 @@ class Ring {
   Status Put(std::string_view bytes, uint64_t& position, TimePoint deadline);
   Status Take(std::span<char> bytes, uint64_t& position, TimePoint deadline);
   Status ReadBegunMessage(std::string& message, TimePoint deadline);
-  Status AwaitData(uint64_t position, TimePoint deadline);
+  Status AwaitData(TimePoint deadline);
+  [[nodiscard]] bool HasData() const;
   void PublishWritten(uint64_t position);
   void PublishConsumed(uint64_t position);
 

@@ -84,9 +84,9 @@ TEST_F(RingTest, GivesUpOnATruncatedMessageLongBeforeAFarDeadline) {
 }
 
 TEST_F(RingTest, JoinsPartsIntoOneMessage) {
-  EXPECT_FALSE(ring_.HasMessage());
+  EXPECT_FALSE(ring_.AwaitReadable(Now()));
   ASSERT_TRUE(ring_.WriteParts({"one", "", " two"}, Now()).ok());
-  EXPECT_TRUE(ring_.HasMessage());
+  EXPECT_TRUE(ring_.AwaitReadable(Now()));
   ASSERT_TRUE(ring_.Read(message_, Now()).ok());
   EXPECT_EQ(message_, "one two");
 }

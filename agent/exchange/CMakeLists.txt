@@ -1,0 +1,1 @@
+tandem_library(tandem_exchange DEPS tandem_shm)
