@@ -106,7 +106,7 @@ class Rank {
   }
 
   Status ServeSteps() {
-    StepRunner runner(*backend_, buffers_, settings_);
+    StepRunner runner(*backend_, exchange_, buffers_, settings_);
     return ServeChannel<v1::Step, v1::StepResult>(
         segment_, shm::Channel::kExecute,
         [&](const v1::Step& step, v1::StepResult& result) { runner.Run(step, result); });

@@ -5,9 +5,26 @@
 #include "agent/shm/endpoint.h"
 
 namespace tandem::worker {
+namespace {
 
-StepRunner::StepRunner(Backend& backend, KvBuffers& buffers, const v1::LoadModel& settings)
+// What the root shares for each sequence that was due a token.
+constexpr uint32_t kRowWidth = 2;
+constexpr size_t kFateColumn = 0;
+constexpr size_t kTokenColumn = 1;
+// Up to here a float holds every integer.
+constexpr int32_t kMaxTokenId = 1 << 24;
+
+void SetFailure(const Error& error, v1::SequenceResult& result) {
+  result.clear_token();
+  *result.mutable_failure() = shm::ToFailure(error);
+}
+
+}  // namespace
+
+StepRunner::StepRunner(Backend& backend, exchange::Exchange& exchange, KvBuffers& buffers,
+                       const v1::LoadModel& settings)
     : backend_(backend),
+      exchange_(exchange),
       buffers_(buffers),
       max_seq_len_(settings.max_seq_len()),
       slots_(settings.slots()) {}
@@ -15,13 +32,12 @@ StepRunner::StepRunner(Backend& backend, KvBuffers& buffers, const v1::LoadModel
 void StepRunner::Run(const v1::Step& step, v1::StepResult& result) {
   result.Clear();
   result.set_number(step.number());
+  exchange_.BeginStep(step.number());
   for (const v1::Release& release : step.releases()) {
     Release(release);
   }
-  for (const v1::Resume& resume : step.resumes()) {
-    if (const Status status = Resume(resume); !status.ok()) {
-      Fail(resume.slot(), resume.sequence(), status.error(), result);
-    }
+  if (!step.resumes().empty()) {
+    ResumeAll(step, result);
   }
   for (const v1::PromptChunk& chunk : step.chunks()) {
     if (const Status status = AddChunk(chunk); !status.ok()) {
@@ -30,18 +46,24 @@ void StepRunner::Run(const v1::Step& step, v1::StepResult& result) {
   }
 
   BuildBatch(result);
-  const Status computed = batch_.empty() ? Status() : backend_.Forward(batch_);
-  for (size_t index = 0; index < batch_.size(); ++index) {
-    const uint32_t slot = batch_[index].slot;
-    if (!computed.ok() && slots_[slot]) {
-      Fail(slot, slots_[slot]->sequence, computed.error(), result);
-    } else if (computed.ok() && batch_[index].wants_logits) {
-      v1::SequenceResult sampled;
-      if (const Status status = Advance(slot, backend_.Logits(index), sampled); status.ok()) {
-        *result.add_sequences() = std::move(sampled);
-      } else {
-        Fail(slot, sampled.sequence(), status.error(), result);
+  if (batch_.empty()) {
+    return;
+  }
+  if (const Status computed = Compute(); !computed.ok()) {
+    for (const BatchToken& token : batch_) {
+      if (slots_[token.slot]) {
+        Fail(token.slot, slots_[token.slot]->sequence, computed.error(), result);
       }
+    }
+    return;
+  }
+  for (size_t output = 0; output < outputs_.size(); ++output) {
+    const float* row = &shared_[output * kRowWidth];
+    const auto fate = static_cast<Fate>(static_cast<int>(row[kFateColumn]));
+    v1::SequenceResult& sampled = sampled_[output];
+    Advance(batch_[outputs_[output]].slot, fate, static_cast<int32_t>(row[kTokenColumn]), sampled);
+    if (sampled.has_token() || sampled.has_failure() || sampled.kv_bytes() > 0) {
+      *result.add_sequences() = std::move(sampled);
     }
   }
 }
@@ -49,6 +71,28 @@ void StepRunner::Run(const v1::Step& step, v1::StepResult& result) {
 void StepRunner::Release(const v1::Release& release) {
   buffers_.Drop(release.sequence());
   Vacate(release.slot(), release.sequence());
+}
+
+void StepRunner::ResumeAll(const v1::Step& step, v1::StepResult& result) {
+  // For each resume, the ranks on which it failed.
+  shared_.clear();
+  for (const v1::Resume& resume : step.resumes()) {
+    const Status status = Resume(resume);
+    if (!status.ok()) {
+      Fail(resume.slot(), resume.sequence(), status.error(), result);
+    }
+    shared_.push_back(status.ok() ? 0 : 1);
+  }
+  const std::vector<float> failed_here = shared_;
+  const Status agreed = exchange_.Sum({.name = "failed resumes", .values = shared_});
+  for (int index = 0; index < step.resumes_size(); ++index) {
+    const v1::Resume& resume = step.resumes(index);
+    if (!agreed.ok() && failed_here[index] == 0) {
+      Fail(resume.slot(), resume.sequence(), agreed.error(), result);
+    } else if (shared_[index] != 0) {
+      Vacate(resume.slot(), resume.sequence());
+    }
+  }
 }
 
 Status StepRunner::Resume(const v1::Resume& resume) {
@@ -98,6 +142,7 @@ Status StepRunner::CheckInput(uint32_t slot, uint64_t end, std::span<const int32
 
 void StepRunner::BuildBatch(v1::StepResult& result) {
   batch_.clear();
+  outputs_.clear();
   for (uint32_t slot = 0; slot < slots_.size(); ++slot) {
     std::optional<Occupant>& occupant = slots_[slot];
     if (!occupant || occupant->input.empty()) {
@@ -106,7 +151,10 @@ void StepRunner::BuildBatch(v1::StepResult& result) {
     for (const int32_t token : occupant->input) {
       batch_.push_back({.slot = slot, .position = occupant->length++, .token = token});
     }
-    batch_.back().wants_logits = occupant->sampling.has_value();
+    if (occupant->sampling) {
+      batch_.back().wants_logits = true;
+      outputs_.push_back(batch_.size() - 1);
+    }
     if (!occupant->decoding) {
       result.set_prompt_tokens(result.prompt_tokens() + occupant->input.size());
     }
@@ -114,13 +162,47 @@ void StepRunner::BuildBatch(v1::StepResult& result) {
   }
 }
 
-Status StepRunner::Advance(uint32_t slot, std::span<const float> logits,
-                           v1::SequenceResult& result) {
-  Occupant& occupant = *slots_[slot];
+Status StepRunner::Compute() {
+  if (Status status = backend_.Forward(batch_); !status.ok()) {
+    exchange_.FailStep(status.error());
+    return status;
+  }
+  sampled_.assign(outputs_.size(), {});
+  shared_.assign(outputs_.size() * kRowWidth, 0);
+  if (exchange_.index() == 0) {
+    SampleAll();
+  }
+  // Members add zeros. Even with no rows, this is where a rank learns that another's Forward failed
+  // after its last sum.
+  return exchange_.Sum({.name = "tokens", .width = kRowWidth, .values = shared_});
+}
+
+void StepRunner::SampleAll() {
+  for (size_t output = 0; output < outputs_.size(); ++output) {
+    const size_t index = outputs_[output];
+    v1::SequenceResult& sampled = sampled_[output];
+    const Status status = Sample(*slots_[batch_[index].slot], backend_.Logits(index), sampled);
+    Fate fate = Fate::kGoesOn;
+    if (!status.ok()) {
+      SetFailure(status.error(), sampled);
+      fate = Fate::kFails;
+    } else if (sampled.finish_reason() != v1::FINISH_REASON_NONE) {
+      fate = Fate::kFinishes;
+    }
+    shared_[output * kRowWidth + kFateColumn] = static_cast<int>(fate);
+    shared_[output * kRowWidth + kTokenColumn] = sampled.token().id();
+  }
+}
+
+Status StepRunner::Sample(const Occupant& occupant, std::span<const float> logits,
+                          v1::SequenceResult& result) {
   const Vocabulary& vocabulary = backend_.vocabulary();
-  result.set_sequence(occupant.sequence);
   v1::Token& token = *result.mutable_token();
   TANDEM_ASSIGN_OR_RETURN(token, sampler_.Sample(logits, *occupant.sampling, occupant.length));
+  if (token.id() > kMaxTokenId) {
+    return Error{Code::kOutOfRange,
+                 fmt::format("token id {} is over the limit of {}", token.id(), kMaxTokenId)};
+  }
   token.set_text(std::string(vocabulary.Text(token.id())));
   for (v1::Token& candidate : *token.mutable_candidates()) {
     candidate.set_text(std::string(vocabulary.Text(candidate.id())));
@@ -130,16 +212,27 @@ Status StepRunner::Advance(uint32_t slot, std::span<const float> logits,
     result.set_finish_reason(v1::FINISH_REASON_STOP);
   } else if (occupant.length + 1 >= std::min(occupant.max_length, max_seq_len_)) {
     result.set_finish_reason(v1::FINISH_REASON_LENGTH);
-  } else if (occupant.decoding) {
-    occupant.input.push_back(token.id());
-    return {};
-  } else {
-    TANDEM_ASSIGN_OR_RETURN(std::string kv, backend_.ExportKv(slot));
-    result.set_kv_bytes(kv.size());
-    buffers_.Put(occupant.sequence, std::move(kv));
+  }
+  return {};
+}
+
+void StepRunner::Advance(uint32_t slot, Fate fate, int32_t token, v1::SequenceResult& result) {
+  Occupant& occupant = *slots_[slot];
+  result.set_sequence(occupant.sequence);
+  if (fate == Fate::kGoesOn && occupant.decoding) {
+    occupant.input.push_back(token);
+    return;
+  }
+  if (fate == Fate::kGoesOn) {
+    // The others need not hear of a failure here: a finished prompt leaves its slot either way.
+    if (Result<std::string> kv = backend_.ExportKv(slot); kv.ok()) {
+      result.set_kv_bytes(kv->size());
+      buffers_.Put(occupant.sequence, std::move(*kv));
+    } else {
+      SetFailure(kv.error(), result);
+    }
   }
   Vacate(slot, occupant.sequence);
-  return {};
 }
 
 void StepRunner::Vacate(uint32_t slot, uint64_t sequence) {
@@ -154,7 +247,7 @@ void StepRunner::Fail(uint32_t slot, uint64_t sequence, const Error& error,
   Vacate(slot, sequence);
   v1::SequenceResult& failed = *result.add_sequences();
   failed.set_sequence(sequence);
-  *failed.mutable_failure() = shm::ToFailure(error);
+  SetFailure(error, failed);
 }
 
 }  // namespace tandem::worker

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "agent/exchange/exchange.h"
 #include "agent/worker/backend.h"
 #include "agent/worker/kv_buffers.h"
 #include "agent/worker/sampler.h"
@@ -12,10 +13,15 @@ namespace tandem::worker {
 
 // The rank's side of the execute channel: applies a step's changes, runs one batch and samples.
 // A sequence that fails does not disturb the others, unless the batch as a whole fails.
+//
+// The runners of a group get the same steps, and keep identical slots: whatever can turn out
+// differently on one rank goes through the exchange before it changes a slot. Each reports its own
+// failures and KV sizes, and only the root reports tokens and finishes.
 class StepRunner {
  public:
-  // The backend and the buffers must outlive this.
-  StepRunner(Backend& backend, KvBuffers& buffers, const v1::LoadModel& settings);
+  // The backend, the exchange and the buffers must outlive this.
+  StepRunner(Backend& backend, exchange::Exchange& exchange, KvBuffers& buffers,
+             const v1::LoadModel& settings);
 
   void Run(const v1::Step& step, v1::StepResult& result);
 
@@ -33,22 +39,38 @@ class StepRunner {
     uint32_t max_length = 0;
   };
 
+  // What becomes of a sequence that was due a token. The root decides.
+  enum class Fate { kFails, kFinishes, kGoesOn };
+
   void Release(const v1::Release& release);
+  void ResumeAll(const v1::Step& step, v1::StepResult& result);
   Status Resume(const v1::Resume& resume);
   Status AddChunk(const v1::PromptChunk& chunk);
   [[nodiscard]] Status CheckInput(uint32_t slot, uint64_t end,
                                   std::span<const int32_t> tokens) const;
   void BuildBatch(v1::StepResult& result);
-  // Samples for the slot, and sets it up for its next step or vacates it.
-  Status Advance(uint32_t slot, std::span<const float> logits, v1::SequenceResult& result);
+  // Leaves a row in `shared_` for each token that wants logits, and on the root its result in
+  // `sampled_`. It fails on every rank or on none.
+  Status Compute();
+  void SampleAll();
+  Status Sample(const Occupant& occupant, std::span<const float> logits,
+                v1::SequenceResult& result);
+  // Sets the slot up for its next step, or vacates it.
+  void Advance(uint32_t slot, Fate fate, int32_t token, v1::SequenceResult& result);
   void Vacate(uint32_t slot, uint64_t sequence);
   void Fail(uint32_t slot, uint64_t sequence, const Error& error, v1::StepResult& result);
 
   Backend& backend_;
+  exchange::Exchange& exchange_;
   KvBuffers& buffers_;
   uint32_t max_seq_len_;
   std::vector<std::optional<Occupant>> slots_;
   std::vector<BatchToken> batch_;
+  // The indices in the batch of the tokens that want logits.
+  std::vector<size_t> outputs_;
+  // One for each output.
+  std::vector<v1::SequenceResult> sampled_;
+  std::vector<float> shared_;
   Sampler sampler_;
 };
 
