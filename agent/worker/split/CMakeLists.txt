@@ -1,0 +1,1 @@
+tandem_library(tandem_split DEPS tandem_common)
