@@ -1,1 +1,1 @@
-tandem_library(tandem_llama_backend DEPS tandem_worker llama)
+tandem_library(tandem_llama_backend DEPS tandem_split tandem_worker llama)

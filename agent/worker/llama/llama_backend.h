@@ -6,7 +6,7 @@
 
 namespace tandem::worker {
 
-// Loads a GGUF file with libllama. Once for each process.
+// Loads a rank's share of a GGUF file with libllama.
 Result<std::unique_ptr<Backend>> LoadLlamaBackend(const v1::LoadModel& settings,
                                                   const RankContext& rank);
 

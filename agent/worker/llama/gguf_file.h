@@ -1,0 +1,43 @@
+#pragma once
+
+#include <ggml-cpp.h>
+
+#include <string>
+
+#include "agent/worker/split/plan.h"
+#include "common/result.h"
+#include "common/unique_fd.h"
+
+namespace tandem::worker {
+
+// An open GGUF file with its metadata and its list of tensors, but none of their data.
+class GgufFile {
+ public:
+  static Result<GgufFile> Open(const std::string& path);
+
+  // Fails, with the reason, for a kind of model that cannot be split.
+  [[nodiscard]] Result<split::ModelShape> Shape() const;
+
+  // The header of a file that holds the share as a model of its own. Shape() must have succeeded.
+  [[nodiscard]] gguf_context_ptr ShareHeader(const split::ModelShape& model,
+                                             const split::RankShare& share) const;
+
+  [[nodiscard]] int fd() const { return file_.get(); }
+  // From the start of the file.
+  [[nodiscard]] uint64_t TensorOffset(const std::string& name) const;
+
+ private:
+  GgufFile() = default;
+
+  [[nodiscard]] std::string Architecture() const;
+  [[nodiscard]] Result<uint32_t> Number(const std::string& name,
+                                        std::optional<uint32_t> otherwise = std::nullopt) const;
+  [[nodiscard]] Result<std::vector<split::TensorShape>> Tensors() const;
+
+  UniqueFd file_;
+  uint64_t file_bytes_ = 0;
+  gguf_context_ptr header_;
+  ggml_context_ptr tensors_;
+};
+
+}  // namespace tandem::worker

@@ -1,0 +1,88 @@
+#include "agent/worker/llama/llama_kv.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cstring>
+
+#include "agent/worker/llama/llama_log.h"
+
+namespace tandem::worker {
+
+Status LlamaKv::DivideByHead(split::KvFormat format) {
+  const uint32_t slots = llama_n_seq_max(context_);
+  const uint32_t slot = slots - 1;
+  TANDEM_ASSIGN_OR_RETURN(const std::string empty, GetState(slot));
+  std::array<uint32_t, 3> start{};
+  std::memcpy(start.data(), empty.data(), std::min(empty.size(), sizeof(start)));
+  const auto [magic, sequence, streams] = start;
+  if (sequence != slot || (streams != 1 && streams != slots) ||
+      empty.size() != sizeof(start) + streams * sizeof(uint32_t)) {
+    return Error{Code::kInternal, "the state of an empty slot has an unknown header"};
+  }
+  format.magic = magic;
+  format.streams = streams;
+  const Status tried = TryRoundTrip(format, slot);
+  Clear(slot);
+  TANDEM_RETURN_IF_ERROR(tried);
+  format_ = format;
+  return {};
+}
+
+Result<std::string> LlamaKv::Export(uint32_t slot) {
+  TANDEM_ASSIGN_OR_RETURN(std::string state, GetState(slot));
+  if (!format_) {
+    return state;
+  }
+  return split::StateToParts(*format_, slot, state);
+}
+
+Status LlamaKv::Import(uint32_t slot, std::string_view kv, uint32_t tokens) {
+  if (!format_) {
+    return SetState(slot, kv, tokens);
+  }
+  TANDEM_ASSIGN_OR_RETURN(const std::string state, split::PartsToState(*format_, slot, kv, tokens));
+  return SetState(slot, state, tokens);
+}
+
+void LlamaKv::Clear(uint32_t slot) {
+  llama_memory_seq_rm(llama_get_memory(context_), slot, -1, -1);
+}
+
+Result<std::string> LlamaKv::GetState(uint32_t slot) {
+  std::string state(llama_state_seq_get_size(context_, slot), '\0');
+  auto* bytes = reinterpret_cast<uint8_t*>(state.data());
+  if (state.empty() ||
+      llama_state_seq_get_data(context_, bytes, state.size(), slot) != state.size()) {
+    return Error{Code::kInternal, "cannot export the KV: " + TakeLlamaError()};
+  }
+  return state;
+}
+
+Status LlamaKv::SetState(uint32_t slot, std::string_view state, uint32_t tokens) {
+  const auto* bytes = reinterpret_cast<const uint8_t*>(state.data());
+  if (llama_state_seq_set_data(context_, bytes, state.size(), slot) != state.size()) {
+    return Error{Code::kDataLoss, "cannot import the KV: " + TakeLlamaError()};
+  }
+  const int64_t covered = llama_memory_seq_pos_max(llama_get_memory(context_), slot) + 1;
+  if (covered != tokens) {
+    return Error{Code::kDataLoss,
+                 fmt::format("the KV covers {} tokens instead of {}", covered, tokens)};
+  }
+  return {};
+}
+
+Status LlamaKv::TryRoundTrip(const split::KvFormat& format, uint32_t slot) {
+  constexpr uint32_t kTokens = 3;
+  TANDEM_ASSIGN_OR_RETURN(
+      const std::string given,
+      split::PartsToState(format, slot, split::SampleParts(format, kTokens), kTokens));
+  TANDEM_RETURN_IF_ERROR(SetState(slot, given, kTokens));
+  TANDEM_ASSIGN_OR_RETURN(const std::string returned, GetState(slot));
+  if (returned != given) {
+    return Error{Code::kInternal, "a sample state came back changed"};
+  }
+  return {};
+}
+
+}  // namespace tandem::worker

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <llama-cpp.h>
+
+#include <optional>
+
+#include "agent/worker/backend.h"
+#include "agent/worker/split/plan.h"
+
+namespace tandem::worker {
+
+// The weights that one rank holds.
+struct LlamaModel {
+  struct Split {
+    split::ModelShape whole;
+    split::RankShare share;
+  };
+
+  llama_model_ptr weights;
+  // Absent only at tp 1, for a model that could not be split.
+  std::optional<Split> split;
+};
+
+// Loads the rank's share onto `device`, or with null into host memory.
+Result<LlamaModel> LoadLlamaModel(const v1::LoadModel& settings, const RankContext& rank,
+                                  ggml_backend_dev_t device);
+
+}  // namespace tandem::worker
