@@ -1,11 +1,11 @@
-"""Small llama-architecture models with seeded random weights.
+"""Small llama-family models with seeded random weights.
 
 They speak nonsense, but what they say depends on every earlier token, and is the same each time.
 Token N below 256 is the byte N, and characters of two, three and four bytes are spoken in two
 tokens each.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,10 +42,22 @@ class Size:
     feed_forward: int = 128
     experts: int = 0
     experts_used: int = 0
+    head_size: int | None = None
+
+    @property
+    def head_width(self) -> int:
+        return self.head_size or self.width // self.heads
 
 
 DENSE = Size()
 MOE = Size(experts=8, experts_used=2)
+# Two ranks cannot halve anything in these. Each head is one quantisation block wide.
+UNEVEN = Size(width=96, heads=9, kv_heads=3, head_size=32, feed_forward=160)
+UNEVEN_MOE = Size(
+    width=96, heads=9, kv_heads=3, head_size=32, feed_forward=160, experts=5, experts_used=3
+)
+# 101 million parameters, nearly all in layers that two or four ranks divide evenly.
+LARGE = Size(width=1024, layers=8, heads=16, kv_heads=8, feed_forward=3072)
 
 
 def write_model(
@@ -57,51 +69,81 @@ def write_model(
     eos_scale: float = 0.0,
     valid_utf8: bool = True,
     pre_tokenizer: str = "gpt-2",
+    weight_type: str = "F32",
+    architecture: str = "llama",
+    biases: bool = False,
+    extra_tensors: Mapping[str, tuple[int, ...]] | None = None,
+    tensors_per_file: int = 0,
 ) -> Path:
-    """Writes an F32 GGUF and returns its path.
+    """Writes a GGUF and returns its path, or with `tensors_per_file` that of the first file.
 
+    `weight_type`, such as F16 or Q8_0, is that of the layers' matrices. `architecture` is llama,
+    qwen2, qwen3 or qwen3moe. `extra_tensors` gives the shapes of tensors of ones to add or replace.
     `eos_scale` multiplies the logit of EOS. At 0 output never ends by itself; at 10 it soon does.
     Without `valid_utf8` the model speaks bytes in any order, which llama-server refuses to return.
     """
-    writer = gguf.GGUFWriter(path, "llama")
+    writer = gguf.GGUFWriter(path, architecture, split_max_tensors=tensors_per_file)
     _add_hyperparameters(writer, size)
     tokens = _add_tokenizer(writer, chat_template, pre_tokenizer)
     random = np.random.default_rng(seed)
     weights = {}
-    for name, shape, scale in _tensors(size, len(tokens)):
+    for name, shape, scale in _tensors(size, len(tokens), architecture):
         noise = random.standard_normal(shape)
         is_norm = len(shape) == 1
-        weights[name] = 1 + 0.1 * noise if is_norm else noise * scale / np.sqrt(shape[-1])
-    weights["output"][tokens.index(EOS.encode())] *= eos_scale
+        values = 1 + 0.1 * noise if is_norm else noise * scale / np.sqrt(shape[-1])
+        weights[f"{name}.weight"] = values.astype(np.float32)
+        if biases and name.startswith("blk.") and len(shape) == 2 and "gate_inp" not in name:
+            weights[f"{name}.bias"] = 0.3 * random.standard_normal(shape[0], np.float32)
+    weights["output.weight"][tokens.index(EOS.encode())] *= eos_scale
     never = {token.encode() for token in CONTROL_TOKENS if token != EOS or eos_scale == 0}
     _restrict_speech(weights, tokens, never, valid_utf8=valid_utf8)
-    for name, values in weights.items():
-        writer.add_tensor(f"{name}.weight", values.astype(np.float32))
+    for name, shape in (extra_tensors or {}).items():
+        weights[name] = np.ones(shape, np.float32)
+    _add_tensors(writer, weights, weight_type)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
+    files = writer.format_shard_names(path)
     writer.close()
-    path.chmod(0o644)
-    return path
+    for file in files:
+        file.chmod(0o644)
+    return files[0]
+
+
+def _add_tensors(
+    writer: gguf.GGUFWriter, weights: dict[str, NDArray[np.float32]], weight_type: str
+) -> None:
+    """The embeddings and the head stay F32: a block could not hold _FORBIDDEN beside a weight."""
+    writer.add_file_type(
+        gguf.LlamaFileType["ALL_F32" if weight_type == "F32" else f"MOSTLY_{weight_type}"]
+    )
+    for name, values in weights.items():
+        is_matrix = name.startswith("blk.") and values.ndim > 1 and "gate_inp" not in name
+        stored_as = gguf.GGMLQuantizationType[weight_type if is_matrix else "F32"]
+        writer.add_tensor(name, gguf.quantize(values, stored_as), raw_dtype=stored_as)
 
 
 def _add_hyperparameters(writer: gguf.GGUFWriter, size: Size) -> None:
-    writer.add_file_type(gguf.LlamaFileType.ALL_F32)
     writer.add_context_length(TRAINED_LENGTH)
     writer.add_embedding_length(size.width)
     writer.add_block_count(size.layers)
     writer.add_feed_forward_length(size.feed_forward)
     writer.add_head_count(size.heads)
     writer.add_head_count_kv(size.kv_heads)
-    writer.add_rope_dimension_count(size.width // size.heads)
+    if size.head_size:
+        writer.add_key_length(size.head_size)
+        writer.add_value_length(size.head_size)
+    writer.add_rope_dimension_count(size.head_width)
     writer.add_layer_norm_rms_eps(1e-5)
     if size.experts:
         writer.add_expert_count(size.experts)
         writer.add_expert_used_count(size.experts_used)
+    if writer.arch == "qwen3moe":
+        writer.add_expert_feed_forward_length(size.feed_forward)
 
 
 def _restrict_speech(
-    weights: dict[str, NDArray[np.float64]],
+    weights: dict[str, NDArray[np.float32]],
     tokens: list[bytes],
     never: set[bytes],
     *,
@@ -114,14 +156,14 @@ def _restrict_speech(
     """
     for name, values in weights.items():
         if "attn_output" in name or "ffn_down" in name:
-            values[..., :2, :] = 0
+            values[np.s_[:2] if name.endswith(".bias") else np.s_[..., :2, :]] = 0
     for index, token in enumerate(tokens):
         finishes = len(token) == 1 and 0x80 <= token[0] < 0xC0
         starts = token in _CHARACTER_STARTS or (len(token) == 1 and 0xC2 <= token[0] < 0xE0)
         allowed = (finishes, starts or token.isascii()) if valid_utf8 else (True, True)
-        weights["token_embd"][index, :2] = (starts, not starts)
-        weights["output"][index, :2] = _FORBIDDEN if token in never else 0
-        weights["output"][index, :2] += np.where(allowed, 0, _FORBIDDEN)
+        weights["token_embd.weight"][index, :2] = (starts, not starts)
+        weights["output.weight"][index, :2] = _FORBIDDEN if token in never else 0
+        weights["output.weight"][index, :2] += np.where(allowed, 0, _FORBIDDEN)
 
 
 def _add_tokenizer(
@@ -154,20 +196,26 @@ def _add_tokenizer(
     return tokens
 
 
-def _tensors(size: Size, vocabulary: int) -> Iterator[tuple[str, tuple[int, ...], float]]:
+def _tensors(
+    size: Size, vocabulary: int, architecture: str
+) -> Iterator[tuple[str, tuple[int, ...], float]]:
     """Each tensor's name, shape, and scale relative to 1/sqrt(fan-in)."""
     width = size.width
-    kv_width = width // size.heads * size.kv_heads
+    query_width = size.head_width * size.heads
+    kv_width = size.head_width * size.kv_heads
     experts, suffix = ((size.experts,), "_exps") if size.experts else ((), "")
     yield "token_embd", (vocabulary, width), width**0.5
     for layer in range(size.layers):
         block = f"blk.{layer}"
         yield f"{block}.attn_norm", (width,), 1
         # Doubling Q and K sharpens attention, so that one wrong KV cell shows in the output.
-        yield f"{block}.attn_q", (width, width), 2
+        yield f"{block}.attn_q", (query_width, width), 2
         yield f"{block}.attn_k", (kv_width, width), 2
         yield f"{block}.attn_v", (kv_width, width), 1
-        yield f"{block}.attn_output", (width, width), 1
+        yield f"{block}.attn_output", (width, query_width), 1
+        if architecture.startswith("qwen3"):
+            yield f"{block}.attn_q_norm", (size.head_width,), 1
+            yield f"{block}.attn_k_norm", (size.head_width,), 1
         yield f"{block}.ffn_norm", (width,), 1
         if size.experts:
             yield f"{block}.ffn_gate_inp", (size.experts, width), 1
