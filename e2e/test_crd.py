@@ -92,7 +92,16 @@ REFUSED = {
         "only prefill",
     ),
     "native tls": (manifest(spec(engine="native", tls={"mode": "Mutual"})), "has no TLS"),
-    "native ranks": (manifest(spec(engine="native", decode={"ranksPerPod": 2})), "1 pod x 1 rank"),
+    "native pp": (manifest(spec(decode={"parallelism": {"pp": 2}})), "has no cp, sp or pp"),
+    "empty worker": (manifest(spec(decode={"workerCommand": []})), "at least 1 items"),
+    "pool": (
+        manifest(roles({"kvCacheTokens": 4096}, {"kvCacheTokens": 8192})),
+        "the same config.kvCacheTokens",
+    ),
+    "deterministic pool": (
+        manifest(roles({"kvCacheTokens": 4096, "deterministic": True}, {})),
+        "cannot go with deterministic",
+    ),
     "expert map": (manifest(model(expertMapFile="../m")), "may not leave its volume"),
     "log path": (manifest(ascend_spec(hostLogPath="/a/../b")), "absolute path"),
     "tls secret": (manifest(ascend_spec(tls={"infer": {}})), "secretName: Required"),
@@ -143,6 +152,15 @@ def test_the_server_and_validate_accept_a_full_layout_alike(api):
     document = layout(podsPerReplica=2, ranksPerPod=8, parallelism=parallelism)
     assert dry_run(api, json.dumps(document)).stderr == ""
     assert tandem("validate", document).returncode == 0
+
+
+def test_the_server_accepts_a_native_layout_and_its_pods(api):
+    decode = {"parallelism": {"dp": 2, "tp": 4, "ep": 2, "moeTp": 2}, "podsPerReplica": 2}
+    document = manifest(spec(decode={**decode, "workerCommand": ["rank"]}), "a" * 40)
+    document["metadata"]["namespace"] = RESTRICTED
+    for text in (json.dumps(document), tandem("render", document).stdout):
+        result = dry_run(api, text, RESTRICTED)
+        assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_status_is_a_subresource_and_fills_the_columns(api):

@@ -111,6 +111,11 @@ def test_a_scenes_settings_beat_inherited_families_and_tiers(tmp_path):
         (extending("template: {spec: {initContainers: [1], containers: [{}]}}"), "template.spec"),
         (extending("decode: {podsPerReplica: 4, parallelism: {dp: 32, ep: 3}}"), "does not divide"),
         (extending(f"template: {{spec: {{containers: [{FOUR_NPUS}]}}}}"), "is 4, but a pod has 8"),
+        (extending("engines: {nativ: {}}"), 'did you mean "native"'),
+        (extending("engines: {native: {devices: {}}}"), "engines.native.devices: unknown field"),
+        (extending("engines: {native: {both: {env: 1}}}"), "engines.native.both.env: must be"),
+        (extending("engines: {native: {both: {parallelism: {pp: 2}}}}"), "runs every layer"),
+        (extending("devices: {visibilityVariable: A=B}"), "is not a variable's name"),
         (LONGER.replace("ep: 32", "ep: 16, moeTp: 1"), "ep 16 x moeTp 1 = 16"),
         (LONGER.replace("262144", "68000"), "is also that of the tier"),
     ],
@@ -136,6 +141,55 @@ def test_each_role_gets_its_environment_under_the_users(scene, pcie, buffer):
     assert (prefill["OMP_NUM_THREADS"], decode["OMP_NUM_THREADS"]) == ("8", "2")
     assert decode["MINDIE_ENABLE_DP_DISTRIBUTED"] == "1"
     assert "MINDIE_ENABLE_DP_DISTRIBUTED" not in prefill
+
+
+def decode_objects(spec, *options):
+    """Decode's ConfigMap and its last pod."""
+    result = run_tandem("render", "-f-", *options, document=manifest(spec))
+    assert result.returncode == 0, result.stderr
+    objects = list(yaml.safe_load_all(result.stdout))
+    return objects[1], objects[-2]
+
+
+@pytest.mark.parametrize("scene", ["a910b", "a910_93"])
+def test_the_native_engine_gets_ascends_hardware_and_nothing_of_mindie(scene):
+    spec = ascend_spec(scene=scene, engine="native", decode={"parallelism": {"tp": 4}})
+    config_map, pod = decode_objects(spec)
+    assert list(config_map["data"]) == ["agent.json"]
+    native = json.loads(config_map["data"]["agent.json"])["native"]
+    assert (native["deviceVariable"], native["ranksPerPod"]) == ("ASCEND_RT_VISIBLE_DEVICES", 4)
+    _, mindie_pod = decode_objects(ascend_spec(scene=scene))
+    assert pod["spec"]["nodeSelector"] == mindie_pod["spec"]["nodeSelector"]
+    (engine,) = pod["spec"]["containers"]
+    assert engine["resources"]["limits"] == {"huawei.com/Ascend910": "4"}
+    assert [variable["name"] for variable in engine["env"]] == ["TANDEM_POD_NAME"]
+    mounts = {mount["mountPath"] for mount in engine["volumeMounts"]}
+    assert "/etc/hccn.conf" in mounts
+    assert "/dev/shm" not in mounts
+    assert "runAsUser" not in engine["securityContext"]
+
+
+def test_a_scene_can_change_add_and_withdraw_engines(tmp_path):
+    path = tmp_path / "scenes.yaml"
+    template = f"template: {{spec: {{containers: [{FOUR_NPUS}]}}}}"
+    scenes = [
+        "{name: own, extends: a910b, engine: native, both: {config: {threads: 3}}}",
+        "{name: tuned, extends: a910b, engines: {native: {both: {config: {threads: 5}}}}}",
+        "{name: without, extends: a910b, engines: {native: null}}",
+        # It suits only MindIE's layouts, which must not stop it from loading.
+        extending(f"{template}, both: {{ranksPerPod: 4, parallelism: {{tp: 4}}}}"),
+    ]
+    path.write_text("\n---\n".join(scenes))
+
+    def decode(**fields):
+        return rendered(manifest(ascend_spec(**fields)), "engine", "--scenes", path)["decode"]
+
+    assert decode(scene="own")["config"]["threads"] == 3
+    assert decode(scene="tuned", engine="native")["config"]["threads"] == 5
+    assert decode(scene="own", engine="mindie") == decode(scene="tuned") == decode(scene="a910b")
+    document = manifest(ascend_spec(scene="without", engine="native"))
+    refusal = run_tandem("validate", "-f-", "--scenes", path, document=document).stderr
+    assert "has settings only for mindie" in refusal
 
 
 def test_logs_go_to_the_host_folder():

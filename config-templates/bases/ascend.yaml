@@ -3,7 +3,10 @@ name: ascend
 extends: mindie-server
 family: deepseek
 maxSeqLen: 18000
-devices: {resource: huawei.com/Ascend910}
+devices:
+  resource: huawei.com/Ascend910
+  # It takes logical numbers, which count a container's own NPUs from 0.
+  visibilityVariable: ASCEND_RT_VISIBLE_DEVICES
 
 template:
   metadata:
@@ -12,23 +15,46 @@ template:
     nodeSelector: {accelerator: huawei-Ascend910}
     securityContext: {supplementalGroups: [1001]}
     volumes:
-      # A server maps 656 MiB for each data-parallel rank, and a pod has up to 16.
-      - {name: shared-memory, emptyDir: {medium: Memory, sizeLimit: 16Gi}}
       - {name: hccn-conf, hostPath: {path: /etc/hccn.conf, type: File}}
       - {name: queue-schedule, hostPath: {path: /var/queue_schedule}}
     containers:
       - name: engine
-        # MindIE must own its install folder, and writes there. It gets no capability.
-        securityContext:
-          runAsNonRoot: false
-          runAsUser: 0
-          runAsGroup: 0
-          readOnlyRootFilesystem: false
         volumeMounts:
-          - {name: shared-memory, mountPath: /dev/shm}
           - {name: hccn-conf, mountPath: /etc/hccn.conf, readOnly: true}
           - {name: queue-schedule, mountPath: /var/queue_schedule}
 
+engines:
+  native:
+    native: {backend: CANN}
+    maxSeqLen: 4096
+    both:
+      parallelism: {tp: 1}
+      config:
+        maxBatchSize: 16
+        maxBatchTokens: 2048
+        maxQueueSize: 256
+        threads: 0
+        # Only the CPU's kernels are known to round alike in any batch.
+        deterministic: false
+        weightType: f16
+  mindie:
+    template:
+      spec:
+        volumes:
+          # A server maps 656 MiB for each data-parallel rank, and a pod has up to 16.
+          - {name: shared-memory, emptyDir: {medium: Memory, sizeLimit: 16Gi}}
+        containers:
+          - name: engine
+            # MindIE must own its install folder, and writes there. It gets no capability.
+            securityContext:
+              runAsNonRoot: false
+              runAsUser: 0
+              runAsGroup: 0
+              readOnlyRootFilesystem: false
+            volumeMounts:
+              - {name: shared-memory, mountPath: /dev/shm}
+
+# The rest is for MindIE, the default engine.
 both:
   env:
     # Where the image keeps things. Releases from 2026 have MindIE in Python's site-packages.

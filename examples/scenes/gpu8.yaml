@@ -1,11 +1,13 @@
-# A custom scene: nodes with eight NVIDIA GPUs, each of which runs one instance.
+# A custom scene: nodes with eight NVIDIA GPUs, each of which runs one rank.
 #   tandem plan --scenes examples/scenes/gpu8.yaml -f examples/scenes/gpu8-deployment.yaml
 name: gpu8
-extends: cpu
+extends: native
+native: {backend: CUDA}
 maxSeqLen: 8192
 devices:
   resource: nvidia.com/gpu
   perNode: 8
+  visibilityVariable: CUDA_VISIBLE_DEVICES
 template:
   spec:
     nodeSelector: {nvidia.com/gpu.count: "8"}

@@ -5,7 +5,9 @@
 #include <vector>
 
 #include "operator/api/mindie_config.h"
+#include "operator/api/mindie_layout.h"
 #include "operator/api/native_config.h"
+#include "operator/api/native_layout.h"
 
 namespace tandem::api {
 namespace {
@@ -13,19 +15,21 @@ namespace {
 constexpr std::array kEngines = {
     EngineRules{.engine = Engine::kNative,
                 .name = "native",
-                .spans_ranks = false,
+                .has_own_ranks = true,
                 .has_tls = false,
                 .runs_locally = true,
-                .check_data = [](Fields& /*data*/) {},
+                .check_data = CheckNativeData,
                 .check_config = CheckNativeConfig,
+                .complete_layout = CompleteNativeLayout,
                 .resolve = ResolveNative},
     EngineRules{.engine = Engine::kMindie,
                 .name = "mindie",
-                .spans_ranks = true,
+                .has_own_ranks = false,
                 .has_tls = true,
                 .runs_locally = false,
                 .check_data = mindie::CheckData,
                 .check_config = mindie::CheckSections,
+                .complete_layout = mindie::CompleteLayout,
                 .resolve = mindie::Resolve},
 };
 

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "operator/api/fields.h"
+#include "operator/api/layout.h"
 #include "operator/api/scene.h"
 #include "operator/api/types.h"
 
@@ -35,8 +36,8 @@ struct Resolution {
 struct EngineRules {
   Engine engine;
   std::string_view name;
-  // Whether an instance may have more than one rank.
-  bool spans_ranks;
+  // Whether the agent starts the ranks itself, and so links an instance's pods to their leader.
+  bool has_own_ranks;
   bool has_tls;
   // Whether `tandem up` can run it.
   bool runs_locally;
@@ -44,6 +45,8 @@ struct EngineRules {
   void (*check_data)(Fields& data);
   // Checks as much of a role's `config` as can be judged without a scene.
   void (*check_config)(Fields& config);
+  // Gives a role's layout, and reports what the engine cannot do with it.
+  Layout (*complete_layout)(const LayoutTask& task);
   // Fills in the roles' `config`, and reports what the engine cannot do.
   void (*resolve)(Resolution& resolution);
 };

@@ -50,7 +50,7 @@ Fields::Fields(const json& value, std::string path, FieldErrors& errors)
 
 std::optional<std::string> Fields::Text(std::string_view key, std::size_t max_length) {
   const json* value = Find(key);
-  return value == nullptr ? std::nullopt : CheckText(key, *value, max_length);
+  return value == nullptr ? std::nullopt : CheckText(PathOf(key), *value, max_length);
 }
 
 std::optional<std::string> Fields::Choice(std::string_view key,
@@ -125,8 +125,9 @@ std::map<std::string, std::string> Fields::TextMap(std::string_view key, std::si
 
 std::vector<std::string> Fields::Texts(std::string_view key, std::size_t max_length) {
   std::vector<std::string> texts;
+  std::size_t index = 0;
   for (const json& item : FindShortList(key)) {
-    if (auto text = CheckText(key, item, max_length)) {
+    if (auto text = CheckText(fmt::format("{}[{}]", PathOf(key), index++), item, max_length)) {
       texts.push_back(*std::move(text));
     }
   }
@@ -189,7 +190,7 @@ const json* Fields::Find(std::string_view key) {
 const json& Fields::FindShortList(std::string_view key) {
   const json* list = Find(key);
   if (list != nullptr && (!list->is_array() || list->size() > kMaxMapEntries)) {
-    Fail(key, fmt::format("must be a list of at most {} values, such as [a, b]", kMaxMapEntries));
+    Fail(key, fmt::format("must be a list of at most {} entries, such as [a, b]", kMaxMapEntries));
     return EmptyObject();
   }
   return list == nullptr ? EmptyObject() : *list;
@@ -205,20 +206,21 @@ std::optional<int> Fields::CheckInteger(std::string_view key, const json& value,
   return std::nullopt;
 }
 
-std::optional<std::string> Fields::CheckText(std::string_view key, const json& value,
+std::optional<std::string> Fields::CheckText(const std::string& path, const json& value,
                                              std::size_t max_length) {
   if (!value.is_string()) {
     const std::string_view fix = value.is_structured() ? "" : "; put it in quotes";
-    Fail(key, fmt::format("must be text, not {}{}", Show(value), fix));
+    errors_->push_back({path, fmt::format("must be text, not {}{}", Show(value), fix)});
     return std::nullopt;
   }
   const auto& text = value.get_ref<const std::string&>();
   if (const std::size_t length = CountCharacters(text); length > max_length) {
-    Fail(key, fmt::format("has {} characters; shorten it to {}", length, max_length));
+    errors_->push_back(
+        {path, fmt::format("has {} characters; shorten it to {}", length, max_length)});
     return std::nullopt;
   }
   if (text.find('\0') != std::string::npos) {
-    Fail(key, "has a NUL character; remove it");
+    errors_->push_back({path, "has a NUL character; remove it"});
     return std::nullopt;
   }
   return text;

@@ -59,7 +59,7 @@ class Fields {
   const nlohmann::json* Find(std::string_view key);
   const nlohmann::json& FindShortList(std::string_view key);
   std::optional<int> CheckInteger(std::string_view key, const nlohmann::json& value, Range range);
-  std::optional<std::string> CheckText(std::string_view key, const nlohmann::json& value,
+  std::optional<std::string> CheckText(const std::string& path, const nlohmann::json& value,
                                        std::size_t max_length);
 
   const nlohmann::json* object_;

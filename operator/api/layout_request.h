@@ -7,7 +7,7 @@
 namespace tandem::api {
 
 inline constexpr Range kPodsPerReplicaRange = {1, 64};
-inline constexpr Range kRanksPerPodRange = {1, 32};
+inline constexpr Range kRanksPerPodRange = {1, 64};
 inline constexpr Range kDegreeRange = {1, 512};
 
 // `parallelism` as it was written.

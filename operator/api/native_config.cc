@@ -4,8 +4,12 @@
 
 #include <algorithm>
 
+#include "operator/api/overlay.h"
+
 namespace tandem::api {
 namespace {
+
+constexpr Range kKvCacheTokensRange = {0, 1 << 28};
 
 template <typename T>
 void CheckEqual(std::string_view key, const T& prefill, const T& decode, FieldErrors& errors) {
@@ -28,6 +32,8 @@ NativeConfig ReadNativeConfig(Fields& fields, const NativeConfig& defaults) {
           fields.Integer("maxBatchTokens", {1, 8192}).value_or(defaults.max_batch_tokens),
       .max_queue_size = fields.Integer("maxQueueSize", {0, 1024}).value_or(defaults.max_queue_size),
       .threads = fields.Integer("threads", {0, 512}).value_or(defaults.threads),
+      .kv_cache_tokens =
+          fields.Integer("kvCacheTokens", kKvCacheTokensRange).value_or(defaults.kv_cache_tokens),
       .deterministic = fields.Boolean("deterministic").value_or(defaults.deterministic),
       .weight_type = fields.Choice("weightType", {"auto", "f32", "f16", "bf16", "q8_0"})
                          .value_or(defaults.weight_type),
@@ -42,8 +48,37 @@ NativeConfig ReadNativeConfig(Fields& fields, const NativeConfig& defaults) {
   return config;
 }
 
+void CheckKvPool(const NativeConfig& config, int max_seq_len, Fields& fields) {
+  if (config.kv_cache_tokens == 0) {
+    return;
+  }
+  if (config.kv_cache_tokens < max_seq_len) {
+    fields.Fail("kvCacheTokens",
+                fmt::format("{} is less than maxSeqLen, so the longest sequence would never fit; "
+                            "raise it to {} or more",
+                            config.kv_cache_tokens, max_seq_len));
+  }
+  if (config.deterministic) {
+    fields.Fail("kvCacheTokens",
+                "cannot go with deterministic, since rounding in a shared KV cache depends on the "
+                "other sequences; set deterministic to false in both roles, or this to 0");
+  }
+}
+
+void CheckImage(const Spec& spec, FieldErrors& errors) {
+  const nlohmann::json& backend = ValueAt(spec.engine_data, "/backend"_json_pointer);
+  if (backend.is_string() && spec.image.empty()) {
+    errors.push_back(
+        {"spec.image", fmt::format("is required, since Tandem's own image computes only on CPUs; "
+                                   "name one built against llama.cpp's {} backend, as "
+                                   "docs/devices.md describes",
+                                   backend.get<std::string>())});
+  }
+}
+
 void CheckRolesAgree(const NativeConfig& prefill, const NativeConfig& decode, FieldErrors& errors) {
   CheckEqual("maxBatchSize", prefill.max_batch_size, decode.max_batch_size, errors);
+  CheckEqual("kvCacheTokens", prefill.kv_cache_tokens, decode.kv_cache_tokens, errors);
   CheckEqual("deterministic", prefill.deterministic, decode.deterministic, errors);
   CheckEqual("weightType", prefill.weight_type, decode.weight_type, errors);
 }
@@ -62,6 +97,10 @@ NativeConfig ReadSceneConfig(const Resolution& resolution, Role role) {
 
 }  // namespace
 
+void CheckNativeData(Fields& data) {
+  data.Text("backend", 63);
+}
+
 void CheckNativeConfig(Fields& config) {
   ReadNativeConfig(config, {});
 }
@@ -69,9 +108,12 @@ void CheckNativeConfig(Fields& config) {
 void ResolveNative(Resolution& resolution) {
   Spec& spec = resolution.spec;
   for (const Role role : kEngineRoles) {
-    EngineRoleOf(spec, role).config =
-        ReadNativeConfig(resolution.Of(role).config, ReadSceneConfig(resolution, role));
+    Fields& fields = resolution.Of(role).config;
+    const NativeConfig config = ReadNativeConfig(fields, ReadSceneConfig(resolution, role));
+    CheckKvPool(config, spec.max_seq_len, fields);
+    EngineRoleOf(spec, role).config = config;
   }
+  CheckImage(spec, resolution.errors);
   CheckRolesAgree(std::get<NativeConfig>(spec.prefill.config),
                   std::get<NativeConfig>(spec.decode.config), resolution.errors);
   if (!spec.model.expert_map_file.empty()) {

@@ -6,6 +6,8 @@
 // The native engine's part of EngineRules.
 namespace tandem::api {
 
+void CheckNativeData(Fields& data);
+
 void CheckNativeConfig(Fields& config);
 
 void ResolveNative(Resolution& resolution);

@@ -54,12 +54,22 @@ const Scene* ReadScene(Fields& spec, const Scenes& scenes) {
   return scene;
 }
 
-void CheckEngine(Fields& spec, const Scene* scene) {
+// The scene as it is for the spec's engine. After a mistake, as it is for its default one.
+const Scene* ChooseEngine(Fields& spec, const Scene* scene) {
   const auto engine = ReadEngine(spec);
-  if (engine && scene != nullptr && *engine != scene->engine) {
-    spec.Fail("engine", fmt::format("the scene {} has settings only for {}; remove it", scene->name,
-                                    RulesOf(scene->engine).name));
+  if (!engine || scene == nullptr || *engine == scene->engine) {
+    return scene;
   }
+  std::vector<std::string_view> offered = {RulesOf(scene->engine).name};
+  for (const Scene& other : scene->other_engines) {
+    if (other.engine == *engine) {
+      return &other;
+    }
+    offered.push_back(RulesOf(other.engine).name);
+  }
+  spec.Fail("engine", fmt::format("the scene {} has settings only for {}; remove it", scene->name,
+                                  fmt::join(offered, " and ")));
+  return scene;
 }
 
 std::string ReadHostLogPath(Fields& spec) {
@@ -109,6 +119,22 @@ std::vector<EnvVar> ReadEnv(Fields& role) {
   return env;
 }
 
+std::vector<std::string> ReadWorkerCommand(Fields& role, const Scene* scene) {
+  constexpr std::string_view kKey = "workerCommand";
+  std::vector<std::string> command = role.Texts(kKey, 4096);
+  if (!role.Has(kKey)) {
+    return command;
+  }
+  const nlohmann::json& written = role.Json().at(kKey);
+  if (scene != nullptr && !RulesOf(scene->engine).has_own_ranks) {
+    role.Fail(kKey, fmt::format("the {} engine starts its ranks itself; remove it",
+                                RulesOf(scene->engine).name));
+  } else if (written.is_array() && (written.empty() || written.front() == "")) {
+    role.Fail(kKey, "names no program; write [PROGRAM, ARGUMENT, ...], or remove it");
+  }
+  return command;
+}
+
 // The scene's variables come first, but for those that the user sets.
 void AddSceneEnv(const RoleDefaults& defaults, std::vector<EnvVar>& env) {
   std::vector<EnvVar> added;
@@ -126,6 +152,7 @@ RoleInput ReadEngineRole(Fields fields, Role role, const Scene* scene, const Pro
   EngineRole& settings = EngineRoleOf(spec, role);
   settings.pods = ReadPodSet(fields, EngineContainers());
   settings.env = ReadEnv(fields);
+  settings.worker_command = ReadWorkerCommand(fields, scene);
   const std::size_t errors_before = parsed.errors.size();
   const LayoutRequest request = ReadLayoutRequest(fields, Author::kUser);
   const bool readable = parsed.errors.size() == errors_before;
@@ -186,6 +213,8 @@ void ReadTimeouts(Fields& fields, Spec& spec) {
   Fields recovery = fields.Object("recovery");
   spec.startup_timeout_seconds =
       recovery.Integer("startupTimeoutSeconds", {1, 86400}).value_or(spec.startup_timeout_seconds);
+  spec.hang_timeout_seconds =
+      recovery.Integer("hangTimeoutSeconds", {1, 86400}).value_or(spec.hang_timeout_seconds);
   recovery.RefuseUnknown();
   spec.drain_timeout_seconds =
       fields.Integer("drainTimeoutSeconds", {0, 3600}).value_or(spec.drain_timeout_seconds);
@@ -206,8 +235,7 @@ const Profile& ApplyScene(const Scene& scene, Spec& spec, FieldErrors& errors) {
 
 void ReadSpec(Fields fields, const Scenes& scenes, PDDeployment& deployment, Parsed& parsed) {
   Spec& spec = deployment.spec;
-  const Scene* scene = ReadScene(fields, scenes);
-  CheckEngine(fields, scene);
+  const Scene* scene = ChooseEngine(fields, ReadScene(fields, scenes));
   spec.image = ReadImage(fields);
   spec.model = ReadModel(fields.Object("model"), deployment.name);
   spec.max_seq_len = fields.Integer("maxSeqLen", kMaxSeqLenRange).value_or(0);

@@ -145,6 +145,13 @@ Devices ReadDevices(Fields fields) {
   Devices devices = {ReadKey(fields, "resource"),
                      fields.Integer("perNode", kRanksPerPodRange).value_or(0),
                      ReadKey(fields, "worldSizeAnnotation")};
+  if (const auto variable = fields.Text("visibilityVariable", 253)) {
+    if (!IsVariableName(*variable)) {
+      fields.Fail("visibilityVariable",
+                  Quote(*variable) + " is not a variable's name; use letters, digits and '_'");
+    }
+    devices.visibility_variable = *variable;
+  }
   fields.RefuseUnknown();
   return devices;
 }
@@ -164,6 +171,7 @@ std::vector<std::string_view> FamiliesOf(const Scene& scene) {
 Scene ReadScene(const Lineage& lineage, FieldErrors& errors) {
   Fields fields(lineage.merged, "", errors);
   fields.Ignore("extends");
+  fields.Ignore("engines");
   fields.Require("name", "name the scene");
   fields.Require("engine", "name one, or extend a scene that does");
   fields.Require("maxSeqLen", "a scene gives every default");

@@ -9,6 +9,7 @@
 #include "operator/api/field_error.h"
 #include "operator/api/fields.h"
 #include "operator/api/layout_request.h"
+#include "operator/api/lineage.h"
 #include "operator/api/types.h"
 
 namespace tandem::api {
@@ -42,7 +43,7 @@ struct Profile {
   }
 };
 
-// A kind of hardware, as data. docs/scenes.md describes the file.
+// A kind of hardware, as data, with the settings of one engine. docs/scenes.md describes the file.
 struct Scene {
   std::string name;
   std::vector<std::string> aliases;
@@ -56,14 +57,8 @@ struct Scene {
   nlohmann::json engine_data = nlohmann::json::object();
   // Those of one family are together, shortest first.
   std::vector<Profile> profiles;
-};
-
-// A scene's document, with those that it extends.
-struct Lineage {
-  // All of them, each laid over the one before.
-  nlohmann::json merged = nlohmann::json::object();
-  // Oldest first, less what a later one has removed.
-  std::vector<nlohmann::json> documents;
+  // The same hardware under each other engine that it offers. Only the default engine's has any.
+  std::vector<Scene> other_engines;
 };
 
 Scene ReadScene(const Lineage& lineage, FieldErrors& errors);

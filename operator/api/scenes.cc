@@ -10,7 +10,6 @@
 #include "operator/api/fields.h"
 #include "operator/api/names.h"
 #include "operator/api/overlay.h"
-#include "operator/api/template_merge.h"
 
 namespace tandem::api {
 namespace {
@@ -42,6 +41,19 @@ void AddBuiltIn(std::initializer_list<std::string_view> texts,
   }
 }
 
+Scene ReadForEachEngine(const std::vector<json>& ancestry, FieldErrors& errors) {
+  const std::vector<std::string> engines = EnginesOf(ancestry);
+  Scene scene = ReadScene(LineageFor(ancestry, engines.empty() ? "" : engines.front()), errors);
+  // A mistake in the hardware would be reported again for each engine.
+  for (std::size_t i = 1; i < engines.size() && errors.empty(); ++i) {
+    scene.other_engines.push_back(ReadScene(LineageFor(ancestry, engines[i]), errors));
+    for (FieldError& error : errors) {
+      error.field = "engines." + engines[i] + "." + error.field;
+    }
+  }
+  return scene;
+}
+
 Scenes ParseBuiltInScenes() {
   const std::initializer_list<std::string_view> bases = {
 #include "built_in_bases.inc"
@@ -59,11 +71,11 @@ Scenes ParseBuiltInScenes() {
 
 FieldErrors Scenes::Add(const json& document) {
   FieldErrors errors;
-  Lineage extended = Extended(document, errors);
+  std::vector<json> ancestry = AncestryOf(document, errors);
   if (!errors.empty()) {
     return errors;
   }
-  Scene scene = ReadScene(extended, errors);
+  Scene scene = ReadForEachEngine(ancestry, errors);
   if (Find(scene.name) != nullptr || documents_.contains(scene.name)) {
     errors.push_back(
         {"name", Quote(scene.name) + " is taken; choose another, and extend that one"});
@@ -74,7 +86,7 @@ FieldErrors Scenes::Add(const json& document) {
     }
   }
   if (errors.empty()) {
-    documents_[scene.name] = std::move(extended);
+    documents_[scene.name] = std::move(ancestry);
     scenes_.push_back(std::move(scene));
   }
   return errors;
@@ -82,8 +94,8 @@ FieldErrors Scenes::Add(const json& document) {
 
 FieldErrors Scenes::AddBase(const json& document) {
   FieldErrors errors;
-  Lineage extended = Extended(document, errors);
-  documents_[document.at("name")] = std::move(extended);
+  std::vector<json> ancestry = AncestryOf(document, errors);
+  documents_[document.at("name")] = std::move(ancestry);
   return errors;
 }
 
@@ -106,29 +118,19 @@ bool Scenes::HasParentOf(const json& document) const {
   return !parent.is_string() || documents_.contains(parent.get_ref<const std::string&>());
 }
 
-Lineage Scenes::Extended(const json& document, FieldErrors& errors) const {
+std::vector<json> Scenes::AncestryOf(const json& document, FieldErrors& errors) const {
   std::vector<std::string_view> parents;
   parents.reserve(documents_.size());
   for (const auto& entry : documents_) {
     parents.emplace_back(entry.first);
   }
   const auto parent = Fields(document, "", errors).Choice("extends", parents);
-  Lineage lineage = parent ? documents_.at(*parent) : Lineage();
-  json& merged = lineage.merged;
-  merged.erase("name");
-  merged.erase("aliases");
-  json pod_template = ValueAt(merged, "/template"_json_pointer);
-  Overlay(merged, document);
-  // Overlay would replace the inherited containers, volumes and mounts.
-  if (const json& own = ValueAt(document, "/template"_json_pointer); own.is_object()) {
-    MergeTemplates(pod_template, own);
-    merged["template"] = WithoutNulls(pod_template);
+  if (errors.empty()) {
+    CheckEngines(document, errors);
   }
-  for (json& older : lineage.documents) {
-    RemoveNulled(older, document);
-  }
-  lineage.documents.push_back(document);
-  return lineage;
+  std::vector<json> ancestry = parent ? documents_.at(*parent) : std::vector<json>();
+  ancestry.push_back(document);
+  return ancestry;
 }
 
 const Scenes& BuiltInScenes() {

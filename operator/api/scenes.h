@@ -29,11 +29,11 @@ class Scenes {
   [[nodiscard]] bool HasParentOf(const nlohmann::json& document) const;
 
  private:
-  Lineage Extended(const nlohmann::json& document, FieldErrors& errors) const;
+  std::vector<nlohmann::json> AncestryOf(const nlohmann::json& document, FieldErrors& errors) const;
 
   std::vector<Scene> scenes_;
-  // Scenes and bases by name.
-  std::map<std::string, Lineage, std::less<>> documents_;
+  // Scenes and bases by name, each after those that it extends.
+  std::map<std::string, std::vector<nlohmann::json>, std::less<>> documents_;
 };
 
 // The files of config-templates/, which the build puts into the program.

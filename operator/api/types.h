@@ -56,6 +56,8 @@ struct NativeConfig {
   int max_batch_tokens = 0;
   int max_queue_size = 0;
   int threads = 0;
+  // 0 if each slot has its own.
+  int kv_cache_tokens = 0;
   bool deterministic = false;
   std::string weight_type;
 };
@@ -97,6 +99,8 @@ struct Devices {
   int per_node = 0;
   // A pod annotation that gets the instance's world size. Empty for none.
   std::string world_size_annotation;
+  // The environment variable that limits a process to one device. Empty for none.
+  std::string visibility_variable;
 };
 
 struct TlsSecret {
@@ -133,6 +137,8 @@ struct EngineRole {
   // These two are the user's over the scene's.
   std::variant<NativeConfig, MindieConfig> config;
   std::vector<EnvVar> env;
+  // The program of each rank, with its arguments. Empty for Tandem's own.
+  std::vector<std::string> worker_command;
 };
 
 struct Router {
@@ -161,6 +167,7 @@ struct Spec {
   EngineRole decode;
   Router router;
   int startup_timeout_seconds = 600;
+  int hang_timeout_seconds = 60;
   int drain_timeout_seconds = 30;
 };
 

@@ -9,6 +9,7 @@
 
 #include "common/files.h"
 #include "common/yaml/yaml.h"
+#include "operator/api/engine.h"
 #include "operator/api/parse.h"
 
 namespace tandem::scenes {
@@ -75,6 +76,7 @@ Status ReadSources(const std::string& path, std::vector<Source>& sources) {
 
 json TrialSpec(const api::Scene& scene, const api::Profile& profile) {
   json spec = {{"scene", scene.name},
+               {"engine", api::RulesOf(scene.engine).name},
                {"image", "trial"},
                {"model", {{"uri", "pvc://trial"}, {"family", profile.family}}},
                {"maxSeqLen", profile.max_seq_len}};
@@ -119,6 +121,23 @@ api::FieldErrors TryOut(const api::Scene& scene, const api::Scenes& scenes) {
   return errors;
 }
 
+// An engine that is only inherited is left until a deployment asks for it: a scene's author need
+// not make its template suit one that they never use.
+api::FieldErrors TryOutEngines(const json& document, const api::Scenes& scenes) {
+  const api::Scene& scene = *scenes.Find(document.at("name").get<std::string>());
+  api::FieldErrors errors = TryOut(scene, scenes);
+  for (const api::Scene& other : scene.other_engines) {
+    const std::string name(api::RulesOf(other.engine).name);
+    if (!document.contains(json::json_pointer("/engines") / name)) {
+      continue;
+    }
+    for (const api::FieldError& error : TryOut(other, scenes)) {
+      errors.push_back({"engines." + name, Describe(error)});
+    }
+  }
+  return errors;
+}
+
 }  // namespace
 
 Result<api::Scenes> Load(const std::vector<std::string>& paths) {
@@ -135,7 +154,7 @@ Result<api::Scenes> Load(const std::vector<std::string>& paths) {
     next = next == waiting.end() ? waiting.begin() : next;
     api::FieldErrors errors = scenes.Add(next->document);
     if (errors.empty()) {
-      errors = TryOut(*scenes.Find(next->document.at("name").get<std::string>()), scenes);
+      errors = TryOutEngines(next->document, scenes);
     }
     for (const api::FieldError& error : errors) {
       mistakes.push_back(next->place + ": " + Describe(error));

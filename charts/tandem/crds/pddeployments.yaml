@@ -85,6 +85,13 @@ spec:
                   message: prefill and decode must have the same config.maxBatchSize
                 - rule: >-
                     !has(self.prefill) || !has(self.prefill.config) ||
+                    !has(self.prefill.config.kvCacheTokens) ||
+                    !has(self.decode) || !has(self.decode.config) ||
+                    !has(self.decode.config.kvCacheTokens) ||
+                    self.prefill.config.kvCacheTokens == self.decode.config.kvCacheTokens
+                  message: prefill and decode must have the same config.kvCacheTokens
+                - rule: >-
+                    !has(self.prefill) || !has(self.prefill.config) ||
                     !has(self.prefill.config.deterministic) ||
                     !has(self.decode) || !has(self.decode.config) ||
                     !has(self.decode.config.deterministic) ||
@@ -106,11 +113,12 @@ spec:
                     self.?tls.?mode.orValue('Disabled') == 'Disabled'
                   message: the native engine has no TLS yet; remove tls.mode or use Disabled
                 - rule: >-
-                    self.?engine.orValue('') != 'native' ||
-                    [self.?prefill.?podsPerReplica.orValue(1), self.?prefill.?ranksPerPod.orValue(1),
-                     self.?decode.?podsPerReplica.orValue(1), self.?decode.?ranksPerPod.orValue(1)]
+                    self.?engine.orValue('') != 'native' && self.scene != 'cpu' ||
+                    [self.?prefill.?parallelism.?cp.orValue(1), self.?decode.?parallelism.?cp.orValue(1),
+                     self.?prefill.?parallelism.?sp.orValue(1), self.?decode.?parallelism.?sp.orValue(1),
+                     self.?prefill.?parallelism.?pp.orValue(1), self.?decode.?parallelism.?pp.orValue(1)]
                     .max() == 1
-                  message: the native engine runs 1 pod x 1 rank an instance; raise replicas instead
+                  message: the native engine has no cp, sp or pp; remove them, and raise tp or dp
               properties:
                 scene:
                   type: string
@@ -120,14 +128,14 @@ spec:
                   maxLength: 63
                 engine:
                   type: string
-                  description: What runs the model. Defaults to the scene's.
+                  description: What runs the model, of those that the scene offers. Defaults to its first.
                   enum: [native, mindie]
                 image:
                   type: string
                   description: >-
-                    The image of the prefill and decode containers. MindIE needs one. The native
-                    engine defaults to Tandem's own, and needs tandem-worker and tandem-model on
-                    the PATH of any other.
+                    The image of the prefill and decode containers. MindIE needs one, and so does
+                    the native engine on accelerators. On CPUs it defaults to Tandem's own. The
+                    native engine needs tandem-worker and tandem-model on the image's PATH.
                   maxLength: 512
                 model:
                   type: object
@@ -166,8 +174,8 @@ spec:
                     family:
                       type: string
                       description: >-
-                        Which of the scene's tables apply: deepseek, the default on Ascend, or generic,
-                        for which an Ascend scene needs each role's parallelism.
+                        Which of the scene's tables apply: deepseek, the default for MindIE, or generic,
+                        for which MindIE needs each role's parallelism.
                       maxLength: 63
                     name:
                       type: string
@@ -235,10 +243,10 @@ spec:
                     ranksPerPod:
                       type: integer
                       description: >-
-                        Ranks in one pod, each with a device. Defaults to a node's devices, or fewer
-                        if the instance needs fewer.
+                        Ranks in one pod, each with a device if the scene has any. Defaults to a
+                        node's devices, or fewer if the instance needs fewer; on CPUs, to all ranks.
                       minimum: 1
-                      maximum: 32
+                      maximum: 64
                     parallelism:
                       type: object
                       description: >-
@@ -259,10 +267,12 @@ spec:
                           message: pp above 1 needs dp 1 and cp 1
                         - rule: >-
                             self.?pp.orValue(1) > 1 || !has(self.ep) || !has(self.moeTp) ||
+                            self.ep * self.moeTp == self.?tp.orValue(1) ||
                             self.ep * self.moeTp ==
                             self.?dp.orValue(1) * self.?cp.orValue(1) * self.?tp.orValue(1)
                           messageExpression: >-
-                            'ep %d x moeTp %d must equal dp %d x cp %d x tp %d; leave one of the two out'
+                            'ep %d x moeTp %d must equal dp %d x cp %d x tp %d, or for the native
+                            engine tp alone; leave one of the two out'
                             .format([self.ep, self.moeTp, self.?dp.orValue(1), self.?cp.orValue(1),
                             self.?tp.orValue(1)])
                       properties:
@@ -273,7 +283,9 @@ spec:
                           maximum: 512
                         tp:
                           type: integer
-                          description: Ranks that split each attention layer. Defaults to 1.
+                          description: >-
+                            Ranks that split each attention layer. Defaults to 1. The native engine
+                            takes up to 16.
                           minimum: 1
                           maximum: 512
                         cp:
@@ -293,7 +305,9 @@ spec:
                           maximum: 512
                         ep:
                           type: integer
-                          description: Groups that share out the experts. ep x moeTp is all ranks.
+                          description: >-
+                            Groups that share out the experts. ep x moeTp is all ranks for MindIE,
+                            and tp for the native engine.
                           minimum: 1
                           maximum: 512
                         moeTp:
@@ -311,12 +325,15 @@ spec:
                             !has(self.maxBatchSize) || !has(self.maxBatchTokens) ||
                             self.maxBatchTokens >= self.maxBatchSize
                           message: maxBatchTokens must be at least maxBatchSize
+                        - rule: self.?kvCacheTokens.orValue(0) == 0 || !self.?deterministic.orValue(false)
+                          message: kvCacheTokens cannot go with deterministic; set that to false
                       properties:
                         maxBatchSize:
                           type: integer
                           description: >-
-                            Sequences that one instance runs at once. Each reserves maxSeqLen
-                            tokens of KV cache. The same for prefill and decode.
+                            Sequences that each data-parallel group runs at once. Without
+                            kvCacheTokens, each reserves maxSeqLen tokens of KV cache. The same for
+                            prefill and decode.
                           minimum: 1
                           maximum: 256
                         maxBatchTokens:
@@ -331,9 +348,17 @@ spec:
                           maximum: 1024
                         threads:
                           type: integer
-                          description: Compute threads. 0 means the CPUs that the process may use.
+                          description: The most compute threads of a rank. 0 means its share of the pod's CPUs.
                           minimum: 0
                           maximum: 512
+                        kvCacheTokens:
+                          type: integer
+                          description: >-
+                            Tokens of KV cache that a data-parallel group's sequences share, from
+                            maxSeqLen up. 0, the default, gives each sequence its own. The same for
+                            prefill and decode.
+                          minimum: 0
+                          maximum: 268435456
                         deterministic:
                           type: boolean
                           description: >-
@@ -360,6 +385,17 @@ spec:
                         EnableDynamicAdjustTimeoutConfig:
                           type: boolean
                           description: The setting of this name in MindIE's config.json.
+                    workerCommand:
+                      type: array
+                      description: >-
+                        For the native engine, the program of each rank and its arguments. Defaults
+                        to [tandem-worker, serve].
+                      minItems: 1
+                      maxItems: 64
+                      items:
+                        type: string
+                        description: Literal text; no shell reads it, and $(NAME) is not expanded.
+                        maxLength: 4096
                     env:
                       type: array
                       description: >-
@@ -507,6 +543,13 @@ spec:
                         How long loading the model may take, after any download. Defaults to 600.
                       minimum: 1
                       maximum: 86400
+                    hangTimeoutSeconds:
+                      type: integer
+                      description: >-
+                        How long a rank may keep another rank, or a KV transfer, waiting. Defaults
+                        to 60.
+                      minimum: 1
+                      maximum: 86400
                 drainTimeoutSeconds:
                   type: integer
                   description: >-
@@ -533,17 +576,25 @@ spec:
                   type: object
                   description: Counts of prefill instances.
                   properties: &counts
-                    replicas:
+                    replicas: &existing
                       type: integer
                       description: How many exist.
                       minimum: 0
-                    readyReplicas:
+                    readyReplicas: &ready
                       type: integer
                       description: How many can serve.
                       minimum: 0
-                    updatedReplicas:
+                    updatedReplicas: &updated
                       type: integer
                       description: How many match the current spec.
+                      minimum: 0
+                    ranks:
+                      type: integer
+                      description: The ranks of all pods that exist.
+                      minimum: 0
+                    readyRanks:
+                      type: integer
+                      description: The ranks of the instances that can serve.
                       minimum: 0
                 decode:
                   type: object
@@ -552,7 +603,7 @@ spec:
                 router:
                   type: object
                   description: Counts of routers.
-                  properties: *counts
+                  properties: {replicas: *existing, readyReplicas: *ready, updatedReplicas: *updated}
                 conditions:
                   type: array
                   description: >-
