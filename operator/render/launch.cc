@@ -42,9 +42,20 @@ json AgentConfig(const api::PDDeployment& deployment, api::Role role, const std:
       {"maxSeqLen", spec.max_seq_len},
       {"drainTimeoutSeconds", spec.drain_timeout_seconds},
       {"startupTimeoutSeconds", spec.startup_timeout_seconds},
+      {"hangTimeoutSeconds", spec.hang_timeout_seconds},
   };
   config[api::RulesOf(spec.engine).name] = RendererOf(spec.engine).AgentSettings(spec, role);
   return config;
+}
+
+std::vector<std::string> MemberArguments(const std::string& instance, int member,
+                                         const std::string& leader) {
+  std::vector<std::string> arguments = {"--instance=" + instance};
+  if (!leader.empty()) {
+    arguments.push_back(fmt::format("--pod-index={}", member));
+    arguments.push_back("--leader=" + leader);
+  }
+  return arguments;
 }
 
 std::vector<std::string> PrepareArguments(const api::Spec& spec, const std::string& volume,

@@ -18,6 +18,11 @@ std::string Revision(const api::Spec& spec, const std::string& engine_image);
 nlohmann::json AgentConfig(const api::PDDeployment& deployment, api::Role role,
                            const std::string& revision, const std::string& model_file);
 
+// Arguments that give an agent its place in an instance. `leader` is HOST:PORT; member 0 does not
+// need it.
+std::vector<std::string> MemberArguments(const std::string& instance, int member,
+                                         const std::string& leader);
+
 // Arguments for tandem-model that make `link` point to the GGUF. `volume` is where a host folder or
 // a claim is found; a hub model does not use it.
 std::vector<std::string> PrepareArguments(const api::Spec& spec, const std::string& volume,

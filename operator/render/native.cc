@@ -17,19 +17,33 @@ const api::NativeConfig& ConfigOf(const Spec& spec, Role role) {
 class Native final : public EngineRenderer {
  public:
   [[nodiscard]] json SharedSettings(const Spec& spec) const override {
-    // Validation has made the roles equal in these.
+    // Validation has made the roles equal in these. KV crosses layouts, so those may differ.
     const api::NativeConfig& shared = ConfigOf(spec, Role::kPrefill);
     return {{"maxBatchSize", shared.max_batch_size},
+            {"kvCacheTokens", shared.kv_cache_tokens},
             {"deterministic", shared.deterministic},
             {"weightType", shared.weight_type}};
   }
 
   [[nodiscard]] json Config(const Spec& spec, Role role) const override {
     const api::NativeConfig& config = ConfigOf(spec, role);
+    const api::EngineRole& settings = api::EngineRoleOf(spec, role);
+    const api::Parallelism& degrees = settings.layout.parallelism;
+    const std::vector<std::string> own_worker = {"tandem-worker", "serve"};
     return {
-        {"maxBatchSize", config.max_batch_size}, {"maxBatchTokens", config.max_batch_tokens},
-        {"maxQueueSize", config.max_queue_size}, {"threads", config.threads},
-        {"deterministic", config.deterministic}, {"weightType", config.weight_type},
+        {"maxBatchSize", config.max_batch_size},
+        {"maxBatchTokens", config.max_batch_tokens},
+        {"maxQueueSize", config.max_queue_size},
+        {"threads", config.threads},
+        {"kvCacheTokens", config.kv_cache_tokens},
+        {"deterministic", config.deterministic},
+        {"weightType", config.weight_type},
+        {"dp", degrees.dp},
+        {"tp", degrees.tp},
+        {"ep", degrees.ep},
+        {"ranksPerPod", settings.layout.ranks_per_pod},
+        {"deviceVariable", spec.devices.visibility_variable},
+        {"workerCommand", settings.worker_command.empty() ? own_worker : settings.worker_command},
     };
   }
 
@@ -37,7 +51,6 @@ class Native final : public EngineRenderer {
     json settings = Config(spec, role);
     // The model has been converted by the time that the agent starts.
     settings.erase("weightType");
-    settings["workerCommand"] = json::array({"tandem-worker", "serve"});
     return settings;
   }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "operator/api/engine.h"
 #include "operator/api/template_merge.h"
 #include "operator/render/engine.h"
 #include "operator/render/launch.h"
@@ -51,14 +52,17 @@ json InstallAgentContainer(const Options& options) {
   return container;
 }
 
-json EngineContainer(const api::Spec& spec, const Options& options) {
+json EngineContainer(const api::Spec& spec, Role role, const Options& options) {
   const std::string folder = kAgentFolder;
   json container =
       Container(api::kEngineContainer, options,
                 {folder + "/ld.so", "--library-path", folder + "/lib", folder + "/tandem-agent",
                  "run", fmt::format("--config={}/{}", kConfigFolder, kAgentConfigKey),
                  std::string(kTerminationLogFlag)});
-  container["command"].push_back("--instance=$(TANDEM_POD_NAME)");
+  // Otherwise MakePod names the instance.
+  if (!LinksPods(spec, role)) {
+    container["command"].push_back("--instance=$(TANDEM_POD_NAME)");
+  }
   const json pod_name = {{"fieldRef", {{"fieldPath", "metadata.name"}}}};
   container["env"].push_back({{"name", "TANDEM_POD_NAME"}, {"valueFrom", pod_name}});
   if (!spec.image.empty()) {
@@ -74,6 +78,10 @@ json EngineContainer(const api::Spec& spec, const Options& options) {
 
 }  // namespace
 
+bool LinksPods(const api::Spec& spec, Role role) {
+  return api::RulesOf(spec.engine).has_own_ranks && api::EngineRoleOf(spec, role).layout.pods > 1;
+}
+
 json EnginePodSpec(const api::PDDeployment& deployment, Role role,
                    const std::string& config_map_name, const Options& options) {
   const api::Spec& spec = deployment.spec;
@@ -86,7 +94,7 @@ json EnginePodSpec(const api::PDDeployment& deployment, Role role,
 
   pod["initContainers"].push_back(InstallAgentContainer(options));
 
-  json engine = EngineContainer(spec, options);
+  json engine = EngineContainer(spec, role, options);
   AddEnv(engine, api::EngineRoleOf(spec, role).env);
   RendererOf(spec.engine).Equip(spec, role, options, pod, engine);
   pod["containers"].push_back(engine);

@@ -13,6 +13,9 @@ namespace tandem::render {
 // The key of the AgentConfig in a role's ConfigMap.
 inline constexpr std::string_view kAgentConfigKey = "agent.json";
 
+// Whether the role's instances have followers, whose agents dial their leader's.
+bool LinksPods(const api::Spec& spec, api::Role role);
+
 nlohmann::json EnginePodSpec(const api::PDDeployment& deployment, api::Role role,
                              const std::string& config_map_name, const Options& options);
 

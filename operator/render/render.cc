@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "operator/api/engine.h"
+#include "operator/api/overlay.h"
 #include "operator/render/engine.h"
 #include "operator/render/labels.h"
 #include "operator/render/launch.h"
@@ -63,7 +65,30 @@ RoleRendering RenderEngineRole(const api::PDDeployment& deployment, Role role,
   RoleRendering rendering = RenderRole(
       deployment, role, EnginePodSpec(deployment, role, config_map_name, options), labels);
   rendering.pods_per_replica = members;
+  if (LinksPods(deployment.spec, role)) {
+    rendering.leaders_service = InstancesName(deployment);
+    rendering.leaders_address = InstancesAddress(deployment);
+  }
   return rendering;
+}
+
+std::string InstanceName(const RoleRendering& role, int index) {
+  const std::string deployment = role.pod_template.at("metadata").at("labels").at(kDeploymentLabel);
+  return fmt::format("{}-{}-{}-{}", deployment, api::RoleName(role.role), role.template_hash,
+                     index);
+}
+
+// The leader's DNS name has the template hash, so a new instance never finds an old one's leader.
+void LinkToLeader(const RoleRendering& role, int index, int member, json& pod_spec) {
+  const std::string leader = PodName(role, index, 0);
+  if (member == 0) {
+    pod_spec["hostname"] = leader;
+    pod_spec["subdomain"] = role.leaders_service;
+  }
+  for (const std::string& argument :
+       MemberArguments(InstanceName(role, index), member, leader + "." + role.leaders_address)) {
+    pod_spec["containers"][0]["command"].push_back(argument);
+  }
 }
 
 }  // namespace
@@ -93,9 +118,7 @@ const RoleRendering& RoleOf(const Rendering& rendering, Role role) {
 }
 
 std::string PodName(const RoleRendering& role, int index, int member) {
-  const std::string deployment = role.pod_template.at("metadata").at("labels").at(kDeploymentLabel);
-  const std::string instance =
-      fmt::format("{}-{}-{}-{}", deployment, api::RoleName(role.role), role.template_hash, index);
+  const std::string instance = InstanceName(role, index);
   return role.pods_per_replica > 1 ? fmt::format("{}-{}", instance, member) : instance;
 }
 
@@ -115,7 +138,24 @@ json MakePod(const RoleRendering& role, int index, int member) {
   json pod = role.pod_template;
   pod["metadata"]["name"] = PodName(role, index, member);
   pod["metadata"]["labels"] = PodLabels(role, index, member);
+  if (!role.leaders_service.empty()) {
+    LinkToLeader(role, index, member, pod["spec"]);
+  }
   return pod;
+}
+
+int RanksPerPodOf(const json& config_map) {
+  const json& text =
+      api::ValueAt(config_map, json::json_pointer("/data") / std::string(kAgentConfigKey));
+  const json config = json::parse(text.is_string() ? text.get<std::string>() : "", nullptr, false);
+  for (const api::EngineRules& engine : api::AllEngines()) {
+    const json& ranks =
+        api::ValueAt(config, json::json_pointer() / std::string(engine.name) / "ranksPerPod");
+    if (ranks.is_number_unsigned() && ranks <= api::kRanksPerPodRange.max) {
+      return ranks;
+    }
+  }
+  return 1;
 }
 
 std::vector<json> AllObjects(const Rendering& rendering) {

@@ -21,9 +21,13 @@ struct RoleRendering {
   api::Role role = api::Role::kPrefill;
   int replicas = 0;
   int pods_per_replica = 1;
+  // The headless Service in which each leader has a DNS name, and its HOST:PORT. Both are empty
+  // unless followers dial their leader.
+  std::string leaders_service;
+  std::string leaders_address;
   // Changes exactly when this role's pods must be replaced; replica counts are not in it.
   std::string template_hash;
-  // A Pod without a name, or the labels that tell pods apart. MakePod adds them.
+  // A Pod without a name, or the labels and flags that tell pods apart. MakePod adds them.
   nlohmann::json pod_template = nlohmann::json::object();
 };
 
@@ -53,6 +57,9 @@ std::string PodName(const RoleRendering& role, int index, int member = 0);
 nlohmann::json PodLabels(const RoleRendering& role, int index, int member);
 
 nlohmann::json MakePod(const RoleRendering& role, int index, int member = 0);
+
+// The ranks in each pod that uses a rendered ConfigMap, whichever spec it was rendered from.
+int RanksPerPodOf(const nlohmann::json& config_map);
 
 // ConfigMaps, Services, then the pods of the instances 0 to replicas - 1 of each role.
 std::vector<nlohmann::json> AllObjects(const Rendering& rendering);

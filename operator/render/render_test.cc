@@ -74,12 +74,14 @@ TEST(Render, AnEditReplacesOnlyWhatItConcerns) {
   }
   for (const std::string edit :
        {"config: {threads: 3}", "env: [{name: A}]", "template: {spec: {nodeSelector: {a: b}}}",
-        "template: {metadata: {annotations: {a: b}}}"}) {
+        "template: {metadata: {annotations: {a: b}}}", "parallelism: {tp: 2}",
+        "workerCommand: [x]"}) {
     EXPECT_EQ(WhatChanges("decode: {" + edit + "}"), "decode ") << edit;
     EXPECT_EQ(WhatChanges("prefill: {" + edit + "}"), "prefill ") << edit;
   }
   EXPECT_EQ(WhatChanges("router: {template: {spec: {nodeName: a}}}"), "router ");
   EXPECT_EQ(WhatChanges("model: {tokenSecretName: s}"), "prefill decode ");
+  EXPECT_EQ(WhatChanges("recovery: {hangTimeoutSeconds: 5}"), "prefill decode ");
   EXPECT_EQ(WhatChanges("drainTimeoutSeconds: 5"), "prefill decode router ");
   EXPECT_EQ(WhatChanges("", {.image = "other"}), "revision prefill decode router ");
 }
@@ -114,6 +116,52 @@ TEST(Render, TheAgentCanReadItsConfig) {
   const int other_engines = descriptor->FindOneofByName("engine")->field_count() - 1;
   EXPECT_EQ(fields.size(), descriptor->field_count() - other_engines);
   EXPECT_EQ(fields.at("native").size(), v1::NativeConfig::descriptor()->field_count());
+}
+
+TEST(Render, TheAgentIsToldItsLayoutAndItsWorker) {
+  const Rendering rendering = Render(Deployment(R"x(recovery: {hangTimeoutSeconds: 7},
+      prefill: {config: &pool {kvCacheTokens: 4096, deterministic: false}},
+      decode: {config: *pool, parallelism: {dp: 3, tp: 4, ep: 2}, podsPerReplica: 2,
+               workerCommand: [my rank, "$(A)", ""]})x"),
+                                     {});
+  v1::AgentConfig config;
+  const std::string text = rendering.config_maps.at(1).at("data").at("agent.json");
+  ASSERT_TRUE(google::protobuf::util::JsonStringToMessage(text, &config).ok()) << text;
+  const v1::NativeConfig& native = config.native();
+  EXPECT_THAT((std::vector{native.dp(), native.tp(), native.ep(), native.ranks_per_pod()}),
+              ElementsAre(3, 4, 2, 6));
+  EXPECT_THAT(native.worker_command(), ElementsAre("my rank", "$(A)", ""));
+  EXPECT_EQ(native.kv_cache_tokens(), 4096U);
+  EXPECT_EQ(native.device_variable(), "");
+  EXPECT_EQ(config.hang_timeout_seconds(), 7U);
+}
+
+TEST(Render, EachPodOfAnInstancePreparesTheModelAndIsToldOfItsLeader) {
+  const RoleRendering decode =
+      Render(Deployment("decode: {parallelism: {tp: 2}, ranksPerPod: 1}"), {}).decode;
+  const std::string instance = "chat-decode-" + decode.template_hash + "-3";
+  for (const int member : {0, 1}) {
+    const json pod = MakePod(decode, 3, member);
+    const std::vector<std::string> command = pod["spec"]["containers"][0]["command"];
+    EXPECT_THAT(command, Contains(testing::StartsWith("--instance")).Times(1));
+    EXPECT_THAT(command,
+                IsSupersetOf({"--instance=" + instance, "--pod-index=" + std::to_string(member),
+                              "--leader=" + instance + "-0.chat-instances.team.svc:8470"}));
+    EXPECT_THAT(Names(pod["spec"]["initContainers"]), Contains("prepare-model"));
+    EXPECT_EQ(pod["metadata"]["labels"][kLeaderLabel], member == 0 ? "true" : "false");
+  }
+  const json leader = MakePod(decode, 3, 0)["spec"];
+  EXPECT_EQ(leader["hostname"], instance + "-0");
+  EXPECT_EQ(leader["subdomain"], "chat-instances");
+}
+
+TEST(Render, TheLongestLeaderNameIsAHostName) {
+  api::PDDeployment deployment =
+      Deployment("prefill: {replicas: 500, parallelism: {tp: 2}, podsPerReplica: 2}");
+  deployment.name = std::string(40, 'a');
+  const json leader = MakePod(Render(deployment, {}).prefill, 499)["spec"];
+  EXPECT_TRUE(api::IsDnsLabel(leader["hostname"].get<std::string>()));
+  EXPECT_TRUE(api::IsDnsLabel(leader["subdomain"].get<std::string>()));
 }
 
 TEST(Render, TheLongestNameStillGivesValidAndDistinctNames) {

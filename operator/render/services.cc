@@ -10,13 +10,9 @@ namespace {
 
 using nlohmann::json;
 
-// Both have a suffix, so no name can make one deployment's Service collide with another's.
+// Both Services have a suffix, so no name can make one deployment's collide with another's.
 std::string RouterName(const api::PDDeployment& deployment) {
   return deployment.name + "-router";
-}
-
-std::string InstancesName(const api::PDDeployment& deployment) {
-  return deployment.name + "-instances";
 }
 
 json OnePort(std::string_view name, int port, int target_port) {
@@ -44,12 +40,17 @@ std::string RouterUrl(const api::PDDeployment& deployment) {
                      deployment.spec.router.service_port);
 }
 
+std::string InstancesName(const api::PDDeployment& deployment) {
+  return deployment.name + "-instances";
+}
+
 json InstancesService(const api::PDDeployment& deployment) {
   json service = OwnedObject(deployment, "Service");
   service["metadata"]["name"] = InstancesName(deployment);
   service["spec"] = {
       {"clusterIP", "None"},
       // Routers judge health themselves, and must keep sight of an instance while it drains.
+      // Followers must find a leader that cannot be ready without them.
       {"publishNotReadyAddresses", true},
       {"selector", {{kDeploymentLabel, deployment.name}, {kLeaderLabel, "true"}}},
       {"ports", OnePort("grpc", kAgentPort, kAgentPort)},

@@ -16,6 +16,7 @@ nlohmann::json RouterService(const api::PDDeployment& deployment);
 std::string RouterUrl(const api::PDDeployment& deployment);
 
 // Headless, over the leaders of both roles.
+std::string InstancesName(const api::PDDeployment& deployment);
 nlohmann::json InstancesService(const api::PDDeployment& deployment);
 // HOST:PORT, where HOST resolves to every leader.
 std::string InstancesAddress(const api::PDDeployment& deployment);
