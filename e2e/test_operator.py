@@ -27,7 +27,8 @@ def test_becomes_ready_and_then_writes_nothing(chat, operator):
     chat.kubectl("wait", "--for=condition=Ready", "pdd/chat", "--timeout=120s")
     status = chat.status()
     assert status["url"] == f"http://chat-router.{chat.namespace}.svc:8000/v1"
-    assert status["decode"] == {"replicas": 1, "readyReplicas": 1, "updatedReplicas": 1}
+    instances = {"replicas": 1, "readyReplicas": 1, "updatedReplicas": 1}
+    assert status["decode"] == instances | {"ranks": 1, "readyRanks": 1}
     wait_for("events", lambda: chat.event_reasons() == ["Starting", "AllReady", "Available"])
 
     writes = operator.count(WRITES)

@@ -1,6 +1,8 @@
 #include "operator/plan/observed.h"
 
+#include "operator/api/types.h"
 #include "operator/kube/fields.h"
+#include "operator/render/render.h"
 
 namespace tandem::plan {
 namespace {
@@ -22,15 +24,23 @@ std::optional<kube::WallTime> ReadySince(const json& pod) {
   return std::nullopt;
 }
 
-bool HasStarted(const json& pod) {
-  for (const char* list : {"initContainerStatuses", "containerStatuses"}) {
-    for (const json& container : At(pod, {"status", list})) {
-      if (At(container, {"state", "waiting"}).is_null() || !At(container, {"lastState"}).empty()) {
-        return true;
-      }
+bool HasRun(const json& container) {
+  return At(container, {"state", "waiting"}).is_null() || !At(container, {"lastState"}).empty();
+}
+
+void ObserveContainers(const json& pod, ObservedPod& observed) {
+  for (const json& step : At(pod, {"status", "initContainerStatuses"})) {
+    observed.started = observed.started || HasRun(step);
+    if (!At(step, {"state", "running"}).is_null()) {
+      observed.init_step = TextAt(step, {"name"});
     }
   }
-  return false;
+  for (const json& container : At(pod, {"status", "containerStatuses"})) {
+    observed.started = observed.started || HasRun(container);
+    if (TextAt(container, {"name"}) == api::kEngineContainer) {
+      observed.agent_started = HasRun(container);
+    }
+  }
 }
 
 }  // namespace
@@ -50,7 +60,7 @@ std::string_view ObservedPod::Label(std::string_view key) const {
 }
 
 ObservedConfigMap ObserveConfigMap(const json& config_map) {
-  return {kube::MetaOf(config_map), LabelsOf(config_map)};
+  return {kube::MetaOf(config_map), LabelsOf(config_map), render::RanksPerPodOf(config_map)};
 }
 
 ObservedService ObserveService(const json& service) {
@@ -63,8 +73,8 @@ ObservedPod ObservePod(const json& pod) {
                        .labels = LabelsOf(pod),
                        .created = TimeAt(pod, {"metadata", "creationTimestamp"}),
                        .scheduled = !TextAt(pod, {"spec", "nodeName"}).empty(),
-                       .started = HasStarted(pod),
                        .finished = phase == "Failed" || phase == "Succeeded"};
+  ObserveContainers(pod, observed);
   if (!observed.finished) {
     observed.ready_since = ReadySince(pod);
   }

@@ -19,6 +19,7 @@ using Labels = std::map<std::string, std::string, std::less<>>;
 struct ObservedConfigMap {
   kube::ObjectMeta meta;
   Labels labels;
+  int ranks_per_pod = 1;
 };
 
 struct ObservedService {
@@ -36,6 +37,10 @@ struct ObservedPod {
   bool scheduled = false;
   // Some container has run.
   bool started = false;
+  // The same of the engine's.
+  bool agent_started = false;
+  // The init container that is running. Empty for none.
+  std::string init_step;
   // It has failed or succeeded, and will never run again.
   bool finished = false;
   std::vector<std::string> config_maps;

@@ -86,10 +86,13 @@ std::optional<Problem> DiagnoseExit(const json& pod, const json& container) {
       (name == api::kEngineContainer || name == api::kPrepareModelContainer)) {
     return Explain(Reason::kModelUnavailable, DescribeUnusableModel(pod), detail);
   }
-  const std::string how = TextAt(exit, {"reason"}) == "OOMKilled"
-                              ? "ran out of memory"
-                              : fmt::format("exited with status {}", code);
-  return Explain(Reason::kContainerFailed, fmt::format("container {} {}", name, how), detail);
+  const bool out_of_memory = TextAt(exit, {"reason"}) == "OOMKilled";
+  const std::string how =
+      out_of_memory ? "ran out of memory" : fmt::format("exited with status {}", code);
+  Problem problem =
+      Explain(Reason::kContainerFailed, fmt::format("container {} {}", name, how), detail);
+  problem.may_be_anothers = name == api::kEngineContainer && code == kExitFailure && !out_of_memory;
+  return problem;
 }
 
 std::optional<Problem> DiagnoseContainers(const json& pod) {

@@ -27,6 +27,8 @@ std::string_view ReasonName(Reason reason);
 struct Problem {
   Reason reason = Reason::kPodStuck;
   std::string message;
+  // Whether the agent gave up, which all of an instance's agents do when one pod is lost or late.
+  bool may_be_anothers = false;
 
   bool operator==(const Problem&) const = default;
 };

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "operator/kube/fields.h"
+#include "operator/plan/blame.h"
 #include "operator/plan/census.h"
 #include "operator/plan/conditions.h"
 
@@ -50,6 +51,32 @@ json Counts(const RoleCensus& role) {
           {"updatedReplicas", updated}};
 }
 
+// The spec cannot say: it may have changed since the pod was made.
+int RanksOf(const ObservedPod& pod, const Observed& observed) {
+  for (const ObservedConfigMap& config_map : observed.config_maps) {
+    if (std::ranges::count(pod.config_maps, config_map.meta.key.name) > 0) {
+      return config_map.ranks_per_pod;
+    }
+  }
+  return 1;
+}
+
+json RankCounts(const RoleCensus& role, const Observed& observed) {
+  int existing = 0;
+  int ready = 0;
+  for (const std::vector<Instance>* instances : {&role.wanted, &role.outgoing}) {
+    for (const Instance& instance : *instances) {
+      int ranks = 0;
+      for (const ObservedPod* pod : instance.pods) {
+        ranks += pod != nullptr && pod->live() ? RanksOf(*pod, observed) : 0;
+      }
+      existing += ranks;
+      ready += instance.ReadyBy() ? ranks : 0;
+    }
+  }
+  return {{"ranks", existing}, {"readyRanks", ready}};
+}
+
 bool CanServe(const Census& census) {
   const RoleCensus& routers = census.Of(Role::kRouter);
   return CountReady(routers.wanted) + CountReady(routers.outgoing) > 0 &&
@@ -64,21 +91,9 @@ bool HasServices(const render::Rendering& rendering, const Observed& observed) {
   });
 }
 
-// Old pods' problems are left out: the spec has moved on from them.
-std::optional<Problem> FirstPodProblem(const Census& census) {
-  std::optional<Problem> first;
-  for (const Role role : api::kRoles) {
-    for (const ObservedPod* pod : WantedPods(census.Of(role))) {
-      if (!pod->meta.deleting && pod->problem && (!first || pod->problem->reason < first->reason)) {
-        first = {pod->problem->reason, "pod " + pod->meta.key.name + ": " + pod->problem->message};
-      }
-    }
-  }
-  return first;
-}
-
 // What is still to happen. Empty once all is as the rendering asks.
-std::vector<std::string> Outstanding(const Census& census, bool has_services) {
+std::vector<std::string> Outstanding(const Census& census, const render::Rendering& rendering,
+                                     bool has_services) {
   std::vector<std::string> parts;
   for (const Role role : api::kRoles) {
     const RoleCensus& pods = census.Of(role);
@@ -86,6 +101,9 @@ std::vector<std::string> Outstanding(const Census& census, bool has_services) {
     if (const int ready = CountReady(pods.wanted); ready < std::ssize(pods.wanted)) {
       parts.push_back(fmt::format("{} of {} {} {} are ready", ready, pods.wanted.size(), name,
                                   UnitOf(pods.wanted)));
+    }
+    if (auto awaited = DescribeAwaitedPod(pods, render::RoleOf(rendering, role))) {
+      parts.push_back(*std::move(awaited));
     }
     const PodList wanted = WantedPods(pods);
     const auto terminating =
@@ -109,12 +127,13 @@ Condition Serving() {
   return {true, "Serving", "a router, a prefill and a decode instance are ready"};
 }
 
-Conditions Judge(const Census& census, bool has_services, const std::optional<Problem>& problem) {
+Conditions Judge(const Census& census, const render::Rendering& rendering, bool has_services,
+                 const std::optional<Problem>& problem) {
   const auto any_role = [&](const auto& test) {
     return std::ranges::any_of(api::kRoles, [&](Role role) { return test(census.Of(role)); });
   };
   Conditions conditions{.accepted = {true, "Valid", "the spec is valid"}};
-  const std::vector<std::string> outstanding = Outstanding(census, has_services);
+  const std::vector<std::string> outstanding = Outstanding(census, rendering, has_services);
   if (problem) {
     conditions.ready = {false, std::string(ReasonName(problem->reason)), problem->message};
     conditions.progressing = conditions.ready;
@@ -151,13 +170,16 @@ std::vector<Announcement> Announce(const Conditions& conditions, const json& pre
 }
 
 // `status` has the fields that do not come from the census or the conditions.
-StatusPlan Assemble(const json& deployment, json status, const Census& census,
-                    const Conditions& conditions, kube::WallTime now) {
+StatusPlan Assemble(const json& deployment, json status, const Observed& observed,
+                    const Census& census, const Conditions& conditions, kube::WallTime now) {
   const json& previous = At(deployment, {"status"});
   const int64_t generation = kube::NumberAt(deployment, {"metadata", "generation"});
   status["observedGeneration"] = generation;
   for (const Role role : api::kRoles) {
     status[api::RoleName(role)] = Counts(census.Of(role));
+  }
+  for (const Role role : api::kEngineRoles) {
+    status[api::RoleName(role)].update(RankCounts(census.Of(role), observed));
   }
   bool changed = false;
   for (const auto& field : status.items()) {
@@ -180,10 +202,10 @@ StatusPlan PlanStatus(const json& deployment, const render::Rendering& rendering
                       const Observed& observed, const std::optional<Problem>& refusal,
                       kube::WallTime now) {
   const Census census(rendering, observed.pods);
-  const Conditions conditions =
-      Judge(census, HasServices(rendering, observed), refusal ? refusal : FirstPodProblem(census));
-  return Assemble(deployment, {{"url", rendering.url}, {"revision", rendering.revision}}, census,
-                  conditions, now);
+  const Conditions conditions = Judge(census, rendering, HasServices(rendering, observed),
+                                      refusal ? refusal : FirstPodProblem(census));
+  return Assemble(deployment, {{"url", rendering.url}, {"revision", rendering.revision}}, observed,
+                  census, conditions, now);
 }
 
 StatusPlan PlanRefusedStatus(const json& deployment, const std::string& mistakes,
@@ -200,7 +222,7 @@ StatusPlan PlanRefusedStatus(const json& deployment, const std::string& mistakes
                                  .available = CanServe(census) ? Serving() : refused,
                                  .progressing = refused,
                                  .ready = refused};
-  return Assemble(deployment, std::move(status), census, conditions, now);
+  return Assemble(deployment, std::move(status), observed, census, conditions, now);
 }
 
 }  // namespace tandem::plan

@@ -58,8 +58,11 @@ TEST_F(StatusTest, DuringAnEditItIsAvailableButNotReady) {
   Settle();
   spec()["maxSeqLen"] = 512;
   Pass();
-  EXPECT_EQ(Publish().status["decode"],
-            json({{"replicas", 2}, {"readyReplicas", 1}, {"updatedReplicas", 1}}));
+  EXPECT_EQ(Publish().status["decode"], json({{"replicas", 2},
+                                              {"readyReplicas", 1},
+                                              {"updatedReplicas", 1},
+                                              {"ranks", 2},
+                                              {"readyRanks", 1}}));
   EXPECT_EQ(Verdict("Ready"), "False RollingOut");
   EXPECT_EQ(Verdict("Available"), "True Serving");
 }
@@ -134,6 +137,44 @@ TEST_F(StatusTest, ARefusedSpecKeepsTheAddressAndTheAvailability) {
   EXPECT_EQ(Verdict("Ready"), "False InvalidSpec");
   EXPECT_EQ(FindCondition(deployment["status"], "Available"), FindCondition(before, "Available"));
   EXPECT_EQ(deployment["status"]["url"], before["url"]);
+}
+
+TEST_F(StatusTest, OldInstancesCountTheRanksThatTheyWereMadeWith) {
+  spec()["decode"] = {{"parallelism", {{"dp", 6}}}, {"podsPerReplica", 2}};
+  Settle();
+  spec()["decode"] = {{"parallelism", {{"tp", 4}}}, {"podsPerReplica", 2}};
+  Pass();
+  MakeReady(Pod(Role::kDecode));
+  const json status = Publish().status;
+  EXPECT_EQ(status["decode"]["ranks"], 10);
+  EXPECT_EQ(status["decode"]["readyRanks"], 6);
+  EXPECT_FALSE(status["router"].contains("ranks"));
+}
+
+TEST_F(StatusTest, ALeaderThatGaveUpWaitingIsNotBlamed) {
+  spec()["decode"] = {{"parallelism", {{"tp", 2}}}, {"podsPerReplica", 2}};
+  Settle();
+  const std::string follower = Pod(Role::kDecode, 0, 1)["metadata"]["name"];
+  const auto with_follower = [&](const json& status) {
+    Pod(Role::kDecode, 0, 1)["status"] = status;
+    Report("containerStatuses", {{"state", Exit(1, "pod 1 did not come")}}, "engine");
+    return Verdict("Ready") + ": " + Message();
+  };
+  const auto one = [](const char* list, const char* name, const json& state) {
+    return json({{list, json::array({{{"name", name}, {"state", state}}})}});
+  };
+  const json unschedulable = {{"type", "PodScheduled"}, {"status", "False"}, {"message", "full"}};
+  EXPECT_EQ(with_follower({{"conditions", json::array({unschedulable})}}),
+            "False Unschedulable: pod " + follower + ": cannot be scheduled: full");
+  EXPECT_THAT(
+      with_follower(one("initContainerStatuses", "prepare-model", {{"running", json::object()}})),
+      HasSubstr("waits for pod " + follower + ", which is running prepare-model"));
+  EXPECT_THAT(with_follower(one("initContainerStatuses", "prepare-model", Exit(3, "no file"))),
+              HasSubstr("ModelUnavailable: pod " + follower));
+  EXPECT_THAT(with_follower(one("containerStatuses", "engine", Exit(137, ""))),
+              HasSubstr("ContainerFailed: pod " + follower));
+  EXPECT_THAT(with_follower(one("containerStatuses", "engine", Exit(1, "the leader left"))),
+              HasSubstr("pod 1 did not come"));
 }
 
 TEST(DiagnoseWarningsTest, PrefersTheModelsVolumeAndIgnoresSchedulingAndProbes) {
