@@ -269,6 +269,7 @@ def test_a_length_past_the_models_is_refused(sandbox, dense_model):
         ({"model": {"uri": "pvc://weights"}}, "a pvc:// claim exists only in a cluster"),
         ({"decode": {"replicas": 0}}, "spec.decode.replicas: is 0"),
         ({"decode": {"replicas": 100}}, "at most 64"),
+        ({"decode": {"replicas": 4, "parallelism": {"dp": 32}}}, "129 ranks together"),
     ],
 )
 def test_what_one_machine_cannot_run_is_refused(sandbox, dense_model, overrides, cause):

@@ -16,7 +16,7 @@ from harness.paths import BIN
 from harness.wait import wait_for
 
 _MEMBER_LINE = re.compile(
-    r"^(?P<name>(?P<role>prefill|decode|router)-\d+): pid (?P<pid>\d+), "
+    r"^(?P<name>(?P<role>prefill|decode|router)-\d+(?P<follower>-\d+)?): pid (?P<pid>\d+), "
     r"address 127\.0\.0\.1:(?P<port>\d+), probes (?P<probe_url>\S+)$",
     re.MULTILINE,
 )
@@ -151,11 +151,21 @@ class LocalDeployment:
         return openai.OpenAI(base_url=self.base_url, api_key="unused", max_retries=0, timeout=120)
 
     def members(self, role: str) -> list[Member]:
-        """The processes of "prefill", "decode" or "router" that have been announced."""
+        """The processes of "prefill", "decode" or "router" that have been announced.
+
+        Of an instance with several pods, only the leader.
+        """
+        return self._announced(role, followers=False)
+
+    def followers(self, role: str) -> list[Member]:
+        """The role's other agents, in order. Pod 1 of decode-0 is named decode-0-1."""
+        return self._announced(role, followers=True)
+
+    def _announced(self, role: str, *, followers: bool) -> list[Member]:
         return [
             Member(line["name"], int(line["pid"]), int(line["port"]), line["probe_url"])
             for line in _MEMBER_LINE.finditer(self.log)
-            if line["role"] == role
+            if line["role"] == role and bool(line["follower"]) == followers
         ]
 
     def _wait_until_ready(self) -> None:

@@ -102,11 +102,24 @@ class LocalRun {
     const api::EngineRole& settings = api::EngineRoleOf(deployment_.spec, role);
     for (int index = 0; index < settings.pods.replicas; ++index) {
       const std::string name = fmt::format("{}-{}", api::RoleName(role), index);
-      const Launch launch = {name,
-                             "tandem-agent",
-                             {"run", "--config=" + config_file, "--instance=" + name},
-                             settings.env};
-      if (auto ending = StartMember(launch, 0, agents_.emplace_back())) {
+      if (auto ending = StartInstance(name, settings, config_file)) {
+        return ending;
+      }
+    }
+    return std::nullopt;
+  }
+
+  // The leader comes first, since its port is known only once it listens.
+  Interruption StartInstance(const std::string& name, const api::EngineRole& settings,
+                             const std::string& config_file) {
+    for (int member = 0; member < settings.layout.pods; ++member) {
+      const bool leads = member == 0;
+      Launch launch = {
+          leads ? name : fmt::format("{}-{}", name, member), "tandem-agent",
+          render::MemberArguments(name, member, leads ? "" : leaders_.back().address.ToString()),
+          settings.env};
+      launch.arguments.insert(launch.arguments.begin(), {"run", "--config=" + config_file});
+      if (auto ending = StartMember(launch, 0, (leads ? leaders_ : followers_).emplace_back())) {
         return ending;
       }
     }
@@ -117,20 +130,21 @@ class LocalRun {
     // The agents enforce the start-up timeout, and can say more when it passes.
     const auto timeout = std::chrono::seconds(deployment_.spec.startup_timeout_seconds);
     return supervisor_.WaitFor("the model to load", timeout + kStepTimeout, [&] {
-      const bool ready = std::ranges::all_of(agents_, IsReady);
+      const bool ready =
+          std::ranges::all_of(leaders_, IsReady) && std::ranges::all_of(followers_, IsReady);
       double total = 0;
-      for (const Member& agent : agents_) {
+      for (const Member& agent : leaders_) {
         total += LoadProgress(agent);
       }
-      console_.ShowProgress("Loading the model", total / static_cast<double>(agents_.size()));
+      console_.ShowProgress("Loading the model", total / static_cast<double>(leaders_.size()));
       return ready;
     });
   }
 
   Interruption StartRouter(std::uint16_t port) {
     std::vector<std::string> instances;
-    instances.reserve(agents_.size());
-    for (const Member& agent : agents_) {
+    instances.reserve(leaders_.size());
+    for (const Member& agent : leaders_) {
       instances.push_back(agent.address.ToString());
     }
     const Launch launch = {"router-0", "tandem-router",
@@ -171,7 +185,8 @@ class LocalRun {
   Console& console_;
   Supervisor& supervisor_;
   std::string model_file_;
-  std::vector<Member> agents_;
+  std::vector<Member> leaders_;
+  std::vector<Member> followers_;
   Member router_;
 };
 

@@ -10,8 +10,9 @@
 namespace tandem::cli {
 namespace {
 
-// Guards one machine against a manifest that was sized for a cluster.
+// These guard one machine against a manifest that was sized for a cluster.
 constexpr int kMaxLocalInstances = 64;
+constexpr int kMaxLocalRanks = 128;
 
 }  // namespace
 
@@ -40,6 +41,14 @@ Status CheckRunsLocally(const api::Spec& spec) {
                  fmt::format("prefill and decode have {} replicas together, and one machine runs "
                              "at most {}; lower them",
                              instances, kMaxLocalInstances)};
+  }
+  const int ranks = spec.prefill.pods.replicas * spec.prefill.layout.WorldSize() +
+                    spec.decode.pods.replicas * spec.decode.layout.WorldSize();
+  if (ranks > kMaxLocalRanks) {
+    return Error{Code::kOutOfRange,
+                 fmt::format("prefill and decode have {} ranks together, and one machine runs at "
+                             "most {}; lower their replicas or parallelism",
+                             ranks, kMaxLocalRanks)};
   }
   return {};
 }
