@@ -15,6 +15,7 @@ option(BUILD_TESTING "Build the unit tests" ON)
 
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
+include(cmake/sanitizers.cmake)
 enable_testing()
 
 add_subdirectory(common)

@@ -4,6 +4,8 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 # An installed llama.cpp to use instead of the pinned one.
 LLAMA_PREFIX ?=
+# thread or address, to build everything with that sanitizer.
+SANITIZER ?=
 
 export LLAMA_PREFIX
 export TANDEM_BUILD := $(abspath $(BUILD))
@@ -47,7 +49,7 @@ clean:
 
 configure:
 	@scripts/setup build
-	@cmake -S . -B "$(BUILD)" -G Ninja --log-level=WARNING \
+	@cmake -S . -B "$(BUILD)" -G Ninja --log-level=WARNING -DTANDEM_SANITIZER="$(SANITIZER)" \
 	  -DLLAMA_PREFIX="$(or $(LLAMA_PREFIX),$(CURDIR)/.deps/llama)"
 
 test-tools:

@@ -8,3 +8,9 @@ add_subdirectory(worker)
 tandem_library(tandem_agent
   DEPS tandem_agent_rpc tandem_native_engine tandem_http nlohmann_json::nlohmann_json)
 tandem_program(tandem-agent MAIN main.cc DEPS tandem_agent CLI11::CLI11)
+
+file(GLOB rank_to_rank_sources CONFIGURE_DEPENDS shm/*.cc exchange/*.cc worker/step_runner*.cc)
+tandem_sanitized_tests(tandem_sanitized
+  SOURCES ${rank_to_rank_sources} worker/kv_buffers.cc worker/sampler.cc
+  APART shm/link.cc
+  DEPS tandem_worker)

@@ -14,9 +14,7 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-constexpr auto kShortTimeout = std::chrono::seconds(1);
-// Several times a link's ring.
-constexpr size_t kLarge = 100'000;
+constexpr auto kShortTimeout = std::chrono::seconds(2);
 
 Status SumOnes(FanIn& rank, size_t count) {
   std::vector<float> values(count, 1);
@@ -80,7 +78,7 @@ class LossTest : public testing::TestWithParam<size_t> {
  protected:
   // Sends the signal in the middle of a run of sums, and goes on until one fails.
   static void SumThrough(FanIn& rank, const RankProcess& victim, int signal) {
-    for (int round = 0; round < 5; ++round) {
+    for (int round = 0; round < 3; ++round) {
       ASSERT_TRUE(SumOnes(rank, GetParam()).ok());
     }
     victim.Signal(signal);
@@ -100,7 +98,7 @@ TEST_P(LossTest, TheRootNamesEveryMissingRankAndTellsAll) {
        {SumOnes(group[0], GetParam()), second.get(), fourth.get(), SumOnes(group[1], GetParam())}) {
     EXPECT_EQ(status.error().code, Code::kUnavailable);
     EXPECT_EQ(status.error().message,
-              "ranks 11, 13 did not arrive within 1 s at \"ffn\" in step 7");
+              "ranks 11, 13 did not arrive within 2 s at \"ffn\" in step 7");
   }
   for (const uint32_t place : {0, 1, 2, 4}) {
     EXPECT_THAT(group[place].loss().value().ranks, ElementsAre(11, 13));

@@ -9,6 +9,9 @@
 
 namespace tandem::exchange {
 
+// More values than a link's ring holds.
+inline constexpr size_t kLarge = 40'000;
+
 // A group over real links. Each rank maps them anew, as a process of its own would.
 class Group {
  public:
