@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <thread>
 
 #include "common/clock.h"
 
@@ -16,22 +15,12 @@ namespace tandem::shm {
 // could see the old values, and the sleeper would miss its wake-up.
 class Doorbell {
  public:
-  // False if `condition` still does not hold at the deadline. For the first `spin` it stays awake,
-  // but yields, because the thread that it waits for may need this core.
+  // False if `condition` still does not hold at the deadline.
   template <typename Condition>
-  bool WaitUntil(TimePoint deadline, Duration spin, const Condition& condition) {
-    if (condition()) {
-      return true;
-    }
-    const TimePoint spin_end = After(spin);
+  bool WaitUntil(TimePoint deadline, const Condition& condition) {
     while (!condition()) {
-      const TimePoint now = Now();
-      if (now >= deadline) {
+      if (Now() >= deadline) {
         return false;
-      }
-      if (now < spin_end) {
-        std::this_thread::yield();
-        continue;
       }
       asleep_.store(1);
       if (!condition()) {

@@ -26,6 +26,14 @@ Error TooLarge(Code code, size_t size) {
 
 }  // namespace
 
+template <typename Condition>
+bool Ring::Wait(Doorbell& doorbell, TimePoint deadline, const Condition& condition) {
+  if (waiting_.spin > Duration::zero()) {
+    spinner_.SpinUntil(std::min(deadline, After(waiting_.spin)), condition);
+  }
+  return doorbell.WaitUntil(deadline, condition);
+}
+
 Status Ring::Write(std::string_view message, TimePoint deadline) {
   return WriteParts({message}, deadline);
 }
@@ -65,8 +73,7 @@ bool Ring::HasRoomFor(size_t message_bytes) const {
 }
 
 bool Ring::AwaitReadable(TimePoint deadline) {
-  return state_->has_data.WaitUntil(deadline, waiting_.spin,
-                                    [this] { return HasData() || closed(); });
+  return Wait(state_->has_data, deadline, [this] { return HasData() || closed(); });
 }
 
 Status Ring::Read(std::string& message, TimePoint deadline) {
@@ -116,7 +123,7 @@ Status Ring::Put(std::string_view bytes, uint64_t& position, TimePoint deadline)
     }
     if (used == data_.size()) {
       PublishWritten(position);
-      if (!state_->has_space.WaitUntil(deadline, waiting_.spin, can_go_on)) {
+      if (!Wait(state_->has_space, deadline, can_go_on)) {
         return Error{Code::kDeadlineExceeded, "the peer did not read in time"};
       }
       continue;

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "agent/shm/doorbell.h"
+#include "agent/shm/spinner.h"
 #include "common/clock.h"
 #include "common/result.h"
 
@@ -77,6 +78,8 @@ class Ring {
   Status Put(std::string_view bytes, uint64_t& position, TimePoint deadline);
   Status Take(std::span<char> bytes, uint64_t& position, TimePoint deadline);
   Status ReadBegunMessage(std::string& message, TimePoint deadline);
+  template <typename Condition>
+  bool Wait(Doorbell& doorbell, TimePoint deadline, const Condition& condition);
   Status AwaitData(TimePoint deadline);
   [[nodiscard]] bool HasData() const;
   void PublishWritten(uint64_t position);
@@ -85,6 +88,7 @@ class Ring {
   RingState* state_;
   std::span<char> data_;
   Waiting waiting_;
+  Spinner spinner_;
 };
 
 }  // namespace tandem::shm
