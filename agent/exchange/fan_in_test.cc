@@ -14,7 +14,6 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-
 // Every rank gives its place plus one in each value.
 Status SumPlaces(FanIn& rank, size_t count = 4) {
   std::vector<float> values(count, rank.index() + 1);

@@ -16,6 +16,7 @@ struct Turn {
   // The sums that the step has completed.
   uint32_t round = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the comparison with zero.
   std::strong_ordering operator<=>(const Turn&) const = default;
 };
 
