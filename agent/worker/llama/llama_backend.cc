@@ -36,7 +36,7 @@ class LlamaBackend final : public Backend {
       : model_(std::move(parts.model.weights)),
         reducer_(std::move(parts.reducer)),
         context_(std::move(parts.context)),
-        kv_(kv),
+        kv_(std::move(kv)),
         share_(std::move(share)),
         is_root_(is_root),
         vocabulary_(*model_, path),
@@ -203,10 +203,11 @@ Result<std::unique_ptr<Backend>> Load(const v1::LoadModel& settings, const RankC
   }
   TANDEM_ASSIGN_OR_RETURN(parts.context, MakeContext(*parts.model.weights, settings, rank.threads,
                                                      parts.reducer.get()));
-  TANDEM_ASSIGN_OR_RETURN(const LlamaKv kv, MakeKv(parts, settings));
+  TANDEM_ASSIGN_OR_RETURN(LlamaKv kv, MakeKv(parts, settings));
   v1::ModelShare share = Describe(parts.model, kv, device);
-  return std::unique_ptr<Backend>(std::make_unique<LlamaBackend>(
-      std::move(parts), kv, std::move(share), settings.path(), rank.exchange.index() == 0));
+  return std::unique_ptr<Backend>(std::make_unique<LlamaBackend>(std::move(parts), std::move(kv),
+                                                                 std::move(share), settings.path(),
+                                                                 rank.exchange.index() == 0));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstring>
+#include <utility>
 
 #include "agent/worker/llama/llama_log.h"
 
@@ -12,12 +13,12 @@ namespace tandem::worker {
 Status LlamaKv::DivideByHead(split::KvFormat format) {
   const uint32_t slots = llama_n_seq_max(context_);
   const uint32_t slot = slots - 1;
-  TANDEM_ASSIGN_OR_RETURN(const std::string empty, GetState(slot));
+  TANDEM_RETURN_IF_ERROR(GetState(slot));
   std::array<uint32_t, 3> start{};
-  std::memcpy(start.data(), empty.data(), std::min(empty.size(), sizeof(start)));
+  std::memcpy(start.data(), state_.data(), std::min(state_.size(), sizeof(start)));
   const auto [magic, sequence, streams] = start;
   if (sequence != slot || (streams != 1 && streams != slots) ||
-      empty.size() != sizeof(start) + streams * sizeof(uint32_t)) {
+      state_.size() != sizeof(start) + streams * sizeof(uint32_t)) {
     return Error{Code::kInternal, "the state of an empty slot has an unknown header"};
   }
   format.magic = magic;
@@ -30,33 +31,33 @@ Status LlamaKv::DivideByHead(split::KvFormat format) {
 }
 
 Result<std::string> LlamaKv::Export(uint32_t slot) {
-  TANDEM_ASSIGN_OR_RETURN(std::string state, GetState(slot));
+  TANDEM_RETURN_IF_ERROR(GetState(slot));
   if (!format_) {
-    return state;
+    return std::exchange(state_, {});
   }
-  return split::StateToParts(*format_, slot, state);
+  return split::StateToParts(*format_, slot, state_);
 }
 
 Status LlamaKv::Import(uint32_t slot, std::string_view kv, uint32_t tokens) {
   if (!format_) {
     return SetState(slot, kv, tokens);
   }
-  TANDEM_ASSIGN_OR_RETURN(const std::string state, split::PartsToState(*format_, slot, kv, tokens));
-  return SetState(slot, state, tokens);
+  TANDEM_RETURN_IF_ERROR(split::PartsToState(*format_, slot, kv, tokens, state_));
+  return SetState(slot, state_, tokens);
 }
 
 void LlamaKv::Clear(uint32_t slot) {
   llama_memory_seq_rm(llama_get_memory(context_), slot, -1, -1);
 }
 
-Result<std::string> LlamaKv::GetState(uint32_t slot) {
-  std::string state(llama_state_seq_get_size(context_, slot), '\0');
-  auto* bytes = reinterpret_cast<uint8_t*>(state.data());
-  if (state.empty() ||
-      llama_state_seq_get_data(context_, bytes, state.size(), slot) != state.size()) {
+Status LlamaKv::GetState(uint32_t slot) {
+  state_.resize(llama_state_seq_get_size(context_, slot));
+  auto* bytes = reinterpret_cast<uint8_t*>(state_.data());
+  if (state_.empty() ||
+      llama_state_seq_get_data(context_, bytes, state_.size(), slot) != state_.size()) {
     return Error{Code::kInternal, "cannot export the KV: " + TakeLlamaError()};
   }
-  return state;
+  return {};
 }
 
 Status LlamaKv::SetState(uint32_t slot, std::string_view state, uint32_t tokens) {
@@ -74,12 +75,12 @@ Status LlamaKv::SetState(uint32_t slot, std::string_view state, uint32_t tokens)
 
 Status LlamaKv::TryRoundTrip(const split::KvFormat& format, uint32_t slot) {
   constexpr uint32_t kTokens = 3;
-  TANDEM_ASSIGN_OR_RETURN(
-      const std::string given,
-      split::PartsToState(format, slot, split::SampleParts(format, kTokens), kTokens));
+  std::string given;
+  TANDEM_RETURN_IF_ERROR(
+      split::PartsToState(format, slot, split::SampleParts(format, kTokens), kTokens, given));
   TANDEM_RETURN_IF_ERROR(SetState(slot, given, kTokens));
-  TANDEM_ASSIGN_OR_RETURN(const std::string returned, GetState(slot));
-  if (returned != given) {
+  TANDEM_RETURN_IF_ERROR(GetState(slot));
+  if (state_ != given) {
     return Error{Code::kInternal, "a sample state came back changed"};
   }
   return {};

@@ -28,12 +28,15 @@ class LlamaKv {
   void Clear(uint32_t slot);
 
  private:
-  Result<std::string> GetState(uint32_t slot);
+  // Into state_.
+  Status GetState(uint32_t slot);
   Status SetState(uint32_t slot, std::string_view state, uint32_t tokens);
   Status TryRoundTrip(const split::KvFormat& format, uint32_t slot);
 
   llama_context* context_;
   std::optional<split::KvFormat> format_;
+  // Kept between calls: touching new memory takes several times as long as copying into it.
+  std::string state_;
 };
 
 }  // namespace tandem::worker

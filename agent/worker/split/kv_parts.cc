@@ -217,11 +217,11 @@ Result<std::string> StateToParts(const KvFormat& format, uint32_t slot, std::str
   return parts;
 }
 
-Result<std::string> PartsToState(const KvFormat& format, uint32_t slot, std::string_view parts,
-                                 uint32_t tokens) {
+Status PartsToState(const KvFormat& format, uint32_t slot, std::string_view parts, uint32_t tokens,
+                    std::string& state) {
   TANDEM_RETURN_IF_ERROR(CheckParts(format, parts, tokens));
   const Geometry geometry(format, slot, tokens);
-  std::string state(geometry.state_bytes(), '\0');
+  state.resize(geometry.state_bytes());
   const auto write = [&](size_t offset, std::string_view field) {
     field.copy(&state[offset], field.size());
   };
@@ -232,7 +232,7 @@ Result<std::string> PartsToState(const KvFormat& format, uint32_t slot, std::str
   geometry.ForEachSpan({.length = tokens}, [&](size_t in_state, size_t in_parts, size_t bytes) {
     std::memcpy(&state[in_state], &parts[in_parts], bytes);
   });
-  return state;
+  return {};
 }
 
 std::string SampleParts(const KvFormat& format, uint32_t tokens) {

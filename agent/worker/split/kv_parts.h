@@ -37,9 +37,10 @@ uint64_t KvPartBytes(const KvFormat& format, uint32_t tokens);
 // Fails unless `state` has the format, and covers each position from 0 up once.
 Result<std::string> StateToParts(const KvFormat& format, uint32_t slot, std::string_view state);
 
-// Fails unless `parts` are those of the format's heads, for exactly `tokens` tokens.
-Result<std::string> PartsToState(const KvFormat& format, uint32_t slot, std::string_view parts,
-                                 uint32_t tokens);
+// Fails unless `parts` are those of the format's heads, for exactly `tokens` tokens. It overwrites
+// `state`, whose memory can thus be used again.
+Status PartsToState(const KvFormat& format, uint32_t slot, std::string_view parts, uint32_t tokens,
+                    std::string& state);
 
 // Parts for trying a format out: the values are finite, and neighbours differ.
 std::string SampleParts(const KvFormat& format, uint32_t tokens);

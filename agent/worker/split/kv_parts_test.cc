@@ -54,6 +54,7 @@ std::string ErrorOf(const Result<T>& result) {
 
 TEST(KvParts, CarryAStateAcrossRandomLayoutsSlotsAndCellOrders) {
   std::mt19937 random(1);
+  std::string state;
   for (int round = 0; round < 200; ++round) {
     SCOPED_TRACE(round);
     std::vector<uint32_t> in_order(random() % 20 + 1);
@@ -82,26 +83,30 @@ TEST(KvParts, CarryAStateAcrossRandomLayoutsSlotsAndCellOrders) {
     const KvFormat format = format_for({first, random() % (5 - first) + 1});
     const uint32_t slot = random() % 3;
     const std::string own = parts.substr(first * part_bytes, format.heads.count * part_bytes);
-    EXPECT_EQ(PartsToState(format, slot, own, in_order.size()).value(),
-              State(format, slot, in_order));
+    ASSERT_EQ(ErrorOf(PartsToState(format, slot, own, in_order.size(), state)), "none");
+    EXPECT_EQ(state, State(format, slot, in_order));
   }
+}
+
+std::string ImportError(const KvFormat& format, std::string_view parts, uint32_t tokens) {
+  std::string state;
+  return ErrorOf(PartsToState(format, 0, parts, tokens, state));
 }
 
 TEST(KvParts, AreRefusedUnlessTheyFitExactly) {
   const std::string parts = SampleParts(kFormat, 4);
-  ASSERT_EQ(ErrorOf(PartsToState(kFormat, 0, parts, 4)), "none");
-  EXPECT_EQ(ErrorOf(PartsToState(kFormat, 0, parts, 5)),
+  ASSERT_EQ(ImportError(kFormat, parts, 4), "none");
+  EXPECT_EQ(ImportError(kFormat, parts, 5),
             "the KV has 208 bytes, but 5 tokens take 128 for each of 2 heads");
-  EXPECT_THAT(ErrorOf(PartsToState(kFormat, 0, parts.substr(1), 4)), HasSubstr("has 207 bytes"));
-  EXPECT_THAT(ErrorOf(PartsToState(kFormat, 0, parts + "x", 4)), HasSubstr("has 209 bytes"));
-  EXPECT_THAT(ErrorOf(PartsToState(kFormat, 0, SampleParts(kFormat, 0), 0)), HasSubstr("0 tokens"));
+  EXPECT_THAT(ImportError(kFormat, parts.substr(1), 4), HasSubstr("has 207 bytes"));
+  EXPECT_THAT(ImportError(kFormat, parts + "x", 4), HasSubstr("has 209 bytes"));
+  EXPECT_THAT(ImportError(kFormat, SampleParts(kFormat, 0), 0), HasSubstr("0 tokens"));
 
   KvFormat other = kFormat;
   other.v_transposed = true;
-  EXPECT_THAT(ErrorOf(PartsToState(other, 0, parts, 4)), HasSubstr("deterministic"));
+  EXPECT_THAT(ImportError(other, parts, 4), HasSubstr("deterministic"));
   other.heads.first = 0;
-  EXPECT_THAT(ErrorOf(PartsToState(other, 0, parts, 4)),
-              HasSubstr("head 1 in the place of head 0"));
+  EXPECT_THAT(ImportError(other, parts, 4), HasSubstr("head 1 in the place of head 0"));
 }
 
 TEST(KvParts, AreNotMadeOfAStateInAnotherLayout) {
