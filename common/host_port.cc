@@ -1,8 +1,11 @@
 #include "common/host_port.h"
 
 #include <fmt/core.h>
+#include <netdb.h>
 
+#include <array>
 #include <charconv>
+#include <memory>
 
 #include "common/files.h"
 
@@ -34,6 +37,25 @@ Result<HostPort> ParseHostPort(std::string_view text) {
     return malformed;
   }
   return HostPort{std::string(host), port};
+}
+
+Result<std::vector<HostPort>> Resolve(const HostPort& name) {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* first = nullptr;
+  if (const int code = getaddrinfo(name.host.c_str(), nullptr, &hints, &first); code != 0) {
+    return Error{Code::kUnavailable,
+                 fmt::format("cannot resolve {}: {}", name.host, gai_strerror(code))};
+  }
+  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(first, freeaddrinfo);
+  std::vector<HostPort> addresses;
+  for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next) {
+    std::array<char, NI_MAXHOST> host{};
+    if (getnameinfo(entry->ai_addr, entry->ai_addrlen, host.data(), host.size(), nullptr, 0,
+                    NI_NUMERICHOST) == 0) {
+      addresses.push_back({host.data(), name.port});
+    }
+  }
+  return addresses;
 }
 
 Status WritePortFile(const std::string& path, uint16_t port, uint16_t probe_port) {

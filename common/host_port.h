@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/result.h"
 
@@ -21,6 +22,9 @@ struct HostPort {
 
 // Reads "host:port", "[v6]:port" or ":port".
 Result<HostPort> ParseHostPort(std::string_view text);
+
+// The IP addresses of a host, each with its port. It blocks for as long as the system's resolver.
+Result<std::vector<HostPort>> Resolve(const HostPort& name);
 
 // Tells whoever started us which ports we got: {"port": N, "probePort": N}. An empty path is
 // ignored.

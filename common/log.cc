@@ -49,6 +49,21 @@ void Write(Level level, std::string_view message) {
   }
 }
 
+Entry ParseLine(std::string_view line) {
+  constexpr size_t kTimeBytes = std::string_view("2000-01-01T00:00:00.000Z").size();
+  const size_t name_end = line.find(": ", kTimeBytes);
+  if (name_end == std::string_view::npos || line[kTimeBytes - 1] != 'Z') {
+    return {Level::kInfo, line};
+  }
+  for (const Level level : {Level::kDebug, Level::kInfo, Level::kWarn, Level::kError}) {
+    const std::string word = fmt::format(" {} ", spdlog::level::to_string_view(ToSpdlog(level)));
+    if (line.substr(kTimeBytes).starts_with(word)) {
+      return {level, line.substr(name_end + 2)};
+    }
+  }
+  return {Level::kInfo, line};
+}
+
 void Fatal(std::string_view cause, const std::string& termination_log) {
   Write(Level::kError, cause);
   if (!termination_log.empty()) {

@@ -17,6 +17,14 @@ void Init(const std::string& name);
 // Writes one line. Control characters are escaped, so quoted text cannot forge a second one.
 void Write(Level level, std::string_view message);
 
+struct Entry {
+  Level level = Level::kInfo;
+  std::string_view message;
+};
+
+// Reads back a line that Write made in another process. Any other line is a message as it stands.
+Entry ParseLine(std::string_view line);
+
 // Logs the cause of an exit, and writes it to `termination_log` unless that is empty.
 void Fatal(std::string_view cause, const std::string& termination_log);
 

@@ -41,6 +41,7 @@ Result<std::shared_ptr<grpc::Channel>> MakeChannel(const HostPort& address) {
   // A pod's proxy variables are for the model hub, not for its peers.
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
   // A new channel must not inherit an old one's backoff.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   return grpc::CreateCustomChannel((is_v4 ? "ipv4:" : "ipv6:") + address.ToString(),
@@ -56,6 +57,15 @@ void ConfigureServer(grpc::ServerBuilder& builder) {
   // Otherwise two agents could share a port unnoticed.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
+}
+
+Result<HostPort> ParsePeer(std::string peer) {
+  for (const auto& [escape, bracket] : {std::pair("%5B", "["), std::pair("%5D", "]")}) {
+    if (const size_t start = peer.find(escape); start != std::string::npos) {
+      peer.replace(start, std::string_view(escape).size(), bracket);
+    }
+  }
+  return ParseHostPort(peer.substr(peer.find(':') + 1));
 }
 
 grpc::Status ToGrpc(const Status& status) {

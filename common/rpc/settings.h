@@ -20,6 +20,9 @@ Result<std::shared_ptr<grpc::Channel>> MakeChannel(const HostPort& address);
 
 void ConfigureServer(grpc::ServerBuilder& builder);
 
+// Reads what a server's context gives as its peer, such as "ipv6:%5B::1%5D:4000".
+Result<HostPort> ParsePeer(std::string peer);
+
 grpc::Status ToGrpc(const Status& status);
 Status FromGrpc(const grpc::Status& status);
 

@@ -8,8 +8,8 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "common/sleep.h"
 #include "operator/kube/fields.h"
-#include "operator/kube/sleep.h"
 #include "operator/kube/status_error.h"
 
 namespace tandem::kube {

@@ -5,8 +5,8 @@
 
 #include "common/http/probe_server.h"
 #include "common/log.h"
+#include "common/sleep.h"
 #include "common/version.h"
-#include "operator/kube/sleep.h"
 #include "operator/reconcile/metrics.h"
 #include "operator/reconcile/reconciler.h"
 #include "operator/render/labels.h"
@@ -49,7 +49,7 @@ class Controller {
       if (stop.stop_requested()) {
         return;
       }
-      kube::Sleep(kSyncCheckInterval, stop);
+      Sleep(kSyncCheckInterval, stop);
     }
     log::Info("ready; PDDeployments found: {}", caches_.deployments.size());
     for (int worker = 0; worker < kWorkers; ++worker) {

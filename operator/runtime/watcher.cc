@@ -6,8 +6,8 @@
 
 #include "common/hash.h"
 #include "common/log.h"
+#include "common/sleep.h"
 #include "operator/kube/fields.h"
-#include "operator/kube/sleep.h"
 
 namespace tandem::runtime {
 namespace {
@@ -49,7 +49,7 @@ Duration Watcher::Step() {
 
 void Watcher::Run(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
-    kube::Sleep(Step(), stop);
+    Sleep(Step(), stop);
   }
 }
 

@@ -6,7 +6,7 @@
 
 #include "common/clock.h"
 
-namespace tandem::kube {
+namespace tandem {
 
 // Ends early when `stop` is requested.
 inline void Sleep(Duration duration, const std::stop_token& stop) {
@@ -15,4 +15,4 @@ inline void Sleep(Duration duration, const std::stop_token& stop) {
   std::condition_variable_any().wait_for(lock, stop, duration, [] { return false; });
 }
 
-}  // namespace tandem::kube
+}  // namespace tandem
