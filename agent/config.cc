@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <google/protobuf/util/json_util.h>
 
+#include "agent/executor/topology.h"
 #include "common/files.h"
 #include "common/text.h"
 
@@ -11,6 +12,7 @@ namespace {
 
 // The most that a ConfigMap holds.
 constexpr size_t kMaxConfigBytes = 1 << 20;
+constexpr uint32_t kDefaultHangTimeoutSeconds = 60;
 
 Status Require(std::string_view field, bool present) {
   if (!present) {
@@ -27,7 +29,33 @@ Status RequireRange(std::string_view field, uint32_t value, uint32_t lowest, uin
   return {};
 }
 
-Status CheckNative(const v1::NativeConfig& native) {
+Status RequireDivides(std::string_view part_name, uint32_t part, std::string_view whole_name,
+                      uint32_t whole) {
+  if (whole % part != 0) {
+    return Error{Code::kInvalidArgument, fmt::format("{} is {}; it must divide {}, which is {}",
+                                                     part_name, part, whole_name, whole)};
+  }
+  return {};
+}
+
+Status CheckLayout(const v1::NativeConfig& native) {
+  constexpr uint32_t kMaxRanks = 1024;
+  const Topology topology = Topology::Of(native);
+  const uint32_t tp = topology.group_size;
+  TANDEM_RETURN_IF_ERROR(RequireRange("native.tp", tp, 1, 16));
+  TANDEM_RETURN_IF_ERROR(RequireRange("native.dp", topology.groups, 1, kMaxRanks / tp));
+  TANDEM_RETURN_IF_ERROR(RequireRange("native.ranksPerPod", topology.ranks_per_pod, 1, 64));
+  TANDEM_RETURN_IF_ERROR(RequireDivides("native.ep", std::max(1U, native.ep()), "tp", tp));
+  return RequireDivides("native.ranksPerPod", topology.ranks_per_pod, "dp times tp",
+                        topology.all().count);
+}
+
+Status CheckNative(const v1::NativeConfig& native, uint32_t max_seq_len) {
+  TANDEM_RETURN_IF_ERROR(CheckLayout(native));
+  if (native.kv_cache_tokens() > 0) {
+    TANDEM_RETURN_IF_ERROR(
+        RequireRange("native.kvCacheTokens", native.kv_cache_tokens(), max_seq_len, 1 << 28));
+  }
   TANDEM_RETURN_IF_ERROR(RequireRange("native.maxBatchSize", native.max_batch_size(), 1, 256));
   TANDEM_RETURN_IF_ERROR(RequireRange("native.maxBatchTokens", native.max_batch_tokens(),
                                       native.max_batch_size(), 8192));
@@ -47,7 +75,7 @@ Status Check(const v1::AgentConfig& config) {
   TANDEM_RETURN_IF_ERROR(Require("startupTimeoutSeconds", config.startup_timeout_seconds() > 0));
   switch (config.engine_case()) {
     case v1::AgentConfig::kNative:
-      return CheckNative(config.native());
+      return CheckNative(config.native(), config.max_seq_len());
     case v1::AgentConfig::kMindie:
       return Error{Code::kFailedPrecondition,
                    "this agent cannot run the mindie engine; it runs only the native one"};
@@ -67,6 +95,9 @@ Result<v1::AgentConfig> ParseConfig(std::string_view bytes) {
     return Error{Code::kInvalidArgument, parsed.message().as_string()};
   }
   TANDEM_RETURN_IF_ERROR(Check(config));
+  if (config.hang_timeout_seconds() == 0) {
+    config.set_hang_timeout_seconds(kDefaultHangTimeoutSeconds);
+  }
   return config;
 }
 

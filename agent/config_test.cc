@@ -27,6 +27,18 @@ TEST(ParseConfig, NamesTheFieldAtFault) {
   EXPECT_EQ(ErrorWith("16", "4"), "native.maxBatchTokens is 4; it must be from 8 to 8192");
 }
 
+TEST(ParseConfig, RefusesALayoutThatDoesNotAddUp) {
+  const auto error_of = [](std::string fields) {
+    return ErrorWith("\"workerC", fields + ", \"workerC");
+  };
+  EXPECT_EQ(error_of(R"("tp": 2, "ep": 4)"), "native.ep is 4; it must divide tp, which is 2");
+  EXPECT_EQ(error_of(R"("dp": 3, "ranksPerPod": 2)"),
+            "native.ranksPerPod is 2; it must divide dp times tp, which is 3");
+  EXPECT_EQ(error_of(R"("tp": 4, "dp": 1073741824)"),
+            "native.dp is 1073741824; it must be from 1 to 256");
+  EXPECT_THAT(error_of(R"("kvCacheTokens": 63)"), HasSubstr("is 63; it must be from 64"));
+}
+
 TEST(ParseConfig, RefusesAnEngineThatItCannotRun) {
   const std::string_view native = kConfig.substr(kConfig.find("\"native\""));
   EXPECT_THAT(ErrorWith(native, R"("mindie": {"pods": 2}})"), HasSubstr("cannot run the mindie"));

@@ -7,14 +7,16 @@
 #include "common/log.h"
 
 int main(int argc, char** argv) {
-  CLI::App app("Runs one prefill or decode instance of a PDDeployment.", "tandem-agent");
+  CLI::App app("Runs one pod of a prefill or decode instance of a PDDeployment.", "tandem-agent");
   app.require_subcommand(1);
 
   tandem::agent::RunOptions options{.server = {.listen = {"", 8470}}};
-  CLI::App& run = *app.add_subcommand("run", "Launch the rank and serve");
+  CLI::App& run = *app.add_subcommand("run", "Launch the pod's ranks and serve");
   run.add_option("--config", options.config_file, "The configuration that the operator rendered")
       ->required();
-  run.add_option("--instance", options.instance, "This instance's name")->required();
+  run.add_option("--instance", options.pod.instance, "This instance's name")->required();
+  run.add_option("--pod-index", options.pod.index, "Which of the instance's pods this is; 0 leads");
+  tandem::AddAddressFlag(run, "--leader", options.pod.leader, "Where a follower finds pod 0");
   tandem::AddServerFlags(run, options.server);
 
   std::string folder;

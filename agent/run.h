@@ -2,13 +2,14 @@
 
 #include <string>
 
+#include "agent/engine/native/native_engine.h"
 #include "common/server_flags.h"
 
 namespace tandem::agent {
 
 struct RunOptions {
   std::string config_file;
-  std::string instance;
+  PodIdentity pod;
   ServerFlags server;
 };
 

@@ -1,5 +1,6 @@
 #include "agent/status.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "common/text.h"
@@ -21,8 +22,8 @@ const char* Name(AgentState state) {
   return "Failed";
 }
 
-AgentState RankState(const EngineHealth& health) {
-  if (health.failure) {
+AgentState RankState(uint32_t rank, const EngineHealth& health) {
+  if (health.failure && std::ranges::count(health.failure->ranks, rank) > 0) {
     return AgentState::kFailed;
   }
   return health.loaded ? AgentState::kReady : AgentState::kLoading;
@@ -38,10 +39,22 @@ std::string FormatStatus(const std::string& instance, const v1::AgentConfig& con
       {"revision", config.revision()},
       {"state", Name(state)},
       {"loadProgress", health.load_progress},
+      {"waitingFor", nlohmann::json::array()},
   };
-  for (size_t rank = 0; rank < health.pids.size(); ++rank) {
-    status["ranks"].push_back(
-        {{"rank", rank}, {"pid", health.pids[rank]}, {"state", Name(RankState(health))}});
+  for (const std::string& awaited : health.waiting_for) {
+    status["waitingFor"].push_back(ToValidUtf8(awaited));
+  }
+  for (const RankHealth& rank : health.ranks) {
+    status["ranks"].push_back({
+        {"rank", rank.rank},
+        {"pod", rank.pod},
+        {"dpRank", rank.dp_rank},
+        {"tpRank", rank.tp_rank},
+        {"pid", rank.pid},
+        {"state", Name(RankState(rank.rank, health))},
+        {"device", rank.device},
+        {"weightBytes", rank.weight_bytes},
+    });
   }
   return status.dump();
 }

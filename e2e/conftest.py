@@ -10,6 +10,7 @@ from harness.cluster import Cluster, can_become_root
 from harness.control import Deployment, chart_operator
 from harness.image import build_test_image
 from harness.models import MOE, write_model
+from harness.programs import Programs
 from harness.real_model import prepare_real_model
 
 
@@ -35,6 +36,13 @@ def moe_model(model_folder):
 @pytest.fixture(scope="session")
 def real_model(model_folder):
     return prepare_real_model(model_folder)
+
+
+@pytest.fixture
+def programs(tmp_path, dense_model):
+    started = Programs(tmp_path, dense_model)
+    yield started
+    started.kill_all()
 
 
 @pytest.fixture(scope="session")

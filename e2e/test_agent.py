@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,8 +10,7 @@ import openai
 import pytest
 from gguf import GGUFReader
 
-from harness.local import Member
-from harness.paths import BIN
+from harness.programs import client_of, complete
 from harness.ranks import (
     ADMITTED,
     GENERATED,
@@ -23,90 +21,6 @@ from harness.ranks import (
     wait_for_metric,
 )
 from harness.wait import wait_for
-
-WORKER = (str(BIN / "tandem-worker"), "serve")
-
-
-class Programs:
-    """Starts agents and routers by hand, so that one can fail while the others stay."""
-
-    def __init__(self, folder, model):
-        self.folder = folder
-        self.model = model
-        self.processes = {}
-
-    def agent(self, role, *, name=None, port=0, worker=WORKER, **overrides):
-        name = name or role
-        config = {
-            "deployment": "default/test",
-            "role": f"ROLE_{role.upper()}",
-            "revision": "r1",
-            "model": {"name": "test", "path": str(self.model)},
-            "maxSeqLen": 512,
-            "drainTimeoutSeconds": 600,
-            "startupTimeoutSeconds": 600,
-            "native": {
-                "maxBatchSize": 2,
-                "maxBatchTokens": 64,
-                "maxQueueSize": 8,
-                "threads": 1,
-                "workerCommand": worker,
-            },
-        }
-        path = self.folder / f"{name}.json"
-        path.write_text(json.dumps(config | overrides))
-        return self._start(name, port, "tandem-agent", "run", "--config", path, "--instance", name)
-
-    def router(self, *agents, ports=(), deployment="default/test"):
-        ports = [*ports, *(agent.port for agent in agents)]
-        targets = [f"--instances=127.0.0.1:{port}" for port in ports]
-        return self._start("router", 0, "tandem-router", "--deployment", deployment, *targets)
-
-    def serving(self, **decode_overrides):
-        agents = self.agent("prefill"), self.agent("decode", **decode_overrides)
-        router = self.router(*agents)
-        for role in ("prefill", "decode"):
-            wait_for_metric(router, f'tandem_router_ready_instances{{role="{role}"}}', 1)
-        return *agents, router
-
-    def ending(self, name):
-        """The exit code and the termination message."""
-        code = self.processes[name].wait(120)
-        message = self.folder / f"{name}.termination"
-        return code, message.read_text() if message.exists() else ""
-
-    def _start(self, name, port, program, *arguments):
-        port_file = self.folder / f"{name}.ports"
-        port_file.unlink(missing_ok=True)
-        flags = [
-            *(f"--listen=127.0.0.1:{port}", "--probe-listen=127.0.0.1:0"),
-            *(f"--port-file={port_file}", f"--termination-log={self.folder}/{name}.termination"),
-        ]
-        process = self.processes[name] = subprocess.Popen([BIN / program, *arguments, *flags])
-        wait_for(f"{name} to listen", lambda: port_file.exists() or process.poll() is not None)
-        if not port_file.exists():
-            return None
-        ports = json.loads(port_file.read_text())
-        return Member(name, process.pid, ports["port"], f"http://127.0.0.1:{ports['probePort']}")
-
-
-@pytest.fixture
-def programs(tmp_path, dense_model):
-    started = Programs(tmp_path, dense_model)
-    yield started
-    for process in started.processes.values():
-        process.kill()
-        process.wait()
-
-
-def client_of(router):
-    url = f"http://127.0.0.1:{router.port}/v1"
-    return openai.OpenAI(base_url=url, api_key="unused", max_retries=0, timeout=120)
-
-
-def complete(router, **options):
-    client = client_of(router)
-    return client.completions.create(model="test", prompt="Hello", temperature=0, **options)
 
 
 def with_nan_weights(path):
@@ -134,7 +48,7 @@ def test_a_bad_model_exits_3_with_the_cause(programs, damage, cause):
     programs.agent("prefill")
     code, message = programs.ending("prefill")
     assert code == 3
-    assert message.startswith(f"cannot load the model {copy}: ")
+    assert message.removeprefix("rank 0: ").startswith(f"cannot load the model {copy}: ")
     assert cause in message
 
 
@@ -143,8 +57,8 @@ def test_a_bad_model_exits_3_with_the_cause(programs, damage, cause):
     [
         ({"maxSeqLen": 5000}, 3, "set maxSeqLen to at most 4096"),
         ({"worker": ["no-such-worker"]}, 1, "cannot start no-such-worker"),
-        ({"worker": ["sh", "-c", "exit 9"]}, 1, "rank 0 exited with status 9 while it loaded"),
-        ({"worker": ["sleep", "600"], "startupTimeoutSeconds": 1}, 1, "startup timeout of 1 s"),
+        ({"worker": ["sh", "-c", "exit 9"]}, 1, "rank 0 exited with status 9 while loading"),
+        ({"worker": ["sleep", "600"], "startupTimeoutSeconds": 1}, 1, "load_model within 1 s"),
     ],
 )
 def test_a_failed_start_names_its_cause(programs, options, code, cause):

@@ -11,6 +11,10 @@
 #include "common/result.h"
 #include "proto/instance.pb.h"
 
+namespace grpc {
+class Service;
+}  // namespace grpc
+
 namespace tandem::agent {
 
 // A call from a router or a peer, for as long as it is being served.
@@ -49,13 +53,33 @@ struct EngineFailure {
   enum class Cause { kModel, kRank };
   Cause cause = Cause::kRank;
   std::string message;
+  // The ranks to blame, if that is known.
+  std::vector<uint32_t> ranks;
+};
+
+struct RankHealth {
+  uint32_t rank = 0;
+  uint32_t pod = 0;
+  uint32_t dp_rank = 0;
+  uint32_t tp_rank = 0;
+  // In its own pod. Zero while that is not there.
+  pid_t pid = 0;
+  // A leader knows these two once the rank has loaded.
+  std::string device;
+  uint64_t weight_bytes = 0;
 };
 
 struct EngineHealth {
   bool loaded = false;
   float load_progress = 0;
-  // By rank.
-  std::vector<pid_t> pids;
+  // A leader lists the instance's, and a follower its own.
+  std::vector<RankHealth> ranks;
+  // The other pods that it cannot start without, in words.
+  std::vector<std::string> waiting_for;
+  // Another pod of the instance is stopping, so this one should too.
+  bool drain_requested = false;
+  // Its ranks may be computing for requests that only the leader counts.
+  bool serves_leader = false;
   // The first thing that went wrong. The engine serves nothing after it.
   std::optional<EngineFailure> failure;
 };
@@ -66,13 +90,20 @@ class Engine {
  public:
   virtual ~Engine() = default;
 
+  // What the instance's other pods call, on the agent's port.
+  virtual grpc::Service* pod_service() = 0;
+
   // Any thread may ask. It does not block.
   [[nodiscard]] virtual EngineHealth Probe() const = 0;
 
-  // For the thread that launched the engine: looks for ranks that have exited.
+  // These four are for the thread that launched the engine. Start returns while the model loads,
+  // and comes once the agent listens on `port`.
+  virtual void Start(uint16_t port) = 0;
+  // Looks for ranks that have been lost.
   virtual void Supervise() = 0;
-
-  // For the same thread: fails the calls in progress and ends the ranks.
+  // This pod has been asked to stop.
+  virtual void Drain() = 0;
+  // Fails the calls in progress and ends the ranks.
   virtual void Stop() = 0;
 
   virtual Status ServePrefill(const v1::PrefillRequest& request,

@@ -1,24 +1,101 @@
 #pragma once
 
-#include "common/clock.h"
-#include "common/result.h"
-#include "proto/rank.pb.h"
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "agent/executor/rank_host.h"
 
 namespace tandem::agent {
 
-// Runs requests on an instance's rank. An error here means that the rank itself is lost; one that
-// concerns only the request comes back inside the reply.
-class Executor {
+// One for each rank that was asked, in order. Each has the result of the request's method.
+using Replies = std::vector<v1::RankReply>;
+
+// Runs a method on many ranks at once, wherever they are. Any thread may use it.
+//
+// A rank that fails a request stays in use. One that misses a deadline, breaks the protocol or is
+// named in a fault is lost: every call to it fails at once, with that first reason.
+class Executor final : public RankListener {
  public:
-  virtual ~Executor() = default;
+  // A call whose requests have been sent. Destroying it abandons the replies.
+  class Pending {
+   public:
+    Pending(const Pending&) = delete;
+    Pending& operator=(const Pending&) = delete;
+    ~Pending();
 
-  // Any thread may call these. The timeout starts when it is the caller's turn.
-  virtual Result<v1::ControlReply> Control(const v1::ControlRequest& request, Duration timeout) = 0;
-  virtual Result<v1::KvReply> Kv(const v1::KvRequest& request, Duration timeout) = 0;
+    // Once only. The error names the ranks that failed, were lost or did not answer.
+    Result<Replies> Wait();
 
-  // Results come back in the order of the steps. One thread may submit while another collects.
-  virtual Status Submit(const v1::Step& step, Duration timeout) = 0;
-  virtual Status Collect(v1::StepResult& result, Duration timeout) = 0;
+    // After Wait: the ranks that answered with a failure.
+    [[nodiscard]] std::vector<uint32_t> failed_ranks() const;
+
+   private:
+    friend class Executor;
+
+    Pending(Executor& executor, RankRange ranks, const v1::RankRequest& request, Duration timeout);
+
+    // These need the executor's mutex held.
+    void Fail(const Error& error);
+    void BlameSilentRanks();
+    Result<Replies> Outcome();
+
+    Executor& executor_;
+    const RankRange ranks_;
+    const int method_;
+    const bool is_recovery_;
+    const Duration timeout_;
+    const TimePoint deadline_;
+    // Guarded by the executor's mutex. A reply that has not come has the id zero.
+    uint64_t id_ = 0;
+    Replies replies_;
+    uint32_t answered_ = 0;
+    std::optional<Error> error_;
+    std::condition_variable settled_;
+  };
+
+  // Before the first call. The host must outlive every call.
+  void Attach(RankRange ranks, RankHost& host);
+
+  // Does not block, so a caller can have several calls in flight. It sets the request's id.
+  std::unique_ptr<Pending> Start(RankRange ranks, v1::RankRequest& request, Duration timeout);
+
+  Result<Replies> Call(RankRange ranks, v1::RankRequest& request, Duration timeout) {
+    return Start(ranks, request, timeout)->Wait();
+  }
+
+  // Fails every call, waiting or yet to come, but for those on the recovery channel.
+  void Close(const Error& reason);
+
+  [[nodiscard]] std::optional<v1::Fault> first_fault() const;
+
+  void OnReply(uint32_t rank, v1::RankReply& reply) override;
+  void OnFault(const v1::Fault& fault) override;
+
+ private:
+  struct Route {
+    RankRange ranks;
+    RankHost* host;
+  };
+
+  // These need `mutex_` held.
+  void Lose(const v1::Fault& fault);
+  void FailObstructedCalls();
+  [[nodiscard]] std::optional<Error> Obstacle(const Pending& call) const;
+
+  std::vector<Route> routes_;
+
+  mutable std::mutex mutex_;
+  uint64_t last_id_ = 0;
+  // Bounded by the callers, each of which has a few calls at most.
+  std::unordered_map<uint64_t, Pending*> pending_;
+  std::map<uint32_t, Error> lost_;
+  std::optional<v1::Fault> first_fault_;
+  std::optional<Error> closed_;
 };
 
 }  // namespace tandem::agent

@@ -15,8 +15,14 @@ using DecodeStream = grpc::ServerReaderWriter<v1::DecodeEvent, v1::DecodeRequest
 constexpr auto kHeartbeatInterval = std::chrono::seconds(2);
 // Lets failed calls send their reason before the rest are cancelled.
 constexpr auto kShutdownGrace = std::chrono::milliseconds(500);
-// Above the largest batch and queue, with a transfer for each slot and a watch for each router.
-constexpr int kMaxThreads = 2048;
+// For a full queue, a watch from each router, and a call from each other pod and rank.
+constexpr int kSpareThreads = 4096;
+
+// Each slot may also have a leg and a transfer.
+int MaxThreads(const v1::AgentConfig& config) {
+  const v1::NativeConfig& native = config.native();
+  return kSpareThreads + 2 * std::max(1U, native.dp()) * native.max_batch_size();
+}
 
 // `Interface` is ReplyStream<Reply>, or derives from it.
 template <typename Reply, typename Interface = ReplyStream<Reply>>
@@ -123,9 +129,6 @@ class Service final : public v1::Instance::Service {
     TANDEM_RETURN_IF_ERROR(Expect("deployment", caller.deployment(), config.deployment()));
     TANDEM_RETURN_IF_ERROR(Expect("revision", caller.revision(), config.revision()));
     TANDEM_RETURN_IF_ERROR(Expect("role", v1::Role_Name(role), v1::Role_Name(config.role())));
-    if (!options_.engine.Probe().loaded) {
-      return Error{Code::kUnavailable, "the model is still loading"};
-    }
     const LoadBoard::Entry entry(options_.board, caller.router_id());
     return serve();
   }
@@ -154,16 +157,18 @@ class GrpcInstanceServer final : public InstanceServer {
     }
   }
 
-  Status Listen(HostPort address) {
+  Status Listen(const Options& options) {
+    HostPort address = options.address;
     // gRPC takes this wildcard to mean both families, or IPv4 where there is no IPv6.
     if (address.host.empty()) {
       address.host = "::";
     }
     grpc::ServerBuilder builder;
     rpc::ConfigureServer(builder);
-    builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxThreads));
+    builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(MaxThreads(options.config)));
     builder.AddListeningPort(address.ToString(), grpc::InsecureServerCredentials(), &port_);
     builder.RegisterService(&service_);
+    builder.RegisterService(options.engine.pod_service());
     server_ = builder.BuildAndStart();
     if (!server_) {
       return Error{Code::kUnavailable,
@@ -186,7 +191,7 @@ class GrpcInstanceServer final : public InstanceServer {
 
 Result<std::unique_ptr<InstanceServer>> InstanceServer::Start(const Options& options) {
   auto server = std::make_unique<GrpcInstanceServer>(options);
-  TANDEM_RETURN_IF_ERROR(server->Listen(options.address));
+  TANDEM_RETURN_IF_ERROR(server->Listen(options));
   return std::unique_ptr<InstanceServer>(std::move(server));
 }
 

@@ -10,8 +10,8 @@
 
 namespace tandem::agent {
 
-// Serves the Instance service of proto/instance.proto, with a thread for each call. Destroying it
-// closes the board, cancels the calls that remain and waits for their threads.
+// Serves the Instance service of proto/instance.proto and the engine's own, with a thread for each
+// call. Destroying it closes the board, cancels the calls that remain and waits for their threads.
 class InstanceServer {
  public:
   // The references must outlive the server.

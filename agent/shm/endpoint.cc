@@ -9,12 +9,31 @@ Status Endpoint::Send(const google::protobuf::MessageLite& message, TimePoint de
   return outgoing_.Write(sent_bytes_, deadline);
 }
 
-Status Endpoint::Receive(google::protobuf::MessageLite& message, TimePoint deadline) {
-  TANDEM_RETURN_IF_ERROR(incoming_.Read(received_bytes_, deadline));
+Status Endpoint::Await(google::protobuf::MessageLite& message) {
+  TANDEM_RETURN_IF_ERROR(incoming_.Await(received_bytes_));
   if (!message.ParseFromString(received_bytes_)) {
     return Error{Code::kDataLoss, "the peer sent a malformed " + message.GetTypeName()};
   }
   return {};
+}
+
+std::optional<Channel> ChannelOf(const v1::RankRequest& request) {
+  switch (request.method_case()) {
+    case v1::RankRequest::kStep:
+      return Channel::kExecute;
+    case v1::RankRequest::kLoadModel:
+    case v1::RankRequest::kLinkPeers:
+    case v1::RankRequest::kTokenize:
+      return Channel::kControl;
+    case v1::RankRequest::kReadKv:
+    case v1::RankRequest::kWriteKv:
+      return Channel::kKv;
+    case v1::RankRequest::kInterrupt:
+      return Channel::kRecovery;
+    case v1::RankRequest::METHOD_NOT_SET:
+      break;
+  }
+  return std::nullopt;
 }
 
 v1::Failure ToFailure(const Error& error) {

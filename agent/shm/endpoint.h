@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "agent/shm/ring.h"
@@ -19,7 +20,8 @@ class Endpoint {
   }
 
   Status Send(const google::protobuf::MessageLite& message, TimePoint deadline);
-  Status Receive(google::protobuf::MessageLite& message, TimePoint deadline);
+  // Waits for the next message, or until the ring is closed.
+  Status Await(google::protobuf::MessageLite& message);
 
  private:
   Endpoint(Ring outgoing, Ring incoming) : outgoing_(outgoing), incoming_(incoming) {}
@@ -30,6 +32,9 @@ class Endpoint {
   std::string sent_bytes_;
   std::string received_bytes_;
 };
+
+// Nothing for a request without a known method.
+std::optional<Channel> ChannelOf(const v1::RankRequest& request);
 
 v1::Failure ToFailure(const Error& error);
 Error FromFailure(const v1::Failure& failure);

@@ -89,6 +89,13 @@ Status Ring::Read(std::string& message, TimePoint deadline) {
   return {};
 }
 
+Status Ring::Await(std::string& message) {
+  constexpr auto kIdleWait = std::chrono::minutes(1);
+  while (!AwaitReadable(After(kIdleWait))) {
+  }
+  return Read(message, Now());
+}
+
 void Ring::Close() {
   state_->closed.store(1);
   state_->has_data.Ring();

@@ -70,6 +70,9 @@ class Ring {
   // kUnavailable once the ring is closed and empty. kDataLoss if a message breaks off.
   Status Read(std::string& message, TimePoint deadline);
 
+  // As Read, for a reader to whom silence is no fault: it waits until the ring is closed.
+  Status Await(std::string& message);
+
   // Wakes both sides. Any thread may call it.
   void Close();
   [[nodiscard]] bool closed() const { return state_->closed.load() != 0; }

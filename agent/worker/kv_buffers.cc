@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "agent/shm/endpoint.h"
-
 namespace tandem::worker {
 
 void KvBuffers::Put(uint64_t sequence, std::string kv) {
@@ -26,20 +24,9 @@ void KvBuffers::Drop(uint64_t sequence) {
   buffers_.erase(sequence);
 }
 
-v1::KvReply KvBuffers::Serve(const v1::KvRequest& request) {
+Result<std::string> KvBuffers::Read(const v1::ReadKv& read) {
   const std::lock_guard lock(mutex_);
-  v1::KvReply reply;
-  const Status status = request.has_write()
-                            ? Write(request.sequence(), request.write())
-                            : Read(request.sequence(), request.read(), *reply.mutable_data());
-  if (!status.ok()) {
-    *reply.mutable_failure() = shm::ToFailure(status.error());
-  }
-  return reply;
-}
-
-Status KvBuffers::Read(uint64_t sequence, const v1::ReadKv& read, std::string& data) {
-  const auto found = buffers_.find(sequence);
+  const auto found = buffers_.find(read.sequence());
   if (found == buffers_.end()) {
     return Error{Code::kUnavailable, "the sequence's KV has been released"};
   }
@@ -48,12 +35,12 @@ Status KvBuffers::Read(uint64_t sequence, const v1::ReadKv& read, std::string& d
     return Error{Code::kInternal, fmt::format("a read of {} bytes at {} is outside the KV's {}",
                                               read.size(), read.offset(), bytes.size())};
   }
-  data.assign(bytes, read.offset(), read.size());
-  return {};
+  return bytes.substr(read.offset(), read.size());
 }
 
-Status KvBuffers::Write(uint64_t sequence, const v1::WriteKv& write) {
-  Buffer& buffer = buffers_[sequence];
+Status KvBuffers::Write(const v1::WriteKv& write) {
+  const std::lock_guard lock(mutex_);
+  Buffer& buffer = buffers_[write.sequence()];
   if (write.offset() != buffer.bytes.size() ||
       write.offset() + write.data().size() > write.total_bytes()) {
     return Error{

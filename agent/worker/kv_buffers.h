@@ -23,16 +23,14 @@ class KvBuffers {
   void Drop(uint64_t sequence);
 
   // For the KV thread.
-  v1::KvReply Serve(const v1::KvRequest& request);
+  Result<std::string> Read(const v1::ReadKv& read);
+  Status Write(const v1::WriteKv& write);
 
  private:
   struct Buffer {
     std::string bytes;
     uint64_t total_bytes = 0;
   };
-
-  Status Read(uint64_t sequence, const v1::ReadKv& read, std::string& data);
-  Status Write(uint64_t sequence, const v1::WriteKv& write);
 
   std::mutex mutex_;
   std::map<uint64_t, Buffer> buffers_;

@@ -1,24 +1,11 @@
 #include <CLI/CLI.hpp>
 
-#include "agent/shm/segment.h"
 #include "agent/worker/llama/llama_backend.h"
 #include "agent/worker/llama/llama_tokenizer.h"
 #include "agent/worker/rank.h"
 #include "common/command_line.h"
 #include "common/exit_code.h"
 #include "common/log.h"
-
-namespace tandem::worker {
-namespace {
-
-Status Serve() {
-  TANDEM_ASSIGN_OR_RETURN(const shm::Segment segment,
-                          shm::Segment::Attach(UniqueFd(shm::kSegmentFd)));
-  return ServeRank(segment, LoadLlamaBackend);
-}
-
-}  // namespace
-}  // namespace tandem::worker
 
 int main(int argc, char** argv) {
   CLI::App app("One rank of Tandem's native engine.", "tandem-worker");
@@ -31,8 +18,9 @@ int main(int argc, char** argv) {
     return *exit_code;
   }
   tandem::log::Init("rank");
-  const tandem::Status status =
-      tokenize ? tandem::worker::ServeLlamaTokenizer(model) : tandem::worker::Serve();
+  const tandem::Status status = tokenize
+                                    ? tandem::worker::ServeLlamaTokenizer(model)
+                                    : tandem::worker::ServeRank(tandem::worker::LoadLlamaBackend);
   if (!status.ok()) {
     tandem::log::Error("{}", status.error().message);
     return tandem::kExitFailure;

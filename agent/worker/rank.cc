@@ -1,138 +1,204 @@
 #include "agent/worker/rank.h"
 
+#include <fmt/core.h>
+
+#include <array>
+#include <atomic>
 #include <future>
 
-#include "agent/shm/endpoint.h"
-#include "agent/worker/cpu_count.h"
+#include "agent/exchange/fan_in.h"
+#include "agent/shm/link.h"
+#include "agent/worker/channels.h"
 #include "agent/worker/prompt_encoder.h"
 #include "agent/worker/step_runner.h"
+#include "common/text.h"
 
 namespace tandem::worker {
 namespace {
 
-// Being idle is no fault, so this wait is simply renewed. The kernel ends us if the agent dies.
-constexpr auto kIdleWait = std::chrono::minutes(1);
-constexpr auto kReplyTimeout = std::chrono::minutes(1);
+using v1::RankReply;
+using v1::RankRequest;
 
-Status AwaitRequest(shm::Endpoint& endpoint, google::protobuf::MessageLite& request) {
-  while (true) {
-    Status status = endpoint.Receive(request, After(kIdleWait));
-    if (status.ok() || status.error().code != Code::kDeadlineExceeded) {
-      return status;
-    }
+// A root has a link to each other rank of its group, and those have one to it.
+Result<std::vector<shm::Link>> AttachLinks(uint32_t place, uint32_t group_size) {
+  std::vector<shm::Link> links;
+  const int count = place == 0 ? static_cast<int>(group_size) - 1 : 1;
+  for (int index = 0; index < count; ++index) {
+    TANDEM_ASSIGN_OR_RETURN(shm::Link link, shm::Link::Attach(UniqueFd(shm::kFirstLinkFd + index)));
+    links.push_back(std::move(link));
   }
+  return links;
 }
-
-// Answers requests until the channel fails, and then closes the others, which ends their threads.
-template <typename Request, typename Reply>
-Status ServeChannel(const shm::Segment& segment, shm::Channel channel,
-                    const std::function<void(const Request&, Reply&)>& answer) {
-  auto endpoint = shm::Endpoint::OfRank(segment, channel);
-  Request request;
-  Reply reply;
-  Status status = AwaitRequest(endpoint, request);
-  while (status.ok()) {
-    reply.Clear();
-    answer(request, reply);
-    status = endpoint.Send(reply, After(kReplyTimeout));
-    if (status.ok()) {
-      status = AwaitRequest(endpoint, request);
-    }
-  }
-  segment.CloseRings();
-  const bool closed_by_peer = status.error().code == Code::kUnavailable;
-  return closed_by_peer ? Status() : status;
-}
-
-// A group of one, whose every sum is its own term.
-class Alone final : public exchange::Exchange {
- public:
-  [[nodiscard]] uint32_t index() const override { return 0; }
-  [[nodiscard]] uint32_t size() const override { return 1; }
-  void BeginStep(uint64_t /*step*/) override {}
-  Status Sum(const exchange::Tensor& /*tensor*/) override { return {}; }
-  void FailStep(const Error& /*reason*/) override {}
-};
 
 class Rank {
  public:
   Rank(const shm::Segment& segment, const BackendLoader& load_backend)
-      : segment_(segment), load_backend_(load_backend) {}
+      : segment_(segment), load_backend_(load_backend), channels_(segment) {}
 
   Status Serve() {
-    const auto answer = [this](const v1::ControlRequest& request, v1::ControlReply& reply) {
-      const Status status = request.has_load_model() ? Load(request.load_model())
-                                                     : Tokenize(request.tokenize(), reply);
-      if (!status.ok()) {
-        *reply.mutable_failure() = shm::ToFailure(status.error());
-      }
+    const auto serve = [this](shm::Channel channel) {
+      Status status = channels_.Serve(channel, [&](const RankRequest& request, RankReply& reply) {
+        return Handle(channel, request, reply);
+      });
+      // Otherwise a step could wait out its timeout for peers that are leaving too.
+      Interrupt();
+      return status;
     };
-    TANDEM_RETURN_IF_ERROR(ServeChannel<v1::ControlRequest, v1::ControlReply>(
-        segment_, shm::Channel::kControl, answer));
-    for (std::future<Status>& thread : threads_) {
+    std::array threads = {std::async(std::launch::async, serve, shm::Channel::kExecute),
+                          std::async(std::launch::async, serve, shm::Channel::kKv),
+                          std::async(std::launch::async, serve, shm::Channel::kRecovery)};
+    // On this thread, because the helpers end with the thread that started them.
+    TANDEM_RETURN_IF_ERROR(serve(shm::Channel::kControl));
+    for (std::future<Status>& thread : threads) {
       TANDEM_RETURN_IF_ERROR(thread.get());
     }
     return {};
   }
 
  private:
-  Status Load(const v1::LoadModel& settings) {
-    if (backend_) {
-      return Error{Code::kFailedPrecondition, "a model is already loaded"};
+  enum class Stage { kEmpty, kLoading, kLoaded, kLinked };
+
+  Status Handle(shm::Channel channel, const RankRequest& request, RankReply& reply) {
+    if (shm::ChannelOf(request) != channel) {
+      return Error{Code::kInternal, "the request does not belong on its channel"};
     }
-    const auto report = [this](float fraction) { segment_.set_load_progress(fraction); };
-    const uint32_t threads = settings.threads() > 0 ? settings.threads() : UsableCpuCount();
-    TANDEM_ASSIGN_OR_RETURN(backend_, load_backend_(settings, {exchange_, threads, report}));
-    if (const Status status = backend_->WarmUp(); !status.ok()) {
-      return status.error().Within("cannot load the model " + settings.path());
+    switch (request.method_case()) {
+      case RankRequest::kStep:
+        return ReportingLoss(request, RunStep(request.step(), *reply.mutable_step()));
+      case RankRequest::kLoadModel:
+        return Load(request.load_model(), *reply.mutable_load_model());
+      case RankRequest::kLinkPeers:
+        reply.mutable_link_peers();
+        return ReportingLoss(request, LinkPeers());
+      case RankRequest::kTokenize:
+        return Tokenize(request.tokenize(), *reply.mutable_tokenize());
+      case RankRequest::kReadKv: {
+        TANDEM_ASSIGN_OR_RETURN(*reply.mutable_read_kv(), buffers_.Read(request.read_kv()));
+        return {};
+      }
+      case RankRequest::kWriteKv:
+        reply.mutable_write_kv();
+        return buffers_.Write(request.write_kv());
+      case RankRequest::kInterrupt:
+        *reply.mutable_interrupt() = Interrupt();
+        return {};
+      case RankRequest::METHOD_NOT_SET:
+        break;
     }
-    settings_ = settings;
-    if (settings.tokenizes()) {
-      encoder_.emplace(backend_->vocabulary(), settings.max_seq_len());
-      TANDEM_RETURN_IF_ERROR(encoder_->Start());
+    return Error{Code::kInternal, "this rank does not know the request's method"};
+  }
+
+  Status Expect(Stage stage, std::string_view method) const {
+    if (stage_ != stage) {
+      return Error{Code::kFailedPrecondition, fmt::format("{} came out of turn", method)};
     }
-    threads_.push_back(std::async(std::launch::async, [this] { return ServeSteps(); }));
-    threads_.push_back(std::async(std::launch::async, [this] { return ServeKv(); }));
     return {};
   }
 
-  Status Tokenize(const v1::Prompt& prompt, v1::ControlReply& reply) {
+  Status Load(const v1::LoadModel& settings, v1::ModelShare& share) {
+    TANDEM_RETURN_IF_ERROR(Expect(Stage::kEmpty, "load_model"));
+    const shm::RankIdentity identity = segment_.identity();
+    const uint32_t group_size = std::max(1U, settings.tp());
+    const uint32_t place = identity.rank % group_size;
+    TANDEM_ASSIGN_OR_RETURN(std::vector<shm::Link> links, AttachLinks(place, group_size));
+    const exchange::FanIn::Options options{
+        .first_rank = identity.rank - place,
+        .index = place,
+        .size = group_size,
+        .timeout = std::chrono::seconds(settings.hang_timeout_seconds())};
+    exchange_.emplace(options, std::move(links));
+    stage_ = Stage::kLoading;
+
+    const auto report = [this](float fraction) { segment_.set_load_progress(fraction); };
+    TANDEM_ASSIGN_OR_RETURN(backend_,
+                            load_backend_(settings, {*exchange_, identity.threads, report}));
+    if (settings.tokenizes() && place == 0) {
+      encoder_.emplace(backend_->vocabulary(), settings.max_seq_len());
+      TANDEM_RETURN_IF_ERROR(encoder_->Start());
+    }
+    runner_.emplace(*backend_, *exchange_, buffers_, settings);
+    model_path_ = settings.path();
+    share = backend_->share();
+    stage_ = Stage::kLoaded;
+    return {};
+  }
+
+  Status LinkPeers() {
+    TANDEM_RETURN_IF_ERROR(Expect(Stage::kLoaded, "link_peers"));
+    exchange_->BeginStep(0);
+    std::array<float, 1> greeting = {1};
+    TANDEM_RETURN_IF_ERROR(exchange_->Sum({.name = "greeting", .values = greeting}));
+    if (const Status status = backend_->WarmUp(); !status.ok()) {
+      exchange_->FailStep(status.error());
+      return status.error().Within("cannot load the model " + model_path_);
+    }
+    stage_ = Stage::kLinked;
+    return {};
+  }
+
+  Status RunStep(const v1::Step& step, v1::StepResult& result) {
+    TANDEM_RETURN_IF_ERROR(Expect(Stage::kLinked, "step"));
+    runner_->Run(step, result);
+    return {};
+  }
+
+  Status Tokenize(const v1::Prompt& prompt, v1::TokenIds& result) {
     if (!encoder_) {
       return Error{Code::kFailedPrecondition, "this rank has loaded no tokenizer"};
     }
     TANDEM_ASSIGN_OR_RETURN(const std::vector<int32_t> tokens, encoder_->Encode(prompt));
-    reply.mutable_tokens()->mutable_ids()->Add(tokens.begin(), tokens.end());
+    result.mutable_ids()->Add(tokens.begin(), tokens.end());
     return {};
   }
 
-  Status ServeSteps() {
-    StepRunner runner(*backend_, exchange_, buffers_, settings_);
-    return ServeChannel<v1::Step, v1::StepResult>(
-        segment_, shm::Channel::kExecute,
-        [&](const v1::Step& step, v1::StepResult& result) { runner.Run(step, result); });
+  v1::Position Interrupt() {
+    v1::Position result;
+    if (stage_ == Stage::kEmpty) {
+      return result;
+    }
+    const exchange::FanIn::Position position = exchange_->position();
+    result.set_step(position.step);
+    if (position.awaited_rank) {
+      result.set_awaited_rank(*position.awaited_rank);
+    }
+    exchange_->Shutdown();
+    return result;
   }
 
-  Status ServeKv() {
-    return ServeChannel<v1::KvRequest, v1::KvReply>(
-        segment_, shm::Channel::kKv,
-        [&](const v1::KvRequest& request, v1::KvReply& reply) { reply = buffers_.Serve(request); });
+  // A lost peer ends more than this request, so it also goes on the error channel.
+  Status ReportingLoss(const RankRequest& request, const Status& status) {
+    const auto loss = stage_ == Stage::kEmpty ? std::nullopt : exchange_->loss();
+    if (!loss) {
+      return status;
+    }
+    v1::Fault fault;
+    fault.mutable_ranks()->Add(loss->ranks.begin(), loss->ranks.end());
+    fault.set_message(ToValidUtf8(loss->message));
+    fault.set_request_id(request.id());
+    channels_.Report(fault);
+    return Error{Code::kUnavailable, loss->message};
   }
 
   const shm::Segment& segment_;
   const BackendLoader& load_backend_;
-  // Set once, by the control thread, before the other two start.
-  v1::LoadModel settings_;
-  Alone exchange_;
+  Channels channels_;
+  KvBuffers buffers_;
+
+  // The control thread makes the rest, and advances the stage to show it to the others: the
+  // exchange from kLoading on, and the runner, which the execute thread takes over, at kLinked.
+  std::atomic<Stage> stage_ = Stage::kEmpty;
+  std::optional<exchange::FanIn> exchange_;
   std::unique_ptr<Backend> backend_;
   std::optional<PromptEncoder> encoder_;
-  KvBuffers buffers_;
-  // Last, so that they are joined before what they use is destroyed.
-  std::vector<std::future<Status>> threads_;
+  std::optional<StepRunner> runner_;
+  std::string model_path_;
 };
 
 }  // namespace
 
-Status ServeRank(const shm::Segment& segment, const BackendLoader& load_backend) {
+Status ServeRank(const BackendLoader& load_backend) {
+  TANDEM_ASSIGN_OR_RETURN(const shm::Segment segment,
+                          shm::Segment::Attach(UniqueFd(shm::kSegmentFd)));
   return Rank(segment, load_backend).Serve();
 }
 

@@ -98,22 +98,21 @@ struct Rank {
   }
 
   Result<std::string> ReadKv(uint64_t sequence, uint64_t offset, uint32_t size) {
-    v1::KvRequest request;
-    request.set_sequence(sequence);
-    request.mutable_read()->set_offset(offset);
-    request.mutable_read()->set_size(size);
-    const v1::KvReply reply = buffers.Serve(request);
-    return reply.has_failure() ? Result<std::string>(Error{}) : reply.data();
+    v1::ReadKv read;
+    read.set_sequence(sequence);
+    read.set_offset(offset);
+    read.set_size(size);
+    return buffers.Read(read);
   }
 
   void WriteKv(uint64_t sequence, const std::string& data, uint64_t total_bytes,
                uint64_t offset = 0) {
-    v1::KvRequest request;
-    request.set_sequence(sequence);
-    request.mutable_write()->set_offset(offset);
-    request.mutable_write()->set_total_bytes(total_bytes);
-    request.mutable_write()->set_data(data);
-    EXPECT_FALSE(buffers.Serve(request).has_failure());
+    v1::WriteKv write;
+    write.set_sequence(sequence);
+    write.set_offset(offset);
+    write.set_total_bytes(total_bytes);
+    write.set_data(data);
+    EXPECT_TRUE(buffers.Write(write).ok());
   }
 
   SummingBackend backend;

@@ -1,4 +1,4 @@
-"""Looks at an agent's rank, and holds it still."""
+"""Looks at an agent's ranks, and holds them still."""
 
 import json
 import os
@@ -6,18 +6,35 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from harness.local import LocalDeployment, Member
 from harness.wait import wait_for
 
 ADMITTED = "tandem_agent_admitted_sequences"
 QUEUED = "tandem_agent_queued_sequences"
+RESERVED = "tandem_agent_kv_reserved_tokens"
 GENERATED = "tandem_agent_generated_tokens_total"
 LEASES = "tandem_agent_kv_leases"
 
 
-def rank_pid(agent: Member) -> int:
-    return int(json.loads(agent.get("/status"))["ranks"][0]["pid"])
+def status_of(agent: Member) -> dict[str, Any]:
+    return dict(json.loads(agent.get("/status")))
+
+
+def rank_pid(leader: Member, rank: int = 0) -> int:
+    return int(status_of(leader)["ranks"][rank]["pid"])
+
+
+def shared_memory(pid: int) -> dict[int, int]:
+    """The bytes of each segment and link that a process has mapped, by inode."""
+    sizes = {}
+    for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+        if "/memfd:tandem-rank" in line or "/memfd:tandem-link" in line:
+            addresses, _, _, _, inode, *_ = line.split()
+            start, end = (int(address, 16) for address in addresses.split("-"))
+            sizes[int(inode)] = end - start
+    return sizes
 
 
 def is_running(pid: int) -> bool:
@@ -28,9 +45,9 @@ def is_running(pid: int) -> bool:
 
 
 @contextmanager
-def frozen_rank(agent: Member) -> Iterator[None]:
+def frozen_rank(leader: Member, rank: int = 0) -> Iterator[None]:
     """Stops the rank, so that requests stay where they are for as long as a test needs."""
-    pid = rank_pid(agent)
+    pid = rank_pid(leader, rank)
     os.kill(pid, signal.SIGSTOP)
     try:
         wait_for("the rank to stop", lambda: _state(pid) == "T")
@@ -47,7 +64,7 @@ def wait_for_metric(member: Member, sample: str, value: float) -> None:
 def wait_until_idle(deployment: LocalDeployment) -> None:
     """Waits until no agent holds anything for any request."""
     for agent in deployment.members("prefill") + deployment.members("decode"):
-        for sample in (QUEUED, ADMITTED, LEASES):
+        for sample in (QUEUED, ADMITTED, RESERVED, LEASES):
             wait_for_metric(agent, sample, 0)
 
 

@@ -1,44 +1,46 @@
 #include "agent/engine/native/execution_loop.h"
 
 #include "agent/engine/native/call_wait.h"
+#include "agent/executor/fold.h"
 #include "agent/shm/endpoint.h"
 
 namespace tandem::agent {
 namespace {
 
-constexpr uint64_t kStepsInFlight = 2;
-// The ring has room for every step in flight, so a submit waits only on a broken rank.
-constexpr auto kSubmitTimeout = std::chrono::seconds(10);
-// A full batch of a large model takes minutes on a CPU.
-constexpr auto kStepTimeout = std::chrono::minutes(10);
-// The OpenAI clients give up after ten minutes.
-constexpr auto kQueueTimeout = std::chrono::minutes(10);
+constexpr size_t kStepsInFlight = 2;
+// A full batch of a large model takes minutes on a CPU, and a step also waits for those before it.
+constexpr auto kStepTimeout = std::chrono::minutes(10) * kStepsInFlight;
 // A prompt's first token may come after the steps of every other admitted prompt.
 constexpr auto kTokenTimeout = std::chrono::minutes(30);
-// A slow reader's backlog, with candidates, could otherwise pass gRPC's 4 MiB limit on a message.
+// A slow reader's backlog, with candidates, could otherwise pass the limit on a message.
 constexpr int kMaxTokensPerOutput = 256;
 
 }  // namespace
 
+ExecutionLoop::Sequence::Sequence(ExecutionLoop& loop, const Call& call, SequenceId id,
+                                  uint32_t slot)
+    : loop_(loop), call_(call), id_(id), slot_(slot) {
+  const std::lock_guard lock(loop_.mutex_);
+  loop_.sequences_[id_] = this;
+  failure_ = loop_.stopped_;
+}
+
 ExecutionLoop::Sequence::~Sequence() {
   const std::lock_guard lock(loop_.mutex_);
   loop_.sequences_.erase(id_);
-  if (const auto successor = loop_.scheduler_.Remove(id_)) {
-    loop_.sequences_.at(*successor)->changed_.notify_one();
-  }
-  loop_.PublishCounts();
+  loop_.scheduler_.Release(id_, slot_);
   loop_.SubmitSteps();
 }
 
 void ExecutionLoop::Sequence::StartPrompt(PromptWork work) {
   const std::lock_guard lock(loop_.mutex_);
-  loop_.scheduler_.StartPrompt(id_, std::move(work));
+  loop_.scheduler_.StartPrompt(id_, slot_, std::move(work));
   loop_.SubmitSteps();
 }
 
 void ExecutionLoop::Sequence::StartDecode(const v1::Resume& resume) {
   const std::lock_guard lock(loop_.mutex_);
-  loop_.scheduler_.StartDecode(id_, resume);
+  loop_.scheduler_.StartDecode(id_, slot_, resume);
   loop_.SubmitSteps();
 }
 
@@ -60,67 +62,48 @@ Result<Progress> ExecutionLoop::Sequence::AwaitProgress() {
   return progress;
 }
 
-ExecutionLoop::ExecutionLoop(Executor& executor, const SchedulerLimits& limits,
+ExecutionLoop::ExecutionLoop(Executor& executor, RankRange ranks, uint32_t max_batch_tokens,
                              const NativeMetrics& metrics)
-    : executor_(executor), metrics_(metrics), scheduler_(limits) {}
-
-Result<std::unique_ptr<ExecutionLoop::Sequence>> ExecutionLoop::Admit(const Call& call) {
-  // Made before the lock, because its destructor takes that too.
-  std::unique_ptr<Sequence> sequence(new Sequence(*this, call));
-  std::unique_lock lock(mutex_);
-  if (stopped_) {
-    return *stopped_;
-  }
-  sequence->id_ = ++last_id_;
-  TANDEM_RETURN_IF_ERROR(scheduler_.Add(sequence->id_));
-  sequences_[sequence->id_] = sequence.get();
-  PublishCounts();
-  const auto decided = [&] { return scheduler_.HasSlot(sequence->id_) || stopped_; };
-  TANDEM_RETURN_IF_ERROR(
-      WaitOnBehalfOf(call, "a free slot", kQueueTimeout, sequence->changed_, lock, decided));
-  if (stopped_) {
-    return *stopped_;
-  }
-  return sequence;
-}
+    : executor_(executor), ranks_(ranks), metrics_(metrics), scheduler_(max_batch_tokens) {}
 
 Error ExecutionLoop::Run() {
-  v1::StepResult result;
   while (true) {
-    if (const Status status = CollectOneStep(result); !status.ok()) {
-      return Stop(status.error());
+    if (const Status status = CollectOneStep(); !status.ok()) {
+      return Stop({Code::kUnavailable, status.error().message});
     }
   }
 }
 
 Error ExecutionLoop::Stop(const Error& reason) {
   const std::lock_guard lock(mutex_);
-  FailAll(reason);
-  return *stopped_;
-}
-
-Status ExecutionLoop::CollectOneStep(v1::StepResult& result) {
-  std::unique_lock lock(mutex_);
-  step_submitted_.wait(lock, [this] { return steps_submitted_ > steps_collected_ || stopped_; });
   if (stopped_) {
     return *stopped_;
   }
-  const uint64_t expected = steps_collected_ + 1;
+  stopped_ = reason;
+  for (const auto& [id, sequence] : sequences_) {
+    sequence->failure_ = reason;
+    sequence->changed_.notify_one();
+  }
+  step_submitted_.notify_one();
+  return reason;
+}
+
+Status ExecutionLoop::CollectOneStep() {
+  std::unique_lock lock(mutex_);
+  step_submitted_.wait(lock, [this] { return !in_flight_.empty() || stopped_; });
+  if (stopped_) {
+    return *stopped_;
+  }
+  Executor::Pending& oldest = *in_flight_.front();
   lock.unlock();
-  if (const Status status = executor_.Collect(result, kStepTimeout); !status.ok()) {
-    return Error{Code::kUnavailable, fmt::format("rank 0 did not finish step {}: {}", expected,
-                                                 status.error().message)};
-  }
-  if (result.number() != expected) {
-    return Error{Code::kUnavailable,
-                 fmt::format("rank 0 answered step {} instead of {}", result.number(), expected)};
-  }
+  TANDEM_ASSIGN_OR_RETURN(Replies replies, oldest.Wait());
+  v1::StepResult result = FoldStep(ranks_, std::move(replies));
   metrics_.prompt_tokens.Increment(result.prompt_tokens());
   if (result.sequences_size() > 0) {
     metrics_.batch_sequences.Observe(result.sequences_size());
   }
   lock.lock();
-  steps_collected_ = expected;
+  in_flight_.pop_front();
   for (v1::SequenceResult& sequence : *result.mutable_sequences()) {
     Deliver(sequence);
   }
@@ -129,14 +112,9 @@ Status ExecutionLoop::CollectOneStep(v1::StepResult& result) {
 }
 
 void ExecutionLoop::SubmitSteps() {
-  while (!stopped_ && steps_submitted_ - steps_collected_ < kStepsInFlight &&
-         scheduler_.NextStep(step_)) {
-    if (const Status status = executor_.Submit(step_, kSubmitTimeout); !status.ok()) {
-      FailAll({Code::kUnavailable, fmt::format("rank 0 did not take step {}: {}", step_.number(),
-                                               status.error().message)});
-      return;
-    }
-    ++steps_submitted_;
+  while (!stopped_ && in_flight_.size() < kStepsInFlight &&
+         scheduler_.NextStep(*request_.mutable_step())) {
+    in_flight_.push_back(executor_.Start(ranks_, request_, kStepTimeout));
     step_submitted_.notify_one();
   }
 }
@@ -145,12 +123,16 @@ void ExecutionLoop::Deliver(v1::SequenceResult& result) {
   if (result.has_token()) {
     metrics_.generated_tokens.Increment();
   }
-  // A sequence may have left while its step was in flight.
+  // A sequence may have left, or failed, while its step was in flight.
   const auto found = sequences_.find(result.sequence());
-  if (found == sequences_.end()) {
+  if (found == sequences_.end() || found->second->failure_) {
     return;
   }
   Sequence& sequence = *found->second;
+  if (!result.has_token() && !result.has_failure()) {
+    *result.mutable_failure() = shm::ToFailure(
+        {Code::kDataLoss, fmt::format("rank {} gave a result without a token", ranks_.first)});
+  }
   if (result.has_failure() || result.finish_reason() != v1::FINISH_REASON_NONE) {
     scheduler_.Finish(result.sequence());
   }
@@ -160,23 +142,6 @@ void ExecutionLoop::Deliver(v1::SequenceResult& result) {
     sequence.unread_.push_back(std::move(result));
   }
   sequence.changed_.notify_one();
-}
-
-void ExecutionLoop::FailAll(const Error& reason) {
-  if (stopped_) {
-    return;
-  }
-  stopped_ = reason;
-  for (const auto& [id, sequence] : sequences_) {
-    sequence->failure_ = reason;
-    sequence->changed_.notify_one();
-  }
-  step_submitted_.notify_one();
-}
-
-void ExecutionLoop::PublishCounts() {
-  metrics_.queued_sequences.Set(scheduler_.queued());
-  metrics_.admitted_sequences.Set(scheduler_.admitted());
 }
 
 }  // namespace tandem::agent

@@ -14,28 +14,28 @@
 
 namespace tandem::agent {
 
-// What the rank has produced for a sequence since its owner last looked.
+// What the ranks have produced for a sequence since its owner last looked.
 struct Progress {
   v1::Output output;
-  // After a prompt: the size of the KV that the rank keeps for it.
+  // After a prompt: the size of the KV that the ranks keep for it, together.
   uint64_t kv_bytes = 0;
 };
 
-// Feeds the scheduler's steps to the rank and hands the results to the sequences' owners.
+// Feeds one group's steps to its ranks and hands the results to the sequences' owners.
 //
-// Two steps are kept in flight, so the rank finds the next one waiting when it ends the current.
+// Two steps are kept in flight, so the ranks find the next one waiting when they end the current.
 // Whichever thread makes a step possible submits it; the thread in Run only collects.
 class ExecutionLoop {
  public:
   // A sequence's place in the loop, used by the thread that serves its call. Destroying it frees
-  // the slot and whatever the rank holds for the sequence.
+  // whatever the ranks hold for the sequence, and must come before its slot is given away.
   class Sequence {
    public:
+    // The loop and the call must outlive this.
+    Sequence(ExecutionLoop& loop, const Call& call, SequenceId id, uint32_t slot);
     Sequence(const Sequence&) = delete;
     Sequence& operator=(const Sequence&) = delete;
     ~Sequence();
-
-    [[nodiscard]] SequenceId id() const { return id_; }
 
     void StartPrompt(PromptWork work);
     void StartDecode(const v1::Resume& resume);
@@ -46,49 +46,45 @@ class ExecutionLoop {
    private:
     friend class ExecutionLoop;
 
-    Sequence(ExecutionLoop& loop, const Call& call) : loop_(loop), call_(call) {}
-
     ExecutionLoop& loop_;
     const Call& call_;
-    SequenceId id_ = 0;
+    const SequenceId id_;
+    const uint32_t slot_;
     // Guarded by the loop's mutex. The unread tokens are bounded by the sequence's length.
     std::condition_variable changed_;
     std::deque<v1::SequenceResult> unread_;
     std::optional<Error> failure_;
   };
 
-  ExecutionLoop(Executor& executor, const SchedulerLimits& limits, const NativeMetrics& metrics);
+  // The executor and the metrics must outlive this.
+  ExecutionLoop(Executor& executor, RankRange ranks, uint32_t max_batch_tokens,
+                const NativeMetrics& metrics);
 
-  // Waits for a slot on behalf of `call`, which must outlive the sequence.
-  Result<std::unique_ptr<Sequence>> Admit(const Call& call);
-
-  // Collects results until the rank is lost or Stop is called, and returns why it ended.
+  // Collects results until a step fails or Stop is called, and returns why it ended. A step that is
+  // being waited for ends when the executor is closed.
   Error Run();
 
   // Fails every sequence, present and future. The first reason stays, and is returned.
   Error Stop(const Error& reason);
 
  private:
-  Status CollectOneStep(v1::StepResult& result);
+  Status CollectOneStep();
 
   // These need `mutex_` held.
   void SubmitSteps();
   void Deliver(v1::SequenceResult& result);
-  void FailAll(const Error& reason);
-  void PublishCounts();
 
   Executor& executor_;
-  NativeMetrics metrics_;
+  const RankRange ranks_;
+  const NativeMetrics& metrics_;
 
   std::mutex mutex_;
   std::condition_variable step_submitted_;
   Scheduler scheduler_;
-  // The sequences that the scheduler knows.
   std::unordered_map<SequenceId, Sequence*> sequences_;
-  SequenceId last_id_ = 0;
-  v1::Step step_;
-  uint64_t steps_submitted_ = 0;
-  uint64_t steps_collected_ = 0;
+  v1::RankRequest request_;
+  // Oldest first. Only the thread in Run removes one.
+  std::deque<std::unique_ptr<Executor::Pending>> in_flight_;
   std::optional<Error> stopped_;
 };
 

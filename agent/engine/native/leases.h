@@ -8,13 +8,14 @@
 #include <string>
 
 #include "agent/engine/engine.h"
-#include "agent/engine/native/scheduler.h"
+#include "agent/engine/native/admission.h"
 
 namespace tandem::agent {
 
 struct LeasedKv {
   SequenceId sequence = 0;
   uint64_t bytes = 0;
+  uint32_t group = 0;
 };
 
 // The prompts whose KV prefill keeps until decode has pulled it. Any thread may use it.

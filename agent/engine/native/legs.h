@@ -1,40 +1,49 @@
 #pragma once
 
+#include <atomic>
+#include <memory>
+#include <vector>
+
 #include "agent/engine/engine.h"
-#include "agent/engine/native/execution_loop.h"
 #include "agent/engine/native/leases.h"
+#include "agent/engine/native/lobby.h"
 #include "agent/engine/native/metrics.h"
-#include "agent/executor/executor.h"
+#include "agent/engine/native/rank_group.h"
 #include "proto/config.pb.h"
 
 namespace tandem::agent {
 
+using RankGroups = std::vector<std::unique_ptr<RankGroup>>;
+
 // A request's course through the native engine: its prefill leg, the KV transfer, its decode leg.
-// Each method runs on its call's thread. The constructor's arguments must outlive this.
+// Each method runs on its call's thread.
 class NativeLegs {
  public:
-  NativeLegs(const v1::AgentConfig& config, Executor& executor, ExecutionLoop& loop,
-             const NativeMetrics& metrics);
+  // The configuration and the metrics must outlive this.
+  NativeLegs(const v1::AgentConfig& config, RankGroups groups, const NativeMetrics& metrics);
+
+  [[nodiscard]] const RankGroups& groups() const { return groups_; }
 
   Status ServePrefill(const v1::PrefillRequest& request, ReplyStream<v1::PrefillResult>& leg);
   Status ServeKv(const v1::PullKvRequest& request, ReplyStream<v1::KvChunk>& peer);
   Status ServeDecode(DecodeLeg& leg);
 
+  // Fails every sequence, running, waiting or yet to come.
+  void Stop(const Error& reason);
+
  private:
   Result<PromptWork> PreparePrompt(const v1::PrefillRequest& request);
-  Result<v1::NativeTicket> ReadTicket(const v1::Handoff& handoff) const;
+  Result<v1::NativeTicket> ReadTicket(const v1::Handoff& handoff, const RankGroup& group) const;
   Status ImportKv(DecodeLeg& leg, const std::string& address, const v1::NativeTicket& ticket,
-                  SequenceId sequence);
-
-  // Turns both kinds of failure into an error, and stops the loop if the rank is lost.
-  template <typename Reply>
-  Result<Reply> Checked(std::string_view call, Result<Reply> reply);
+                  RankGroup& group, SequenceId sequence);
 
   const v1::AgentConfig& config_;
-  Executor& executor_;
-  ExecutionLoop& loop_;
-  NativeMetrics metrics_;
+  const RankGroups groups_;
+  const NativeMetrics& metrics_;
+  Lobby lobby_;
   Leases leases_;
+  // A prompt's length decides its group, so any group tokenizes it, in turn.
+  std::atomic<size_t> prompts_tokenized_ = 0;
 };
 
 }  // namespace tandem::agent

@@ -3,43 +3,14 @@
 #include <gmock/gmock.h>
 
 #include "agent/engine/native/kv_chunks.h"
+#include "agent/engine/native/rank_commands.h"
+#include "agent/executor/testing/scripted_ranks.h"
+#include "agent/shm/endpoint.h"
 
 namespace tandem::agent {
 namespace {
 
 using testing::HasSubstr;
-
-// Takes KV and steps, and computes nothing.
-class RecordingExecutor final : public Executor {
- public:
-  Result<v1::ControlReply> Control(const v1::ControlRequest& /*request*/,
-                                   Duration /*timeout*/) override {
-    return v1::ControlReply();
-  }
-  Result<v1::KvReply> Kv(const v1::KvRequest& request, Duration /*timeout*/) override {
-    kv += request.write().data();
-    return v1::KvReply();
-  }
-  Status Submit(const v1::Step& step, Duration /*timeout*/) override {
-    steps.push_back(step);
-    return {};
-  }
-  Status Collect(v1::StepResult& result, Duration /*timeout*/) override {
-    if (collected == results) {
-      return Error{Code::kDeadlineExceeded, "no result"};
-    }
-    result.Clear();
-    result.set_number(++collected);
-    result.add_sequences()->set_sequence(1);
-    return {};
-  }
-
-  // How many steps give the first sequence a token.
-  int results = 0;
-  int collected = 0;
-  std::string kv;
-  std::vector<v1::Step> steps;
-};
 
 // A router that hands over `ticket` and then leaves, and a prefill that sends `chunks`.
 class ScriptedLeg final : public DecodeLeg {
@@ -65,49 +36,117 @@ class ScriptedLeg final : public DecodeLeg {
   std::vector<v1::KvChunk> chunks = {MakeKvChunk(0, "abcd"), MakeKvChunk(4, "ef")};
 };
 
+v1::ModelShare Share(uint32_t first_part, uint32_t parts) {
+  v1::ModelShare share;
+  share.set_first_kv_part(first_part);
+  share.set_kv_parts(parts);
+  share.set_total_kv_parts(3);
+  return share;
+}
+
+// A group of two ranks, which hold one and two of three KV parts. They take KV and steps, and
+// compute nothing.
 class DecodeLegTest : public testing::Test {
  protected:
   DecodeLegTest() {
     config_.set_revision("new");
+    config_.set_max_seq_len(16);
+    config_.set_hang_timeout_seconds(60);
+    config_.mutable_native()->set_tp(2);
+    config_.mutable_native()->set_max_batch_size(1);
+    config_.mutable_native()->set_max_batch_tokens(1);
     leg_.ticket.set_revision("new");
     leg_.ticket.set_kv_bytes(6);
+    leg_.ticket.set_kv_parts(3);
+    const std::array shares = {Share(0, 1), Share(1, 2)};
+    legs_.emplace(config_, *FormGroups(config_, executor_, shares, metrics_), metrics_);
+  }
+
+  void Answer(uint32_t rank, const v1::RankRequest& request, v1::RankReply& reply) {
+    if (request.has_write_kv()) {
+      kv_[rank] += request.write_kv().data();
+      reply.mutable_write_kv();
+    } else if (request.step().number() > steps_that_work_) {
+      *reply.mutable_failure() = shm::ToFailure({Code::kInternal, "no result"});
+    } else if (rank == 0) {
+      v1::SequenceResult& result = *reply.mutable_step()->add_sequences();
+      result.set_sequence(1);
+      result.mutable_token();
+    } else {
+      reply.mutable_step();
+    }
+  }
+
+  std::vector<v1::Step> Steps() {
+    std::vector<v1::Step> steps;
+    for (const v1::RankRequest& request : ranks_.requests()) {
+      if (request.has_step()) {
+        steps.push_back(request.step());
+      }
+    }
+    return steps;
   }
 
   // The error, having checked that nothing was generated and that the slot is free again.
   std::string Refusal() {
-    const Status status = legs_.ServeDecode(leg_);
-    for (const v1::Step& step : executor_.steps) {
+    const Status status = legs_->ServeDecode(leg_);
+    for (const v1::Step& step : Steps()) {
       EXPECT_EQ(step.resumes_size(), 0);
     }
     EXPECT_EQ(metrics_.admitted_sequences.Value(), 0);
     return status.error().message;
   }
 
+  ExecutionLoop& loop() { return legs_->groups().front()->loop(); }
+
   v1::AgentConfig config_;
   prometheus::Registry registry_;
-  NativeMetrics metrics_ = NativeMetrics::Register(registry_);
-  RecordingExecutor executor_;
-  ExecutionLoop loop_{executor_, {}, metrics_};
-  NativeLegs legs_{config_, executor_, loop_, metrics_};
+  NativeMetrics metrics_ = NativeMetrics::Register(registry_, {.group_size = 2});
+  uint64_t steps_that_work_ = 0;
+  std::array<std::string, 2> kv_;
+  Executor executor_;
+  ScriptedRanks ranks_{executor_, {0, 2}, std::bind_front(&DecodeLegTest::Answer, this)};
+  std::optional<NativeLegs> legs_;
   ScriptedLeg leg_;
 };
 
+TEST_F(DecodeLegTest, CutsTheKvForItsRanksWhereverTheChunksEnd) {
+  EXPECT_EQ(legs_->ServeDecode(leg_).error().code, Code::kCancelled);
+  EXPECT_THAT(kv_, testing::ElementsAre("ab", "cdef"));
+}
+
 TEST_F(DecodeLegTest, QueuesASecondStepBeforeTheFirstHasAResult) {
-  EXPECT_EQ(legs_.ServeDecode(leg_).error().code, Code::kCancelled);
-  EXPECT_EQ(executor_.kv, "abcdef");
-  ASSERT_EQ(executor_.steps.size(), 2);
-  EXPECT_EQ(executor_.steps[0].resumes_size(), 1);
-  EXPECT_EQ(loop_.Run().message, "rank 0 did not finish step 1: no result");
+  EXPECT_EQ(legs_->ServeDecode(leg_).error().code, Code::kCancelled);
+  ASSERT_EQ(Steps().size(), 2);
+  EXPECT_EQ(Steps()[0].resumes_size(), 1);
+  EXPECT_EQ(loop().Run().message, "ranks 0-1: no result");
 }
 
 TEST_F(DecodeLegTest, ASlowReaderGetsItsBacklogInPartsAndThenTheFailure) {
-  executor_.results = 300;
-  const auto sequence = *loop_.Admit(leg_);
-  sequence->StartDecode({});
-  loop_.Run();
-  EXPECT_EQ(sequence->AwaitProgress()->output.tokens_size(), 256);
-  EXPECT_EQ(sequence->AwaitProgress()->output.tokens_size(), 44);
-  EXPECT_THAT(sequence->AwaitProgress().error().message, HasSubstr("did not finish step 301"));
+  steps_that_work_ = 300;
+  ExecutionLoop::Sequence sequence(loop(), leg_, 1, 0);
+  sequence.StartDecode({});
+  loop().Run();
+  EXPECT_EQ(sequence.AwaitProgress()->output.tokens_size(), 256);
+  EXPECT_EQ(sequence.AwaitProgress()->output.tokens_size(), 44);
+  EXPECT_THAT(sequence.AwaitProgress().error().message, HasSubstr("no result"));
+}
+
+TEST_F(DecodeLegTest, RefusesKvOfOtherParts) {
+  leg_.ticket.set_kv_parts(1);
+  EXPECT_THAT(Refusal(), HasSubstr("has 1 parts, and this instance's model has 3"));
+}
+
+TEST_F(DecodeLegTest, RefusesKvThatDoesNotDivideIntoItsParts) {
+  leg_.ticket.set_kv_bytes(7);
+  EXPECT_THAT(Refusal(), HasSubstr("7 bytes does not divide into 3 equal parts"));
+}
+
+TEST_F(DecodeLegTest, RefusesRanksThatDoNotHoldEachPartOnce) {
+  for (const v1::ModelShare& second : {Share(0, 3), Share(2, 1), Share(1, 1), Share(1, 0)}) {
+    const std::array shares = {Share(0, 1), second};
+    EXPECT_THAT(KvLayout::Of({4, 2}, shares).error().message, HasSubstr("rank 5 holds"));
+  }
 }
 
 TEST_F(DecodeLegTest, RefusesKvOfAnotherRevision) {
@@ -136,7 +175,7 @@ TEST_F(DecodeLegTest, RefusesMoreThanWasAnnounced) {
 }
 
 TEST_F(DecodeLegTest, FailsAtOnceWhenTheRankIsLost) {
-  loop_.Stop({Code::kUnavailable, "rank 0 was killed by SIGKILL"});
+  legs_->Stop({Code::kUnavailable, "rank 0 was killed by SIGKILL"});
   EXPECT_EQ(Refusal(), "rank 0 was killed by SIGKILL");
 }
 

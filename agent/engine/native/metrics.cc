@@ -1,8 +1,22 @@
 #include "agent/engine/native/metrics.h"
 
 namespace tandem::agent {
+namespace {
 
-NativeMetrics NativeMetrics::Register(prometheus::Registry& registry) {
+// One series for each of the label's values from 0 to `count` - 1.
+template <typename Series>
+std::vector<Series*> Numbered(prometheus::Family<Series>& family, const char* label,
+                              uint32_t count) {
+  std::vector<Series*> series;
+  for (uint32_t number = 0; number < count; ++number) {
+    series.push_back(&family.Add({{label, std::to_string(number)}}));
+  }
+  return series;
+}
+
+}  // namespace
+
+NativeMetrics NativeMetrics::Register(prometheus::Registry& registry, const Topology& topology) {
   const auto counter = [&](const char* name, const char* help) -> auto& {
     return prometheus::BuildCounter().Name(name).Help(help).Register(registry).Add({});
   };
@@ -14,11 +28,19 @@ NativeMetrics NativeMetrics::Register(prometheus::Registry& registry) {
                       .Help("Sequences that got a token in one step.")
                       .Register(registry);
   const prometheus::Histogram::BucketBoundaries batch_sizes = {1, 2, 4, 8, 16, 32, 64, 128};
+  auto& rank_up = prometheus::BuildGauge()
+                      .Name("tandem_agent_rank_up")
+                      .Help("1 from when the instance has loaded until the rank is lost.")
+                      .Register(registry);
+  auto& group_requests = prometheus::BuildCounter()
+                             .Name("tandem_agent_dp_requests_total")
+                             .Help("Requests that a data-parallel rank was given.")
+                             .Register(registry);
   return {
       .prompt_tokens = counter("tandem_agent_prompt_tokens_total",
-                               "Prompt tokens that the rank ran through the model."),
+                               "Prompt tokens that the ranks ran through the model."),
       .generated_tokens =
-          counter("tandem_agent_generated_tokens_total", "Tokens that the rank sampled."),
+          counter("tandem_agent_generated_tokens_total", "Tokens that the ranks sampled."),
       .imported_tokens = counter("tandem_agent_kv_imported_tokens_total",
                                  "Prompt tokens whose KV was pulled from prefill."),
       .kv_bytes_sent = counter("tandem_agent_kv_sent_bytes_total", "KV sent to decode."),
@@ -28,8 +50,12 @@ NativeMetrics NativeMetrics::Register(prometheus::Registry& registry) {
           gauge("tandem_agent_queued_sequences", "Sequences that wait for a KV slot."),
       .admitted_sequences =
           gauge("tandem_agent_admitted_sequences", "Sequences that hold a KV slot."),
+      .reserved_tokens =
+          gauge("tandem_agent_kv_reserved_tokens", "KV that the admitted sequences may fill."),
       .leases = gauge("tandem_agent_kv_leases", "Prompts whose KV is kept for decode to pull."),
       .batch_sequences = batches.Add({}, batch_sizes),
+      .rank_up = Numbered(rank_up, "rank", topology.all().count),
+      .group_requests = Numbered(group_requests, "dp_rank", topology.groups),
   };
 }
 

@@ -5,11 +5,15 @@
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 
+#include <vector>
+
+#include "agent/executor/topology.h"
+
 namespace tandem::agent {
 
 // The registry owns the series, and must outlive this.
 struct NativeMetrics {
-  static NativeMetrics Register(prometheus::Registry& registry);
+  static NativeMetrics Register(prometheus::Registry& registry, const Topology& topology);
 
   prometheus::Counter& prompt_tokens;
   prometheus::Counter& generated_tokens;
@@ -18,8 +22,12 @@ struct NativeMetrics {
   prometheus::Counter& kv_bytes_received;
   prometheus::Gauge& queued_sequences;
   prometheus::Gauge& admitted_sequences;
+  prometheus::Gauge& reserved_tokens;
   prometheus::Gauge& leases;
   prometheus::Histogram& batch_sequences;
+  // By rank, and by data-parallel group.
+  std::vector<prometheus::Gauge*> rank_up;
+  std::vector<prometheus::Counter*> group_requests;
 };
 
 }  // namespace tandem::agent

@@ -1,57 +1,16 @@
 #include "agent/engine/native/scheduler.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 namespace tandem::agent {
 
-Scheduler::Scheduler(const SchedulerLimits& limits) : limits_(limits) {
-  for (uint32_t slot = 0; slot < limits.slots; ++slot) {
-    free_slots_.insert(slot);
-  }
+void Scheduler::StartPrompt(SequenceId id, uint32_t slot, PromptWork work) {
+  prompts_.push_back({id, slot, std::move(work)});
 }
 
-Status Scheduler::Add(SequenceId id) {
-  if (!free_slots_.empty()) {
-    Admit(id);
-  } else if (queue_.size() < limits_.max_queue_size) {
-    queue_.push_back(id);
-  } else {
-    return Error{Code::kResourceExhausted,
-                 fmt::format("the instance is full, with {} requests running and {} waiting",
-                             slot_of_.size(), queue_.size())};
-  }
-  return {};
-}
-
-std::optional<SequenceId> Scheduler::Remove(SequenceId id) {
-  const auto held = slot_of_.extract(id);
-  if (held.empty()) {
-    std::erase(queue_, id);
-    return std::nullopt;
-  }
-  Finish(id);
-  v1::Release& release = releases_.emplace_back();
-  release.set_sequence(id);
-  release.set_slot(held.mapped());
-  free_slots_.insert(held.mapped());
-  if (queue_.empty()) {
-    return std::nullopt;
-  }
-  const SequenceId next = queue_.front();
-  queue_.pop_front();
-  Admit(next);
-  return next;
-}
-
-void Scheduler::StartPrompt(SequenceId id, PromptWork work) {
-  prompts_.push_back({id, std::move(work)});
-}
-
-void Scheduler::StartDecode(SequenceId id, v1::Resume resume) {
+void Scheduler::StartDecode(SequenceId id, uint32_t slot, v1::Resume resume) {
   resume.set_sequence(id);
-  resume.set_slot(slot_of_.at(id));
+  resume.set_slot(slot);
   resumes_.push_back(std::move(resume));
   decoding_.insert(id);
 }
@@ -60,6 +19,13 @@ void Scheduler::Finish(SequenceId id) {
   decoding_.erase(id);
   std::erase_if(prompts_, [id](const PendingPrompt& prompt) { return prompt.id == id; });
   std::erase_if(resumes_, [id](const v1::Resume& resume) { return resume.sequence() == id; });
+}
+
+void Scheduler::Release(SequenceId id, uint32_t slot) {
+  Finish(id);
+  v1::Release& release = releases_.emplace_back();
+  release.set_sequence(id);
+  release.set_slot(slot);
 }
 
 bool Scheduler::NextStep(v1::Step& step) {
@@ -72,12 +38,8 @@ bool Scheduler::NextStep(v1::Step& step) {
   step.mutable_resumes()->Add(resumes_.begin(), resumes_.end());
   releases_.clear();
   resumes_.clear();
-  AddPromptChunks(step, limits_.max_batch_tokens - decoding_.size());
+  AddPromptChunks(step, max_batch_tokens_ - decoding_.size());
   return true;
-}
-
-void Scheduler::Admit(SequenceId id) {
-  slot_of_[id] = free_slots_.extract(free_slots_.begin()).value();
 }
 
 void Scheduler::AddPromptChunks(v1::Step& step, size_t budget) {
@@ -87,7 +49,7 @@ void Scheduler::AddPromptChunks(v1::Step& step, size_t budget) {
     const size_t count = std::min(budget, tokens.size() - prompt.tokens_sent);
     v1::PromptChunk& chunk = *step.add_chunks();
     chunk.set_sequence(prompt.id);
-    chunk.set_slot(slot_of_.at(prompt.id));
+    chunk.set_slot(prompt.slot);
     chunk.set_position(prompt.tokens_sent);
     const auto first = tokens.begin() + prompt.tokens_sent;
     chunk.mutable_tokens()->Add(first, first + count);

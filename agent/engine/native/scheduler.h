@@ -2,23 +2,13 @@
 
 #include <cstdint>
 #include <deque>
-#include <optional>
 #include <set>
-#include <unordered_map>
 #include <vector>
 
-#include "common/result.h"
+#include "agent/engine/native/admission.h"
 #include "proto/rank.pb.h"
 
 namespace tandem::agent {
-
-using SequenceId = uint64_t;
-
-struct SchedulerLimits {
-  uint32_t slots = 1;
-  uint32_t max_batch_tokens = 1;
-  uint32_t max_queue_size = 0;
-};
 
 struct PromptWork {
   std::vector<int32_t> tokens;
@@ -26,52 +16,39 @@ struct PromptWork {
   uint32_t max_length = 0;
 };
 
-// Continuous batching: decides which sequence gets a KV slot, and what each step changes. Slots and
-// prompt tokens both go out in order of arrival, so nothing starves. No I/O, clock or lock.
+// Continuous batching for one data-parallel group: decides what each step changes. Running
+// sequences get their token first, and the rest of the budget goes to prompts in order of arrival,
+// so a long prompt is spread over several steps and cannot starve. No I/O, clock or lock.
 class Scheduler {
  public:
-  explicit Scheduler(const SchedulerLimits& limits);
+  explicit Scheduler(uint32_t max_batch_tokens) : max_batch_tokens_(max_batch_tokens) {}
 
-  // Gives the sequence a slot, or a place in the queue; kResourceExhausted if that is full.
-  Status Add(SequenceId id);
+  void StartPrompt(SequenceId id, uint32_t slot, PromptWork work);
+  // `resume` gets its sequence and slot filled in.
+  void StartDecode(SequenceId id, uint32_t slot, v1::Resume resume);
 
-  // Frees whatever the sequence holds. Returns the sequence that gets its slot, if any.
-  std::optional<SequenceId> Remove(SequenceId id);
-
-  [[nodiscard]] bool HasSlot(SequenceId id) const { return slot_of_.contains(id); }
-
-  // Each needs the sequence to have a slot. `resume` gets its sequence and slot filled in.
-  void StartPrompt(SequenceId id, PromptWork work);
-  void StartDecode(SequenceId id, v1::Resume resume);
-
-  // The rank has reported that the sequence runs no further. It keeps its slot until Remove.
+  // The ranks have reported that the sequence runs no further. They keep its KV until Release.
   void Finish(SequenceId id);
+
+  // After this, the slot may be given to another sequence.
+  void Release(SequenceId id, uint32_t slot);
 
   // Fills `step`; false if a step would do nothing. It does not need the previous step's result.
   bool NextStep(v1::Step& step);
 
-  [[nodiscard]] size_t queued() const { return queue_.size(); }
-  [[nodiscard]] size_t admitted() const { return slot_of_.size(); }
-
  private:
   struct PendingPrompt {
     SequenceId id;
+    uint32_t slot;
     PromptWork work;
     size_t tokens_sent = 0;
   };
 
-  void Admit(SequenceId id);
   void AddPromptChunks(v1::Step& step, size_t budget);
 
-  SchedulerLimits limits_;
-  // A sequence is in `queue_` or in `slot_of_`, never both; the queue is empty while a slot is
-  // free.
-  std::deque<SequenceId> queue_;
-  std::unordered_map<SequenceId, uint32_t> slot_of_;
-  // Lowest first: llama.cpp computes neighbouring slots in one pass.
-  std::set<uint32_t> free_slots_;
+  uint32_t max_batch_tokens_;
   std::set<SequenceId> decoding_;
-  // Changes that the rank has not been told yet.
+  // Changes that the ranks have not been told yet.
   std::deque<PendingPrompt> prompts_;
   std::vector<v1::Resume> resumes_;
   std::vector<v1::Release> releases_;

@@ -16,35 +16,13 @@ PromptWork Prompt(std::vector<int32_t> tokens) {
 
 class SchedulerTest : public testing::Test {
  protected:
-  Scheduler scheduler_{{.slots = 2, .max_batch_tokens = 4, .max_queue_size = 2}};
+  Scheduler scheduler_{4};
   v1::Step step_;
-
-  void AddAll(std::initializer_list<SequenceId> ids) {
-    for (const SequenceId id : ids) {
-      ASSERT_TRUE(scheduler_.Add(id).ok());
-    }
-  }
 };
 
-TEST_F(SchedulerTest, MakesNoStepForAReservation) {
-  AddAll({1});
-  EXPECT_FALSE(scheduler_.NextStep(step_));
-}
-
-TEST_F(SchedulerTest, QueuesInOrderAndRefusesPastTheBound) {
-  AddAll({1, 2, 3, 4});
-  EXPECT_EQ(scheduler_.Add(5).error().code, Code::kResourceExhausted);
-  EXPECT_FALSE(scheduler_.HasSlot(3));
-  EXPECT_EQ(scheduler_.Remove(2), 3);
-  EXPECT_EQ(scheduler_.Remove(4), std::nullopt);
-  EXPECT_EQ(scheduler_.Remove(1), std::nullopt);
-  EXPECT_EQ(scheduler_.admitted(), 1);
-}
-
 TEST_F(SchedulerTest, SplitsPromptsAtTheTokenBudgetAndSamplesAfterTheLastPart) {
-  AddAll({1, 2});
-  scheduler_.StartPrompt(1, Prompt({10, 11, 12, 13, 14}));
-  scheduler_.StartPrompt(2, Prompt({20, 21}));
+  scheduler_.StartPrompt(1, 0, Prompt({10, 11, 12, 13, 14}));
+  scheduler_.StartPrompt(2, 1, Prompt({20, 21}));
   ASSERT_TRUE(scheduler_.NextStep(step_));
   ASSERT_EQ(step_.chunks_size(), 1);
   EXPECT_FALSE(step_.chunks(0).has_sampling());
@@ -58,14 +36,23 @@ TEST_F(SchedulerTest, SplitsPromptsAtTheTokenBudgetAndSamplesAfterTheLastPart) {
 }
 
 TEST_F(SchedulerTest, TellsTheRankOfADecodeOnceAndStepsUntilItFinishes) {
-  AddAll({1});
-  scheduler_.StartDecode(1, {});
+  scheduler_.StartDecode(1, 0, {});
   ASSERT_TRUE(scheduler_.NextStep(step_));
   EXPECT_EQ(step_.resumes_size(), 1);
   ASSERT_TRUE(scheduler_.NextStep(step_));
   EXPECT_EQ(step_.resumes_size(), 0);
   scheduler_.Finish(1);
   EXPECT_FALSE(scheduler_.NextStep(step_));
+}
+
+TEST_F(SchedulerTest, ALongPromptGoesOnWhileShortOnesKeepComing) {
+  scheduler_.StartPrompt(1, 0, Prompt(std::vector<int32_t>(40)));
+  for (SequenceId next = 2; next < 12; ++next) {
+    scheduler_.StartPrompt(next, next, Prompt({1}));
+    ASSERT_TRUE(scheduler_.NextStep(step_));
+    EXPECT_EQ(step_.chunks(0).sequence(), 1);
+  }
+  EXPECT_TRUE(step_.chunks(0).has_sampling());
 }
 
 // Plays the rank's part: which sequence is in which slot, as far as the steps have said.
@@ -88,24 +75,33 @@ void ApplyStep(const v1::Step& step, std::map<uint32_t, SequenceId>& slots) {
 
 TEST_F(SchedulerTest, NeverSharesOrLeaksASlotUnderRandomArrivalsAndAborts) {
   std::mt19937 random(1);
+  Admission admission({.slots = 2, .kv_tokens = 2, .max_queue_size = 2});
   std::map<SequenceId, bool> started;
   std::map<uint32_t, SequenceId> slots;
+  const auto remove = [&](SequenceId id) {
+    if (const std::optional<Seat> seat = admission.SeatOf(id)) {
+      scheduler_.Release(id, seat->slot);
+    }
+    admission.Remove(id);
+  };
   for (SequenceId next = 1; next < 5000; ++next) {
-    if (random() % 2 == 0 && scheduler_.Add(next).ok()) {
+    if (random() % 2 == 0 && admission.Add(next, 1).ok()) {
       started[next] = false;
     }
     if (started.empty()) {
       continue;
     }
     const auto chosen = std::next(started.begin(), random() % started.size());
+    const std::optional<Seat> seat = admission.SeatOf(chosen->first);
     if (random() % 3 == 0) {
-      scheduler_.Remove(chosen->first);
+      remove(chosen->first);
       started.erase(chosen);
-    } else if (scheduler_.HasSlot(chosen->first) && !std::exchange(chosen->second, true)) {
+    } else if (seat && !std::exchange(chosen->second, true)) {
       if (random() % 2 == 0) {
-        scheduler_.StartDecode(chosen->first, {});
+        scheduler_.StartDecode(chosen->first, seat->slot, {});
       } else {
-        scheduler_.StartPrompt(chosen->first, Prompt(std::vector<int32_t>(1 + random() % 9)));
+        scheduler_.StartPrompt(chosen->first, seat->slot,
+                               Prompt(std::vector<int32_t>(1 + random() % 9)));
       }
     }
     if (random() % 2 == 0 && scheduler_.NextStep(step_)) {
@@ -113,13 +109,12 @@ TEST_F(SchedulerTest, NeverSharesOrLeaksASlotUnderRandomArrivalsAndAborts) {
     }
   }
   for (const auto& entry : started) {
-    scheduler_.Remove(entry.first);
+    remove(entry.first);
   }
   while (scheduler_.NextStep(step_)) {
     ApplyStep(step_, slots);
   }
   EXPECT_TRUE(slots.empty());
-  EXPECT_EQ(scheduler_.admitted() + scheduler_.queued(), 0);
 }
 
 }  // namespace

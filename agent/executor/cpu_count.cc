@@ -1,4 +1,4 @@
-#include "agent/worker/cpu_count.h"
+#include "agent/executor/cpu_count.h"
 
 #include <sched.h>
 
@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <fstream>
 
-namespace tandem::worker {
+namespace tandem::agent {
 
 int UsableCpuCount() {
   cpu_set_t allowed;
@@ -30,4 +30,4 @@ std::optional<int> CgroupCpuLimit(const std::string& root) {
   return std::max<int64_t>(1, quota / period);
 }
 
-}  // namespace tandem::worker
+}  // namespace tandem::agent

@@ -1,4 +1,4 @@
-#include "agent/worker/cpu_count.h"
+#include "agent/executor/cpu_count.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 #include <fstream>
 #include <map>
 
-namespace tandem::worker {
+namespace tandem::agent {
 namespace {
 
 std::optional<int> LimitWith(const std::map<std::string, std::string>& files) {
@@ -36,4 +36,4 @@ TEST(CgroupCpuLimit, IsAbsentWithoutAQuota) {
 }
 
 }  // namespace
-}  // namespace tandem::worker
+}  // namespace tandem::agent

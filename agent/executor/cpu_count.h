@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-namespace tandem::worker {
+namespace tandem::agent {
 
 // The CPUs that this process can keep busy: its affinity, cut to its container's CPU limit. Threads
 // beyond the limit would be throttled while the others spin at a barrier for them.
@@ -12,4 +12,4 @@ int UsableCpuCount();
 // The whole CPUs, at least one, that the cgroup (version 1 or 2) mounted at `root` allows.
 std::optional<int> CgroupCpuLimit(const std::string& root);
 
-}  // namespace tandem::worker
+}  // namespace tandem::agent

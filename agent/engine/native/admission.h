@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <set>
+#include <unordered_map>
+#include <vector>
+
+#include "common/result.h"
+
+namespace tandem::agent {
+
+using SequenceId = uint64_t;
+
+struct AdmissionLimits {
+  uint32_t groups = 1;
+  // These two are each group's.
+  uint32_t slots = 1;
+  uint64_t kv_tokens = 1;
+  uint32_t max_queue_size = 0;
+};
+
+struct Seat {
+  uint32_t group = 0;
+  uint32_t slot = 0;
+};
+
+// Decides when a sequence runs, and on which data-parallel group. A sequence reserves all the KV
+// that it can come to need, so none is ever evicted. The groups share one queue, so that none idles
+// while a request waits for another, and nothing passes its head, so that a long sequence cannot
+// starve. No I/O, clock or lock.
+class Admission {
+ public:
+  explicit Admission(const AdmissionLimits& limits);
+
+  // Seats or queues the sequence; kResourceExhausted if the queue is full.
+  Status Add(SequenceId id, uint32_t kv_tokens);
+
+  // Each returns the sequences that are seated thanks to it.
+  std::vector<SequenceId> Remove(SequenceId id);
+  // Lowers a seated sequence's reservation to at most `kv_tokens`.
+  std::vector<SequenceId> Trim(SequenceId id, uint32_t kv_tokens);
+
+  [[nodiscard]] std::optional<Seat> SeatOf(SequenceId id) const;
+
+  [[nodiscard]] size_t queued() const { return queue_.size(); }
+  [[nodiscard]] size_t seated() const { return seated_.size(); }
+  [[nodiscard]] uint64_t reserved_tokens() const;
+
+ private:
+  struct Group {
+    // Lowest first: llama.cpp computes neighbouring slots in one pass.
+    std::set<uint32_t> free_slots;
+    uint64_t free_tokens = 0;
+  };
+  struct Claim {
+    SequenceId id = 0;
+    uint32_t kv_tokens = 0;
+    Seat seat;
+  };
+
+  bool TrySeat(Claim claim);
+  std::vector<SequenceId> SeatFromQueue();
+
+  AdmissionLimits limits_;
+  std::vector<Group> groups_;
+  // Equally loaded groups take turns, starting here.
+  uint32_t next_group_ = 0;
+  // A sequence is in one of the two. The head of the queue fits no group.
+  std::deque<Claim> queue_;
+  std::unordered_map<SequenceId, Claim> seated_;
+};
+
+}  // namespace tandem::agent

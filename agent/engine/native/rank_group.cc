@@ -1,0 +1,78 @@
+#include "agent/engine/native/rank_group.h"
+
+#include <fmt/core.h>
+
+#include "agent/engine/native/kv_chunks.h"
+
+namespace tandem::agent {
+namespace {
+
+// The rank gives up on its helpers well before this.
+constexpr auto kTokenizeTimeout = std::chrono::seconds(60);
+
+}  // namespace
+
+RankGroup::RankGroup(const v1::AgentConfig& config, Executor& executor, RankRange ranks,
+                     KvLayout layout, const NativeMetrics& metrics)
+    : executor_(executor),
+      ranks_(ranks),
+      layout_(std::move(layout)),
+      kv_timeout_(std::chrono::seconds(config.hang_timeout_seconds())),
+      loop_(executor, ranks, config.native().max_batch_tokens(), metrics) {}
+
+Result<std::vector<int32_t>> RankGroup::Tokenize(const v1::Prompt& prompt) {
+  v1::RankRequest request;
+  *request.mutable_tokenize() = prompt;
+  TANDEM_ASSIGN_OR_RETURN(const v1::RankReply reply,
+                          CallInTurn(tokenizer_turn_, ranks_.first, request, kTokenizeTimeout));
+  return std::vector<int32_t>(reply.tokenize().ids().begin(), reply.tokenize().ids().end());
+}
+
+Status RankGroup::ReadKv(SequenceId sequence, uint64_t total_bytes, const KvHandler& handle) {
+  TANDEM_ASSIGN_OR_RETURN(const std::vector<KvSpan> spans, layout_.Cut(total_bytes));
+  v1::RankRequest request;
+  v1::ReadKv& read = *request.mutable_read_kv();
+  read.set_sequence(sequence);
+  for (const KvSpan& span : spans) {
+    for (uint64_t offset = 0; offset < span.size; offset += kKvChunkBytes) {
+      read.set_offset(offset);
+      read.set_size(std::min<uint64_t>(kKvChunkBytes, span.size - offset));
+      TANDEM_ASSIGN_OR_RETURN(v1::RankReply reply,
+                              CallInTurn(kv_turn_, span.rank, request, kv_timeout_));
+      if (reply.read_kv().size() != read.size()) {
+        return Error{Code::kDataLoss, fmt::format("rank {} gave {} bytes of KV instead of {}",
+                                                  span.rank, reply.read_kv().size(), read.size())};
+      }
+      TANDEM_RETURN_IF_ERROR(handle(span.offset + offset, std::move(*reply.mutable_read_kv())));
+    }
+  }
+  return {};
+}
+
+Status RankGroup::WriteKv(SequenceId sequence, uint64_t total_bytes, uint64_t offset,
+                          std::string_view data) {
+  TANDEM_ASSIGN_OR_RETURN(const std::vector<KvSpan> spans, layout_.Cut(total_bytes));
+  v1::RankRequest request;
+  v1::WriteKv& write = *request.mutable_write_kv();
+  write.set_sequence(sequence);
+  for (const KvSpan& span : spans) {
+    const uint64_t start = std::max(offset, span.offset);
+    const uint64_t end = std::min(offset + data.size(), span.end());
+    if (start < end) {
+      write.set_offset(start - span.offset);
+      write.set_total_bytes(span.size);
+      write.mutable_data()->assign(data.substr(start - offset, end - start));
+      TANDEM_RETURN_IF_ERROR(CallInTurn(kv_turn_, span.rank, request, kv_timeout_));
+    }
+  }
+  return {};
+}
+
+Result<v1::RankReply> RankGroup::CallInTurn(std::mutex& turn, uint32_t rank,
+                                            v1::RankRequest& request, Duration timeout) {
+  const std::lock_guard lock(turn);
+  TANDEM_ASSIGN_OR_RETURN(Replies replies, executor_.Call({rank}, request, timeout));
+  return std::move(replies.front());
+}
+
+}  // namespace tandem::agent

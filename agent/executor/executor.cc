@@ -1,0 +1,185 @@
+#include "agent/executor/executor.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "agent/executor/fold.h"
+#include "agent/shm/endpoint.h"
+
+namespace tandem::agent {
+namespace {
+
+const std::string& MethodName(int method) {
+  return v1::RankRequest::descriptor()->FindFieldByNumber(method)->name();
+}
+
+}  // namespace
+
+Executor::Pending::Pending(Executor& executor, RankRange ranks, const v1::RankRequest& request,
+                           Duration timeout)
+    : executor_(executor),
+      ranks_(ranks),
+      method_(request.method_case()),
+      is_recovery_(shm::ChannelOf(request) == shm::Channel::kRecovery),
+      timeout_(timeout),
+      deadline_(After(timeout)),
+      replies_(ranks.count) {}
+
+Executor::Pending::~Pending() {
+  const std::lock_guard lock(executor_.mutex_);
+  executor_.pending_.erase(id_);
+}
+
+Result<Replies> Executor::Pending::Wait() {
+  std::unique_lock lock(executor_.mutex_);
+  if (!settled_.wait_until(lock, deadline_,
+                           [this] { return answered_ == ranks_.count || error_; })) {
+    BlameSilentRanks();
+  }
+  executor_.pending_.erase(id_);
+  return Outcome();
+}
+
+std::vector<uint32_t> Executor::Pending::failed_ranks() const {
+  std::vector<uint32_t> failed;
+  for (uint32_t place = 0; place < replies_.size(); ++place) {
+    if (replies_[place].has_failure()) {
+      failed.push_back(ranks_.first + place);
+    }
+  }
+  return failed;
+}
+
+void Executor::Pending::Fail(const Error& error) {
+  if (!error_ && answered_ < ranks_.count) {
+    error_ = error;
+    settled_.notify_one();
+  }
+}
+
+void Executor::Pending::BlameSilentRanks() {
+  std::vector<uint32_t> silent = ranks_.List();
+  std::erase_if(silent, [this](uint32_t rank) { return replies_[rank - ranks_.first].id() != 0; });
+  executor_.Lose(
+      MakeFault(silent, fmt::format("{} did not answer {} within {:g} s", NameRanks(silent),
+                                    MethodName(method_), ToSeconds(timeout_))));
+}
+
+Result<Replies> Executor::Pending::Outcome() {
+  std::vector<RankFailure> failures;
+  for (uint32_t place = 0; place < ranks_.count; ++place) {
+    if (replies_[place].has_failure()) {
+      failures.push_back({ranks_.first + place, shm::FromFailure(replies_[place].failure())});
+    }
+  }
+  if (failures.empty()) {
+    return error_ ? Result<Replies>(*error_) : std::move(replies_);
+  }
+  const Error folded = FoldFailures(failures, ranks_.count);
+  return error_ ? Error{error_->code, error_->message + "; " + folded.message} : folded;
+}
+
+void Executor::Attach(RankRange ranks, RankHost& host) {
+  routes_.push_back({ranks, &host});
+}
+
+std::unique_ptr<Executor::Pending> Executor::Start(RankRange ranks, v1::RankRequest& request,
+                                                   Duration timeout) {
+  std::unique_ptr<Pending> call(new Pending(*this, ranks, request, timeout));
+  {
+    const std::lock_guard lock(mutex_);
+    call->error_ = Obstacle(*call);
+    if (call->error_) {
+      return call;
+    }
+    call->id_ = ++last_id_;
+    pending_[call->id_] = call.get();
+    request.set_id(call->id_);
+  }
+  for (const Route& route : routes_) {
+    const RankRange part = ranks.Intersect(route.ranks);
+    if (part.count == 0) {
+      continue;
+    }
+    if (const Status sent = route.host->Send(part, request, call->deadline_); !sent.ok()) {
+      const std::lock_guard lock(mutex_);
+      call->Fail(sent.error().Within(NameRanks(part.List())));
+      break;
+    }
+  }
+  return call;
+}
+
+void Executor::Close(const Error& reason) {
+  const std::lock_guard lock(mutex_);
+  closed_ = closed_.value_or(reason);
+  FailObstructedCalls();
+}
+
+std::optional<v1::Fault> Executor::first_fault() const {
+  const std::lock_guard lock(mutex_);
+  return first_fault_;
+}
+
+void Executor::OnReply(uint32_t rank, v1::RankReply& reply) {
+  const std::lock_guard lock(mutex_);
+  const auto found = pending_.find(reply.id());
+  if (found == pending_.end() || !found->second->ranks_.Contains(rank)) {
+    return;
+  }
+  Pending& call = *found->second;
+  v1::RankReply& place = call.replies_[rank - call.ranks_.first];
+  if (place.id() != 0) {
+    return;
+  }
+  if (!reply.has_failure() && static_cast<int>(reply.result_case()) != call.method_) {
+    Lose(MakeFault(std::array{rank}, fmt::format("rank {} answered {} without its result", rank,
+                                                 MethodName(call.method_))));
+    return;
+  }
+  place.Swap(&reply);
+  if (++call.answered_ == call.ranks_.count) {
+    call.settled_.notify_one();
+  }
+}
+
+void Executor::OnFault(const v1::Fault& fault) {
+  const std::lock_guard lock(mutex_);
+  Lose(fault);
+}
+
+void Executor::Lose(const v1::Fault& fault) {
+  if (!first_fault_) {
+    first_fault_ = fault;
+  }
+  for (const uint32_t rank : fault.ranks()) {
+    lost_.try_emplace(rank, Error{Code::kUnavailable, fault.message()});
+  }
+  FailObstructedCalls();
+}
+
+void Executor::FailObstructedCalls() {
+  for (const auto& [id, call] : pending_) {
+    if (const std::optional<Error> obstacle = Obstacle(*call)) {
+      call->Fail(*obstacle);
+    }
+  }
+}
+
+std::optional<Error> Executor::Obstacle(const Pending& call) const {
+  if (closed_ && !call.is_recovery_) {
+    return closed_;
+  }
+  const RankRange ranks = call.ranks_;
+  const auto lost = lost_.lower_bound(ranks.first);
+  if (lost == lost_.end() || !ranks.Contains(lost->first)) {
+    return std::nullopt;
+  }
+  // Later losses in the range tend to follow from the first.
+  const bool has_first = std::ranges::any_of(first_fault_->ranks(),
+                                             [&](uint32_t rank) { return ranks.Contains(rank); });
+  return has_first ? Error{Code::kUnavailable, first_fault_->message()} : lost->second;
+}
+
+}  // namespace tandem::agent

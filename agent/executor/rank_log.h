@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <thread>
+
+#include "agent/executor/outbox.h"
+#include "common/log.h"
+#include "common/unique_fd.h"
+
+namespace tandem::agent {
+
+// Passes what a rank prints on to a log, tagged with the rank. The pipe is always drained, so
+// printing never holds the rank up: lines that come too fast, or that the log cannot take, are
+// counted and dropped.
+class RankLog {
+ public:
+  using Sink = std::function<void(log::Level, std::string_view)>;
+
+  static constexpr size_t kMaxLineBytes = 4096;
+  // Above what llama.cpp says at the debug level while it loads a large model.
+  static constexpr uint64_t kMaxLinesPerSecond = 5000;
+
+  RankLog(uint32_t rank, UniqueFd pipe, Sink sink = log::Write);
+  RankLog(const RankLog&) = delete;
+  RankLog& operator=(const RankLog&) = delete;
+  // Passes on what is left in the pipe: the last words of a rank that has crashed.
+  ~RankLog();
+
+  void Start();
+
+ private:
+  struct Line {
+    log::Level level;
+    std::string text;
+  };
+
+  void Read(const std::stop_token& stop);
+  void Append(std::string_view bytes);
+  void EndLine();
+  void ReportDropped();
+  [[nodiscard]] bool Post(log::Level level, std::string_view text);
+
+  const uint32_t rank_;
+  const UniqueFd pipe_;
+  Outbox<Line> outbox_;
+  // The reader's own.
+  std::string unfinished_;
+  TimePoint second_end_;
+  uint64_t lines_this_second_ = 0;
+  uint64_t dropped_ = 0;
+  std::jthread reader_;
+};
+
+}  // namespace tandem::agent

@@ -1,0 +1,43 @@
+#include "agent/executor/topology.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace tandem::agent {
+
+RankRange RankRange::Intersect(RankRange other) const {
+  const uint32_t start = std::max(first, other.first);
+  return {start, std::max(start, std::min(end(), other.end())) - start};
+}
+
+std::vector<uint32_t> RankRange::List() const {
+  std::vector<uint32_t> ranks(count);
+  std::iota(ranks.begin(), ranks.end(), first);
+  return ranks;
+}
+
+Topology Topology::Of(const v1::NativeConfig& config) {
+  return {.groups = std::max(1U, config.dp()),
+          .group_size = std::max(1U, config.tp()),
+          .ranks_per_pod = std::max(1U, config.ranks_per_pod())};
+}
+
+std::string NameNumbered(std::string_view noun, std::span<const uint32_t> numbers) {
+  std::string text = fmt::format("{}{}", noun, numbers.size() == 1 ? "" : "s");
+  for (size_t start = 0; start < numbers.size();) {
+    size_t last = start;
+    while (last + 1 < numbers.size() && numbers[last + 1] == numbers[last] + 1) {
+      ++last;
+    }
+    text += fmt::format("{} {}", start == 0 ? "" : ",", numbers[start]);
+    if (last > start) {
+      text += fmt::format("-{}", numbers[last]);
+    }
+    start = last + 1;
+  }
+  return text;
+}
+
+}  // namespace tandem::agent

@@ -1,0 +1,220 @@
+#include "agent/rpc/leader_link.h"
+
+#include <grpcpp/channel.h>
+
+#include "agent/shm/endpoint.h"
+#include "common/log.h"
+#include "common/rpc/settings.h"
+#include "common/sleep.h"
+
+namespace tandem::agent {
+namespace {
+
+constexpr auto kRetryDelay = std::chrono::milliseconds(200);
+// Short, because the address may be that of a pod that has gone, where nothing answers at all.
+constexpr auto kConnectTimeout = std::chrono::seconds(2);
+
+}  // namespace
+
+LeaderLink::LeaderLink(const v1::AgentConfig& config, HostPort leader)
+    : config_(config), topology_(Topology::Of(config.native())), leader_(std::move(leader)) {}
+
+void LeaderLink::Run(const v1::Registration& registration, RankHost& ranks, Relays& relays,
+                     const std::stop_token& stop) {
+  const std::chrono::seconds timeout(config_.startup_timeout_seconds());
+  TimePoint deadline = After(timeout);
+  while (!stop.stop_requested()) {
+    const std::string obstacle = TryEachAddress({registration, ranks, relays, stop}).message;
+    const View last = view();
+    if (last.ending || stop.stop_requested()) {
+      return;
+    }
+    if (last.stage >= Stage::kJoined) {
+      Fail(fmt::format("the leader at {} was lost: {}", leader_.ToString(), obstacle));
+      return;
+    }
+    if (last.stage == Stage::kRegistered) {
+      deadline = After(timeout);
+    } else if (Now() >= deadline) {
+      Fail(
+          fmt::format("the leader at {} did not take this pod within the startup timeout of {} s: "
+                      "{}",
+                      leader_.ToString(), timeout.count(), obstacle));
+      return;
+    }
+    if (obstacle != last.obstacle) {
+      log::Info("waiting for the leader at {}: {}", leader_.ToString(), obstacle);
+    }
+    {
+      const std::lock_guard lock(mutex_);
+      view_.stage = Stage::kSeeking;
+      view_.obstacle = obstacle;
+    }
+    Sleep(kRetryDelay, stop);
+  }
+}
+
+Error LeaderLink::TryEachAddress(Attempt attempt) {
+  TANDEM_ASSIGN_OR_RETURN(const std::vector<HostPort> addresses, Resolve(leader_));
+  Error error;
+  for (const HostPort& address : addresses) {
+    attempt.address = address;
+    error = Follow(attempt);
+    if (view().stage != Stage::kSeeking) {
+      break;
+    }
+  }
+  return error;
+}
+
+Error LeaderLink::Follow(const Attempt& attempt) {
+  TANDEM_ASSIGN_OR_RETURN(const auto channel, rpc::MakeChannel(attempt.address));
+  if (!channel->WaitForConnected(std::chrono::system_clock::now() + kConnectTimeout)) {
+    return {Code::kUnavailable, "nothing answers at " + attempt.address.ToString()};
+  }
+  grpc::ClientContext context;
+  const std::stop_callback cancel(attempt.stop, [&] { context.TryCancel(); });
+  const auto stream = v1::Pods::Stub(channel).Follow(&context);
+  v1::FollowerMessage greeting;
+  *greeting.mutable_registration() = attempt.registration;
+  stream->Write(greeting);
+  {
+    const std::lock_guard lock(mutex_);
+    writer_.emplace(*stream);
+  }
+
+  Status status;
+  v1::LeaderMessage message;
+  while (status.ok() && stream->Read(&message)) {
+    status = Handle(attempt, message);
+  }
+  // Otherwise the call has ended already, and cancelling would replace its reason.
+  if (!status.ok()) {
+    context.TryCancel();
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    writer_.reset();
+  }
+  const Status finished = rpc::FromGrpc(stream->Finish());
+  if (!status.ok()) {
+    return status.error();
+  }
+  return finished.ok() ? Error{Code::kUnavailable, "it ended the call"} : finished.error();
+}
+
+Status LeaderLink::Handle(const Attempt& attempt, v1::LeaderMessage& message) {
+  switch (message.kind_case()) {
+    case v1::LeaderMessage::kAccepted:
+      log::Info("registered with the leader at {}", attempt.address.ToString());
+      Enter(Stage::kRegistered);
+      return {};
+    case v1::LeaderMessage::kTable:
+      return Join(attempt, message.table());
+    case v1::LeaderMessage::kCall:
+      return Forward(attempt, *message.mutable_call());
+    case v1::LeaderMessage::kServing:
+      Enter(Stage::kServing);
+      return {};
+    case v1::LeaderMessage::kDismissal: {
+      const std::lock_guard lock(mutex_);
+      view_.ending = view_.ending.value_or(message.dismissal());
+      return Error{Code::kCancelled, "it dismissed this pod"};
+    }
+    case v1::LeaderMessage::KIND_NOT_SET:
+      break;
+  }
+  return Error{Code::kDataLoss, "it sent a malformed message"};
+}
+
+Status LeaderLink::Join(const Attempt& attempt, const v1::RankTable& table) {
+  if (view().stage != Stage::kRegistered ||
+      table.addresses_size() != static_cast<int>(topology_.pods())) {
+    return Error{Code::kDataLoss, "it sent a malformed rank table"};
+  }
+  std::vector<HostPort> pods = {attempt.address};
+  for (int pod = 1; pod < table.addresses_size(); ++pod) {
+    TANDEM_ASSIGN_OR_RETURN(pods.emplace_back(), ParseHostPort(table.addresses(pod)));
+  }
+  Enter(Stage::kJoined);
+  attempt.relays.Start(table.epoch(), pods);
+  return {};
+}
+
+Status LeaderLink::Forward(const Attempt& attempt, v1::RankCall& call) {
+  const RankRange ranks{call.first_rank(), call.rank_count()};
+  if (ranks.Intersect(topology_.Pod(attempt.registration.pod())) != ranks ||
+      !shm::ChannelOf(call.request())) {
+    return Error{Code::kDataLoss, "it sent a malformed call"};
+  }
+  const TimePoint deadline = After(std::chrono::milliseconds(call.timeout_milliseconds()));
+  for (const uint32_t rank : ranks.List()) {
+    if (const Status sent = attempt.ranks.Send({rank}, *call.mutable_request(), deadline);
+        !sent.ok()) {
+      v1::RankReply refusal;
+      refusal.set_id(call.request().id());
+      *refusal.mutable_failure() = shm::ToFailure(sent.error());
+      OnReply(rank, refusal);
+    }
+  }
+  return {};
+}
+
+void LeaderLink::ReportProgress(float fraction) {
+  v1::FollowerMessage message;
+  message.set_load_progress(fraction);
+  Post(std::move(message));
+}
+
+void LeaderLink::AskToDrain() {
+  v1::FollowerMessage message;
+  message.mutable_drain();
+  Post(std::move(message));
+}
+
+LeaderLink::View LeaderLink::view() const {
+  const std::lock_guard lock(mutex_);
+  return view_;
+}
+
+void LeaderLink::OnReply(uint32_t rank, v1::RankReply& reply) {
+  v1::FollowerMessage message;
+  message.mutable_answer()->set_rank(rank);
+  message.mutable_answer()->mutable_reply()->Swap(&reply);
+  Post(std::move(message));
+}
+
+// Once the pod has joined, the leader decides what a fault ends.
+void LeaderLink::OnFault(const v1::Fault& fault) {
+  if (view().stage < Stage::kJoined) {
+    Fail(fault.message());
+    return;
+  }
+  v1::FollowerMessage message;
+  *message.mutable_fault() = fault;
+  Post(std::move(message));
+}
+
+void LeaderLink::Enter(Stage stage) {
+  const std::lock_guard lock(mutex_);
+  view_.stage = stage;
+  view_.obstacle.clear();
+}
+
+void LeaderLink::Fail(const std::string& reason) {
+  const std::lock_guard lock(mutex_);
+  if (!view_.ending) {
+    view_.ending.emplace().set_failure(reason);
+  }
+}
+
+void LeaderLink::Post(v1::FollowerMessage message) {
+  std::unique_lock lock(mutex_);
+  const Status posted = writer_ ? writer_->Post(std::move(message)) : Status();
+  lock.unlock();
+  if (!posted.ok()) {
+    Fail(posted.error().Within("the leader does not read").message);
+  }
+}
+
+}  // namespace tandem::agent
