@@ -1,0 +1,187 @@
+"""An instance of several pods: how followers find their leader, and how all end together."""
+
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import openai
+import pytest
+
+from harness.programs import complete
+from harness.ranks import ADMITTED, frozen_rank, rank_pid, status_of, wait_for_metric
+from harness.wait import wait_for
+
+TP2 = {"tp": 2}
+DP3 = {"dp": 3}
+
+
+def address_of(leader):
+    return f"127.0.0.1:{leader.port}"
+
+
+def wait_until_waiting_for(agent, text):
+    wait_for(
+        f"{agent.name} to wait for {text}",
+        lambda: text in "; ".join(status_of(agent)["waitingFor"]),
+    )
+
+
+def wait_until_ready(*agents):
+    for agent in agents:
+        wait_for(f"{agent.name} to be ready", lambda a=agent: status_of(a)["state"] == "Ready")
+
+
+def serving_pair(programs, role, native=TP2):
+    """The leader and the follower of `role`, and a router. The other role has one rank."""
+    leader = programs.agent(role, native=native)
+    follower = programs.follower(role, 1, address_of(leader), native=native)
+    other = programs.agent("decode" if role == "prefill" else "prefill")
+    return leader, follower, programs.ready_router(leader, other)
+
+
+def with_hosts_file(hosts):
+    """A launcher under which `hosts` alone resolves names."""
+    switch = hosts.with_name("nsswitch.conf")
+    switch.write_text("hosts: files\n")
+    script = 'mount -B "$0" /etc/hosts && mount -B "$1" /etc/nsswitch.conf && shift && exec "$@"'
+    return ["unshare", "--map-root-user", "--mount", "sh", "-c", script, str(hosts), str(switch)]
+
+
+def test_a_follower_outwaits_a_name_that_is_unknown_then_stale_then_moves(programs):
+    # Started once to learn a free port.
+    port = programs.agent("decode", native=DP3).port
+    programs.kill_all()
+    hosts = programs.folder / "hosts"
+    hosts.touch()
+    options = {"native": DP3, "launcher": with_hosts_file(hosts)}
+    early = programs.follower("decode", 2, f"leader:{port}", **options)
+    wait_until_waiting_for(early, f"the leader at leader:{port}: cannot resolve leader")
+    with pytest.raises(OSError, match="503"):
+        early.get("/readyz")
+
+    hosts.write_text("127.0.0.2 leader\n")
+    wait_until_waiting_for(early, f"nothing answers at 127.0.0.2:{port}")
+    first_leader = programs.agent("decode", native=DP3, host="127.0.0.2", port=port)
+    wait_until_waiting_for(early, "the leader's other followers")
+    assert status_of(first_leader)["waitingFor"] == ["pod 1"]
+
+    os.kill(first_leader.pid, signal.SIGTERM)
+    assert programs.ending("decode") == (0, "")
+    leader = programs.agent("decode", native=DP3, port=port)
+    hosts.write_text("127.0.0.1 leader\n")
+    late = programs.follower("decode", 1, f"leader:{port}", **options)
+    router = programs.ready_router(programs.agent("prefill"), leader)
+    wait_until_ready(early, late)
+    assert len({complete(router).choices[0].text for _ in range(3)}) == 1
+    ranks = status_of(leader)["ranks"]
+    assert ranks[1:] == [
+        {**status_of(agent)["ranks"][0], "device": "CPU", "weightBytes": ranks[0]["weightBytes"]}
+        for agent in (late, early)
+    ]
+
+
+def test_a_follower_may_be_replaced_until_all_are_there(programs):
+    leader = programs.agent("decode", native=DP3)
+    assert status_of(leader)["waitingFor"] == ["pod 1", "pod 2"]
+    first = programs.follower("decode", 1, address_of(leader), native=DP3)
+    wait_until_waiting_for(first, "other followers")
+    programs.processes["decode-1"].kill()
+    wait_until_waiting_for(leader, "pod 1")
+    followers = [programs.follower("decode", pod, address_of(leader), native=DP3) for pod in (2, 1)]
+    wait_until_ready(leader, *followers)
+    assert status_of(leader)["waitingFor"] == []
+
+
+@pytest.mark.parametrize(
+    ("difference", "reason"),
+    [
+        ({"instance": "another"}, "the agent there leads decode of default/test"),
+        ({"revision": "r2"}, "the leader has another configuration"),
+    ],
+)
+def test_a_leader_refuses_a_stranger_which_says_why(programs, difference, reason):
+    leader = programs.agent("decode", native=TP2)
+    stranger = programs.follower("decode", 1, address_of(leader), native=TP2, **difference)
+    wait_until_waiting_for(stranger, reason)
+    assert status_of(leader)["waitingFor"] == ["pod 1"]
+
+
+def test_each_side_gives_up_at_the_startup_timeout_and_names_the_other(programs):
+    options = {"native": DP3, "startupTimeoutSeconds": 1}
+    leader = programs.agent("decode", **options)
+    timeout = "within the startup timeout of 1 s"
+    assert programs.ending("decode") == (1, f"pods 1-2 did not register {timeout}")
+    programs.follower("decode", 1, address_of(leader), **options)
+    code, message = programs.ending("decode-1")
+    assert code == 1
+    assert f"the leader at {address_of(leader)} did not take this pod {timeout}" in message
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [(["--pod-index=2"], "pods run from 0 to 1"), (["--pod-index=1"], "needs --leader")],
+)
+def test_wrong_flags_are_named(programs, flags, cause):
+    programs.agent("decode", native=TP2, flags=flags)
+    code, message = programs.ending("decode")
+    assert code == 1
+    assert cause in message
+
+
+def test_only_the_pod_that_lacks_the_model_exits_3(programs):
+    options = {"native": TP2, "model": {"name": "test", "path": programs.model.name}}
+    leader = programs.agent("decode", launcher=["env", "-C", str(programs.model.parent)], **options)
+    elsewhere = ["env", "-C", str(programs.folder)]
+    programs.follower("decode", 1, address_of(leader), launcher=elsewhere, **options)
+    code, message = programs.ending("decode-1")
+    assert code == 3
+    assert message.startswith("rank 1: cannot load the model")
+    assert programs.ending("decode") == (1, message)
+
+
+def test_prompts_larger_than_a_ring_reach_a_followers_rank(programs):
+    *_, router = serving_pair(programs, "prefill", native={"dp": 2})
+    for _ in range(2):
+        with pytest.raises(openai.BadRequestError, match="maximum context length"):
+            complete(router, prompt=[1] * 2_000_000)
+    assert complete(router).choices[0].text == complete(router).choices[0].text
+
+
+@pytest.mark.parametrize(
+    ("victim", "cause"),
+    [("rank", "rank 1 was killed by SIGKILL"), ("agent", r"rank 1\b")],
+)
+def test_a_loss_in_a_follower_ends_the_request_and_the_instance(programs, victim, cause):
+    leader, follower, router = serving_pair(programs, "prefill")
+    with ThreadPoolExecutor() as pool, frozen_rank(leader, 1):
+        answer = pool.submit(complete, router)
+        wait_for_metric(leader, ADMITTED, 1)
+        os.kill(rank_pid(leader, 1) if victim == "rank" else follower.pid, signal.SIGKILL)
+    with pytest.raises(openai.InternalServerError, match=cause):
+        answer.result()
+    code, message = programs.ending("prefill")
+    assert code == 1
+    assert "rank 1" in message.split(":")[0].split("(")[0]
+    if victim == "rank":
+        assert programs.ending("prefill-1") == (1, message)
+
+
+def test_a_follower_ends_with_its_leader(programs):
+    leader, follower, _ = serving_pair(programs, "decode")
+    wait_until_ready(follower)
+    programs.processes["decode"].kill()
+    code, message = programs.ending("decode-1")
+    assert code == 1
+    assert message.startswith(f"the leader at {address_of(leader)} was lost")
+
+
+@pytest.mark.parametrize("stopped", [["decode-1"], ["decode"], ["decode-1", "decode"]])
+def test_sigterm_to_any_pod_lets_an_open_stream_finish(programs, stopped):
+    leader, _, router = serving_pair(programs, "decode")
+    with frozen_rank(leader):
+        stream = complete(router, stream=True, max_tokens=100)
+        for name in stopped:
+            programs.processes[name].terminate()
+        wait_for_metric(router, 'tandem_router_ready_instances{role="decode"}', 0)
+    assert list(stream)[-1].choices[0].finish_reason == "length"
+    assert programs.ending("decode") == programs.ending("decode-1") == (0, "")

@@ -1,0 +1,178 @@
+"""Several ranks under one agent: who gets requests, what each inherits, and who is blamed."""
+
+import os
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import openai
+import pytest
+
+from harness.programs import WORKER, complete
+from harness.ranks import (
+    ADMITTED,
+    QUEUED,
+    RESERVED,
+    frozen_rank,
+    rank_pid,
+    shared_memory,
+    status_of,
+    wait_for_metric,
+)
+from harness.wait import wait_for
+
+TP2 = {"tp": 2, "ranksPerPod": 2}
+
+# Publishes `written` bytes of a ring that holds the given ones, and then stays silent.
+SCRIBBLER = """
+import ctypes, mmap, platform, signal, struct, sys
+ring, data, written = int(sys.argv[1]), bytes.fromhex(sys.argv[2]), int(sys.argv[3])
+memory = mmap.mmap(3, 0)
+start = 4096 + min(ring, 6) * 512 * 1024 + max(ring - 6, 0) * 32 * 1024
+memory[start : start + len(data)] = data
+state = 64 + 192 * ring
+struct.pack_into("<Q", memory, state, written)
+struct.pack_into("<I", memory, state + 128, 0)
+futex = {"x86_64": 202, "aarch64": 98}[platform.machine()]
+word = ctypes.c_uint32.from_buffer(memory, state + 128)
+ctypes.CDLL(None).syscall(futex, ctypes.byref(word), 1, 1, 0, 0, 0)
+signal.pause()
+"""
+
+
+def after(script):
+    """A worker command that runs a shell script, and then the real worker."""
+    return ["sh", "-c", f'{script}\nexec "$@"', "sh", *WORKER]
+
+
+def test_four_dp_ranks_have_one_readiness_and_four_series_and_all_get_requests(programs):
+    _, decode, router = programs.serving(native={"dp": 4, "ranksPerPod": 4})
+    assert decode.get("/readyz") == "ok\n"
+    assert len({complete(router).choices[0].text for _ in range(8)}) == 1
+    metrics = decode.metrics()
+    for rank in range(4):
+        assert metrics[f'tandem_agent_rank_up{{rank="{rank}"}}'] == 1
+        assert metrics[f'tandem_agent_dp_requests_total{{dp_rank="{rank}"}}'] >= 1
+    ranks = status_of(decode)["ranks"]
+    assert [(rank["dpRank"], rank["state"]) for rank in ranks] == [(n, "Ready") for n in range(4)]
+
+
+def test_a_stuck_dp_rank_does_not_hold_up_the_other(programs):
+    _, decode, router = programs.serving(native={"dp": 2, "ranksPerPod": 2})
+    with frozen_rank(decode, 0):
+        stuck = complete(router, stream=True)
+        expected = complete(router).choices[0].text
+    assert "".join(part.choices[0].text for part in stuck) == expected
+
+
+def test_a_rank_inherits_only_its_own_rings_and_its_helpers_none(programs):
+    prefill = programs.agent("prefill", native={"dp": 2, "tp": 2, "ranksPerPod": 4})
+    wait_for("the ranks to load", lambda: status_of(prefill)["state"] == "Ready")
+
+    def held(pid):
+        descriptors = Path(f"/proc/{pid}/fd").iterdir()
+        return {fd.stat().st_ino for fd in descriptors if "memfd:" in str(fd.readlink())}
+
+    pids = [rank_pid(prefill, rank) for rank in range(4)]
+    memories = [held(pid) for pid in pids]
+    assert memories == [set(shared_memory(pid)) for pid in pids]
+    assert [len(memory) for memory in memories] == [2] * 4
+    assert [len(memories[0] & memory) for memory in memories[1:]] == [1, 0, 0]
+    helpers = Path(f"/proc/{pids[0]}/task/{pids[0]}/children").read_text().split()
+    assert [held(helper) for helper in helpers] == [set(), set()]
+
+
+def test_what_ranks_print_is_tagged_and_a_flood_blocks_no_step(programs, capfd):
+    script = 'echo "I am $TANDEM_RANK"; if [ "$TANDEM_RANK" = 1 ]; then nice yes noise >&2 & fi'
+    *_, router = programs.serving(native=TP2, worker=after(script))
+    assert complete(router, max_tokens=200).usage.completion_tokens == 200
+    os.kill(programs.processes["decode"].pid, signal.SIGTERM)
+    assert programs.ending("decode") == (0, "")
+    log = capfd.readouterr().err
+    for line in ("rank 0: I am 0\n", "rank 1: I am 1\n", "rank 1: noise\n", " lines were dropped"):
+        assert line in log
+
+
+def test_a_killed_member_is_named_and_not_the_root_that_waited_for_it(programs):
+    prefill = programs.agent("prefill", native=TP2)
+    router = programs.ready_router(prefill, programs.agent("decode"))
+    with ThreadPoolExecutor() as pool, frozen_rank(prefill, 1):
+        answer = pool.submit(complete, router)
+        wait_for_metric(prefill, ADMITTED, 1)
+        os.kill(rank_pid(prefill, 1), signal.SIGKILL)
+    with pytest.raises(openai.InternalServerError, match="rank 1 was killed by SIGKILL"):
+        answer.result()
+    assert programs.ending("prefill") == (1, "rank 1 was killed by SIGKILL")
+
+
+@pytest.mark.parametrize(
+    ("role", "rank", "cause"),
+    [
+        ("prefill", 2, r"rank 2 did not arrive within 3 s at .* in step 1"),
+        ("decode", 1, "rank 1 did not answer write_kv within 3 s"),
+    ],
+)
+def test_a_frozen_rank_is_named_at_the_hang_timeout(programs, role, rank, cause):
+    split = {"native": {"tp": 4, "ranksPerPod": 4}, "hangTimeoutSeconds": 3}
+    agents = {
+        name: programs.agent(name, **(split if name == role else {}))
+        for name in ("prefill", "decode")
+    }
+    router = programs.ready_router(*agents.values())
+    with frozen_rank(agents[role], rank), pytest.raises(openai.InternalServerError, match=cause):
+        complete(router)
+    code, message = programs.ending(role)
+    assert (code, message.split(" did not")[0]) == (1, f"rank {rank}")
+
+
+def test_shutdown_reaches_a_rank_that_is_stuck_in_a_step(programs, capfd):
+    prefill = programs.agent("prefill", native=TP2, drainTimeoutSeconds=2)
+    router = programs.ready_router(prefill, programs.agent("decode"))
+    with ThreadPoolExecutor() as pool, frozen_rank(prefill, 1):
+        answer = pool.submit(complete, router)
+        wait_for_metric(prefill, ADMITTED, 1)
+        os.kill(prefill.pid, signal.SIGTERM)
+        assert programs.ending("prefill") == (0, "")
+    with pytest.raises(openai.InternalServerError, match="shutting down"):
+        answer.result()
+    assert "rank 0 was waiting for rank 1 in step 1" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("ring", "data", "written", "cause"),
+    [
+        (1, "03000000ffffff", 7, "sent a malformed tandem.v1.RankReply"),
+        (3, "ffffffff", 4, "is over the limit"),
+        (5, "", 1 << 40, "impossible position"),
+        (7, "0900000008", 5, "a message broke off"),
+        (9, "01000000ff", 5, "sent a malformed tandem.v1.Fault"),
+        (9, "0700000008631203686f74", 11, "rank 0 failed: hot"),
+    ],
+)
+def test_rubbish_in_a_ring_loses_the_rank_and_not_the_agent(programs, ring, data, written, cause):
+    programs.agent(
+        "decode", worker=[sys.executable, "-c", SCRIBBLER, str(ring), data, str(written)]
+    )
+    code, message = programs.ending("decode")
+    assert code == 1
+    assert message.startswith("rank 0 ")
+    assert cause in message
+
+
+def test_requests_are_admitted_by_the_kv_that_they_can_fill(programs):
+    pool = {"maxBatchSize": 8, "maxQueueSize": 1, "kvCacheTokens": 600}
+    decode = programs.agent("decode", native=pool)
+    router = programs.ready_router(programs.agent("prefill", native=pool), decode)
+    with ThreadPoolExecutor() as threads, frozen_rank(decode):
+        running = []
+        for length in (30, 60, 90):
+            running.append(complete(router, stream=True, max_tokens=29))
+            wait_for_metric(decode, RESERVED, length)
+        waiting = threads.submit(complete, router, max_tokens=500)
+        wait_for_metric(decode, QUEUED, 1)
+        with pytest.raises(openai.RateLimitError, match="3 requests running and 1 waiting"):
+            complete(router)
+    assert [list(stream)[-1].choices[0].finish_reason for stream in running] == ["length"] * 3
+    assert waiting.result().usage.completion_tokens == 500
+    wait_for_metric(decode, RESERVED, 0)
