@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from bench.memory import measure_idle_memory
+from bench.parallelism import measure_rings, measure_tensor_parallelism
 from bench.render import measure_render
 from bench.throughput import measure_throughput
 from harness.real_model import prepare_real_model
@@ -16,6 +17,8 @@ def main() -> int:
         model = prepare_real_model(folder)
         targets_met = [
             measure_throughput(model, folder),
+            measure_tensor_parallelism(model, folder),
+            measure_rings(folder),
             measure_idle_memory(model, folder),
             measure_render(),
         ]

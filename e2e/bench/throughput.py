@@ -38,7 +38,7 @@ def measure_throughput(model: Path, folder: Path) -> bool:
                 ours, theirs = zip(*rates, strict=True)
                 ratios.append(statistics.median(ours) / statistics.median(theirs))
                 row = f"| {'Yes' if deterministic else 'No'} | {cores} | {streams} |"
-                print(f"{row} {_spread(ours)} | {_spread(theirs)} | {ratios[-1]:.3f} |", flush=True)
+                print(f"{row} {spread(ours)} | {spread(theirs)} | {ratios[-1]:.3f} |", flush=True)
     print(f"Target: a ratio of at least {TARGET_RATIO}\n")
     return bool(min(ratios) >= TARGET_RATIO)
 
@@ -70,7 +70,7 @@ def _servers(
         yield clients
 
 
-def _spread(rates: tuple[float, ...]) -> str:
+def spread(rates: tuple[float, ...]) -> str:
     return f"{statistics.median(rates):.1f} ({min(rates):.1f}-{max(rates):.1f})"
 
 
