@@ -68,21 +68,22 @@ def write_model(
     chat_template: str | None = CHATML_TEMPLATE,
     eos_scale: float = 0.0,
     valid_utf8: bool = True,
+    ascii_only: bool = False,
     pre_tokenizer: str = "gpt-2",
     weight_type: str = "F32",
     architecture: str = "llama",
     biases: bool = False,
     extra_tensors: Mapping[str, tuple[int, ...]] | None = None,
-    tensors_per_file: int = 0,
 ) -> Path:
-    """Writes a GGUF and returns its path, or with `tensors_per_file` that of the first file.
+    """Writes a GGUF and returns its path.
 
     `weight_type`, such as F16 or Q8_0, is that of the layers' matrices. `architecture` is llama,
     qwen2, qwen3 or qwen3moe. `extra_tensors` gives the shapes of tensors of ones to add or replace.
     `eos_scale` multiplies the logit of EOS. At 0 output never ends by itself; at 10 it soon does.
     Without `valid_utf8` the model speaks bytes in any order, which llama-server refuses to return.
+    With `ascii_only` each token is whole characters, so llama-server reports all of them.
     """
-    writer = gguf.GGUFWriter(path, architecture, split_max_tensors=tensors_per_file)
+    writer = gguf.GGUFWriter(path, architecture)
     _add_hyperparameters(writer, size)
     tokens = _add_tokenizer(writer, chat_template, pre_tokenizer)
     random = np.random.default_rng(seed)
@@ -96,6 +97,7 @@ def write_model(
             weights[f"{name}.bias"] = 0.3 * random.standard_normal(shape[0], np.float32)
     weights["output.weight"][tokens.index(EOS.encode())] *= eos_scale
     never = {token.encode() for token in CONTROL_TOKENS if token != EOS or eos_scale == 0}
+    never |= {token for token in tokens if ascii_only and not token.isascii()}
     _restrict_speech(weights, tokens, never, valid_utf8=valid_utf8)
     for name, shape in (extra_tensors or {}).items():
         weights[name] = np.ones(shape, np.float32)
@@ -103,11 +105,9 @@ def write_model(
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
-    files = writer.format_shard_names(path)
     writer.close()
-    for file in files:
-        file.chmod(0o644)
-    return files[0]
+    path.chmod(0o644)
+    return path
 
 
 def _add_tensors(
