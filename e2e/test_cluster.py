@@ -11,13 +11,22 @@ import yaml
 
 from harness.cluster import run_command
 from harness.control import CHART, ROLE_LABEL
-from harness.local import cpu_spec, manifest, parse_metrics
+from harness.local import LocalDeployment, cpu_spec, manifest, parse_metrics
 from harness.paths import BIN, ROOT
 from harness.wait import wait_for
 
 DEPLOYMENT_LABEL = "serving.tandem.dev/deployment"
+MEMBER_LABEL = "serving.tandem.dev/member"
 # The cluster's sandbox image: one static busybox.
 BUSYBOX_IMAGE = "localhost/pause:1"
+
+GREEDY_CHAT = {
+    "model": "test",
+    "messages": [{"role": "user", "content": "What is the capital of France?"}],
+    "temperature": 0,
+    "max_tokens": 24,
+    "logprobs": True,
+}
 
 # Runs on the cluster's network.
 STREAM_A_CHAT = """
@@ -66,9 +75,13 @@ def pod_of(cluster, name, role):
     return pod
 
 
+def probe_page(cluster, pod, page):
+    path = f"/api/v1/namespaces/default/pods/{pod['metadata']['name']}:8471/proxy/{page}"
+    return cluster.kubectl("get", "--raw", path)
+
+
 def metrics_of(cluster, pod):
-    path = f"/api/v1/namespaces/default/pods/{pod['metadata']['name']}:8471/proxy/metrics"
-    return parse_metrics(cluster.kubectl("get", "--raw", path))
+    return parse_metrics(probe_page(cluster, pod, "metrics"))
 
 
 def stream_a_chat(cluster, name):
@@ -133,6 +146,79 @@ def test_a_bad_model_is_a_condition_until_it_is_mended(tandem, apply, dense_mode
     apply(manifest(cpu_spec(dense_model, prefill=role, decode=role), "corrupt"))
     wait_until_ready(tandem, "corrupt")
     assert "".join(stream_a_chat(tandem, "corrupt"))
+
+
+def split_over_two_nodes():
+    """A role whose instance is one group of two ranks, which may not share a node."""
+    own_pods = {"matchLabels": {ROLE_LABEL: "decode"}}
+    term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": own_pods}
+    affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    return {
+        "parallelism": {"tp": 2},
+        "podsPerReplica": 2,
+        "template": {"spec": {"affinity": affinity}},
+    }
+
+
+def decode_member(cluster, member):
+    pods = cluster.get("pods", selector=f"{ROLE_LABEL}=decode,{MEMBER_LABEL}={member}")
+    return pods[0] if pods else None
+
+
+def assert_answers_as(cluster, expected):
+    def ask():
+        path = "/api/v1/namespaces/default/services/test-router:8000/proxy/v1/chat/completions"
+        command = ["kubectl", "create", "--raw", path, "-f", "-"]
+        return cluster.run(*command, input=json.dumps(GREEDY_CHAT), check=False).stdout
+
+    # The router may see a leader a moment later than the operator does.
+    entries = json.loads(wait_for("an answer", ask, 120))["choices"][0]["logprobs"]["content"]
+    assert [entry["bytes"] for entry in entries] == [entry.bytes for entry in expected]
+    logprobs = [entry["logprob"] for entry in entries]
+    assert logprobs == pytest.approx([entry.logprob for entry in expected], abs=1e-2)
+
+
+def test_a_group_spans_two_nodes_and_outlives_its_pods(tandem, apply, dense_model, tmp_path):
+    apply(manifest(cpu_spec(dense_model, decode=split_over_two_nodes())))
+    with LocalDeployment(cpu_spec(dense_model), tmp_path) as one_rank:
+        answer = one_rank.client().chat.completions.create(**GREEDY_CHAT)
+    expected = answer.choices[0].logprobs.content
+    assert len(expected) == GREEDY_CHAT["max_tokens"]
+    wait_until_ready(tandem, "test")
+
+    leader, follower = decode_member(tandem, 0), decode_member(tandem, 1)
+    assert leader["spec"]["nodeName"] != follower["spec"]["nodeName"]
+    ranks = json.loads(probe_page(tandem, leader, "status"))["ranks"]
+    places = [(rank["pod"], rank["dpRank"], rank["tpRank"]) for rank in ranks]
+    assert places == [(0, 0, 0), (1, 0, 1)]
+    assert tandem.get("pdd", "test")["status"]["decode"]["readyRanks"] == 2
+    assert_answers_as(tandem, expected)
+
+    # A new leader has a new address, which the follower must look up again.
+    for pod in (follower, leader):
+        name = pod["metadata"]["name"]
+        tandem.kubectl("delete", "pod", name)
+        wait_for("its replacement", lambda name=name: tandem.get("pod", name), 120)
+        tandem.kubectl("wait", "--for=condition=Ready", f"pod/{name}", "--timeout=300s")
+        wait_until_ready(tandem, "test")
+        assert_answers_as(tandem, expected)
+
+
+def test_a_pod_without_a_node_is_blamed_and_not_the_one_that_waits(tandem, apply, dense_model):
+    decode = split_over_two_nodes()
+    decode["template"]["spec"]["nodeSelector"] = {"kubernetes.io/hostname": "node1"}
+    apply(manifest(cpu_spec(dense_model, decode=decode, recovery={"startupTimeoutSeconds": 5})))
+
+    def left_out():
+        pods = tandem.get("pods", selector=f"{ROLE_LABEL}=decode")
+        statuses = [status for pod in pods for status in pod["status"].get("containerStatuses", [])]
+        gave_up = any(status["restartCount"] > 0 for status in statuses)
+        return gave_up and [pod for pod in pods if "nodeName" not in pod["spec"]]
+
+    [unplaced] = wait_for("the placed pod to give up waiting", left_out, 300)
+    condition = ready_condition(tandem, "test")
+    assert condition["reason"] == "Unschedulable"
+    assert unplaced["metadata"]["name"] in condition["message"]
 
 
 def claim_on_the_host(name, folder):

@@ -106,6 +106,25 @@ def test_each_replica_is_a_process_with_its_roles_environment(sandbox, dense_mod
     assert has_note == {"prefill-0": False, "decode-0": True, "decode-1": True, "router-0": False}
 
 
+def test_each_pod_is_an_agent_and_the_router_knows_only_leaders(sandbox, dense_model):
+    decode = {"replicas": 2, "parallelism": {"dp": 2}, "podsPerReplica": 2}
+    with sandbox.up(cpu_spec(dense_model, decode=decode)) as up:
+        assert complete(up) == 4
+        commands = sandbox.processes()
+        leaders, followers = up.members("decode"), up.followers("decode")
+        assert [follower.name for follower in followers] == ["decode-0-1", "decode-1-1"]
+        [router] = up.members("router")
+        for leader, follower in zip(leaders, followers, strict=True):
+            flags = {f"--instance={leader.name}", f"--leader=127.0.0.1:{leader.port}"}
+            assert flags < set(commands[follower.pid].split("\0"))
+            assert f":{leader.port}\0" in commands[router.pid]
+            assert f":{follower.port}\0" not in commands[router.pid]
+        os.kill(followers[1].pid, signal.SIGKILL)
+        assert up.process.wait(60) == 1
+        assert "decode-1" in up.log.splitlines()[-1]
+    sandbox.assert_clean()
+
+
 def test_an_ordinary_user_can_serve(dense_model):
     as_user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
     if subprocess.run(["test", "-x", BIN / "tandem"], **as_user).returncode != 0:
