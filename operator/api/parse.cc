@@ -125,11 +125,13 @@ std::vector<std::string> ReadWorkerCommand(Fields& role, const Scene* scene) {
   if (!role.Has(kKey)) {
     return command;
   }
-  const nlohmann::json& written = role.Json().at(kKey);
+  // An entry that is not text has been reported, and is missing from `command`.
+  const bool is_blank =
+      command.empty() ? role.Json().at(kKey) == nlohmann::json::array() : command.front().empty();
   if (scene != nullptr && !RulesOf(scene->engine).has_own_ranks) {
     role.Fail(kKey, fmt::format("the {} engine starts its ranks itself; remove it",
                                 RulesOf(scene->engine).name));
-  } else if (written.is_array() && (written.empty() || written.front() == "")) {
+  } else if (is_blank) {
     role.Fail(kKey, "names no program; write [PROGRAM, ARGUMENT, ...], or remove it");
   }
   return command;
