@@ -1,12 +1,15 @@
 """An instance of several pods: how followers find their leader, and how all end together."""
 
 import os
+import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import openai
 import pytest
+from gguf import GGUFReader
 
+from harness.models import write_model
 from harness.programs import complete
 from harness.ranks import ADMITTED, frozen_rank, rank_pid, status_of, wait_for_metric
 from harness.wait import wait_for
@@ -80,12 +83,13 @@ def test_a_follower_outwaits_a_name_that_is_unknown_then_stale_then_moves(progra
     ]
 
 
-def test_a_follower_may_be_replaced_until_all_are_there(programs):
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
+def test_a_follower_may_be_replaced_until_all_are_there(programs, ending):
     leader = programs.agent("decode", native=DP3)
     assert status_of(leader)["waitingFor"] == ["pod 1", "pod 2"]
     first = programs.follower("decode", 1, address_of(leader), native=DP3)
     wait_until_waiting_for(first, "other followers")
-    programs.processes["decode-1"].kill()
+    os.kill(first.pid, ending)
     wait_until_waiting_for(leader, "pod 1")
     followers = [programs.follower("decode", pod, address_of(leader), native=DP3) for pod in (2, 1)]
     wait_until_ready(leader, *followers)
@@ -128,14 +132,30 @@ def test_wrong_flags_are_named(programs, flags, cause):
     assert cause in message
 
 
-def test_only_the_pod_that_lacks_the_model_exits_3(programs):
+def with_one_nan(model, copy):
+    copy.write_bytes(model.read_bytes())
+    reader = GGUFReader(copy, "r+")
+    next(t for t in reader.tensors if t.name == "blk.0.ffn_down.weight").data[-1, -1] = float("nan")
+    reader.data.flush()
+
+
+@pytest.mark.parametrize(
+    ("make_copy", "cause"),
+    [
+        (lambda _model, _copy: None, "^rank 1: cannot load the model .* No such file"),
+        (with_one_nan, "^rank 1: cannot load the model .* not finite"),
+        (lambda _model, copy: write_model(copy, seed=9), "^rank 1 found other weights than rank 0"),
+    ],
+)
+def test_only_the_pod_with_a_bad_copy_of_the_model_exits_3(programs, make_copy, cause):
+    make_copy(programs.model, programs.folder / programs.model.name)
     options = {"native": TP2, "model": {"name": "test", "path": programs.model.name}}
     leader = programs.agent("decode", launcher=["env", "-C", str(programs.model.parent)], **options)
     elsewhere = ["env", "-C", str(programs.folder)]
     programs.follower("decode", 1, address_of(leader), launcher=elsewhere, **options)
     code, message = programs.ending("decode-1")
     assert code == 3
-    assert message.startswith("rank 1: cannot load the model")
+    assert re.search(cause, message)
     assert programs.ending("decode") == (1, message)
 
 

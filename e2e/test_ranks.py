@@ -9,7 +9,8 @@ from pathlib import Path
 import openai
 import pytest
 
-from harness.programs import WORKER, complete
+from harness.models import write_model
+from harness.programs import WORKER, client_of, complete
 from harness.ranks import (
     ADMITTED,
     QUEUED,
@@ -160,10 +161,31 @@ def test_rubbish_in_a_ring_loses_the_rank_and_not_the_agent(programs, ring, data
     assert cause in message
 
 
-def test_requests_are_admitted_by_the_kv_that_they_can_fill(programs):
-    pool = {"maxBatchSize": 8, "maxQueueSize": 1, "kvCacheTokens": 600}
+def test_a_stuck_tokenizer_holds_up_only_the_prompt_that_it_has(programs):
+    prefill = programs.agent("prefill", native={"dp": 2, "ranksPerPod": 2})
+    decode = programs.agent("decode")
+    router = programs.ready_router(prefill, decode)
+    with ThreadPoolExecutor() as pool, frozen_rank(prefill, 0):
+        refusals = [pool.submit(complete, router, prompt=[1] * 600) for _ in range(5)]
+        wait_for("four answers", lambda: sum(refusal.done() for refusal in refusals) == 4)
+    assert all("maximum context length" in str(refusal.exception()) for refusal in refusals)
+
+
+def test_decode_refuses_the_kv_of_other_weights(programs):
+    other = write_model(programs.folder / "other.gguf", seed=9)
+    *_, router = programs.serving(model={"name": "test", "path": str(other)})
+    with pytest.raises(openai.InternalServerError, match="prefill has other weights"):
+        complete(router)
+
+
+def serving_from_a_pool(programs):
+    pool = {"maxBatchSize": 8, "maxQueueSize": 1, "kvCacheTokens": 512}
     decode = programs.agent("decode", native=pool)
-    router = programs.ready_router(programs.agent("prefill", native=pool), decode)
+    return decode, programs.ready_router(programs.agent("prefill", native=pool), decode)
+
+
+def test_requests_are_admitted_by_the_kv_that_they_can_fill(programs):
+    decode, router = serving_from_a_pool(programs)
     with ThreadPoolExecutor() as threads, frozen_rank(decode):
         running = []
         for length in (30, 60, 90):
@@ -176,3 +198,18 @@ def test_requests_are_admitted_by_the_kv_that_they_can_fill(programs):
     assert [list(stream)[-1].choices[0].finish_reason for stream in running] == ["length"] * 3
     assert waiting.result().usage.completion_tokens == 500
     wait_for_metric(decode, RESERVED, 0)
+
+
+def test_a_chat_that_is_longer_than_it_looked_waits_for_more_kv(programs):
+    programs.model = write_model(programs.folder / "wordy.gguf", chat_template="x" * 300)
+    decode, router = serving_from_a_pool(programs)
+    chat = client_of(router).chat.completions
+    messages = [{"role": "user", "content": "Hi"}]
+    with ThreadPoolExecutor() as threads, frozen_rank(decode):
+        first = complete(router, stream=True, max_tokens=299)
+        wait_for_metric(decode, RESERVED, 300)
+        second = threads.submit(chat.create, model="test", messages=messages, max_tokens=20)
+        wait_for_metric(decode, QUEUED, 1)
+        assert decode.metrics()[RESERVED] == 300
+    assert list(first)[-1].choices[0].finish_reason == "length"
+    assert second.result().usage.total_tokens == 320

@@ -28,6 +28,25 @@ Error ClientGone() {
   return {Code::kCancelled, "the client has gone"};
 }
 
+// A token is at least a byte. The allowances are for what a tokenizer and a chat template add.
+std::optional<uint32_t> ExpectedLength(const v1::PrefillRequest& request) {
+  constexpr uint64_t kTokensAroundText = 2;
+  constexpr uint64_t kTokensAroundMessage = 8;
+  constexpr uint64_t kTokensAroundChat = 64;
+  if (!request.has_max_tokens()) {
+    return std::nullopt;
+  }
+  const v1::Prompt& prompt = request.prompt();
+  uint64_t length = request.max_tokens();
+  length += prompt.tokens().ids_size();
+  length += prompt.has_text() ? prompt.text().size() + kTokensAroundText : 0;
+  length += prompt.has_chat() ? kTokensAroundChat : 0;
+  for (const v1::ChatMessage& message : prompt.chat().messages()) {
+    length += message.ByteSizeLong() + kTokensAroundMessage;
+  }
+  return std::min<uint64_t>(length, std::numeric_limits<uint32_t>::max());
+}
+
 }  // namespace
 
 struct Generation::DecodeLeg {
@@ -99,14 +118,15 @@ void Generation::Cancel() {
 Task<Status> Generation::Pair(const std::string& model, v1::PrefillRequest& request) {
   prefill_.reset();
   decode_.reset();
-  Status status = co_await Reserve(model);
+  Status status = co_await Reserve(model, ExpectedLength(request));
   if (status.ok()) {
     status = co_await OpenPrefill(request);
   }
   co_return status;
 }
 
-Task<Status> Generation::Reserve(const std::string& model) {
+Task<Status> Generation::Reserve(const std::string& model,
+                                 std::optional<uint32_t> expected_length) {
   if (cancelled_) {
     co_return ClientGone();
   }
@@ -119,6 +139,9 @@ Task<Status> Generation::Reserve(const std::string& model) {
   caller_.set_revision(instance.state.revision());
   v1::DecodeRequest request;
   *request.mutable_reserve() = caller_;
+  if (expected_length) {
+    request.set_expected_length(*expected_length);
+  }
   v1::DecodeEvent reserved;
 
   Status status = co_await decode_->call.Start(kSendTimeout);

@@ -34,7 +34,7 @@ class Generation {
 
   // Opens both legs afresh.
   Task<Status> Pair(const std::string& model, v1::PrefillRequest& request);
-  Task<Status> Reserve(const std::string& model);
+  Task<Status> Reserve(const std::string& model, std::optional<uint32_t> expected_length);
   Task<Status> OpenPrefill(v1::PrefillRequest& request);
   Task<Status> HandOff(const std::string& ticket);
 

@@ -41,6 +41,9 @@ class DecodeLeg : public ReplyStream<v1::DecodeEvent> {
  public:
   using ChunkHandler = std::function<Status(v1::KvChunk&)>;
 
+  // The router's guess at the tokens of prompt and answer together. It may be too low.
+  [[nodiscard]] virtual std::optional<uint32_t> expected_length() const = 0;
+
   // Ends when the router sends it, cancels, or stops answering pings.
   virtual Result<v1::Handoff> AwaitHandoff() = 0;
 

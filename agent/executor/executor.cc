@@ -44,7 +44,8 @@ Result<Replies> Executor::Pending::Wait() {
 std::vector<uint32_t> Executor::Pending::failed_ranks() const {
   std::vector<uint32_t> failed;
   for (uint32_t place = 0; place < replies_.size(); ++place) {
-    if (replies_[place].has_failure()) {
+    const v1::RankReply& reply = replies_[place];
+    if (reply.has_failure() && shm::FromFailure(reply.failure()).code != Code::kAborted) {
       failed.push_back(ranks_.first + place);
     }
   }
@@ -75,6 +76,13 @@ Result<Replies> Executor::Pending::Outcome() {
   }
   if (failures.empty()) {
     return error_ ? Result<Replies>(*error_) : std::move(replies_);
+  }
+  // A failure that only repeats another rank's would hide where it began.
+  const auto is_echo = [](const RankFailure& failure) {
+    return failure.error.code == Code::kAborted;
+  };
+  if (!std::ranges::all_of(failures, is_echo)) {
+    std::erase_if(failures, is_echo);
   }
   const Error folded = FoldFailures(failures, ranks_.count);
   return error_ ? Error{error_->code, error_->message + "; " + folded.message} : folded;

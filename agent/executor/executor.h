@@ -31,7 +31,7 @@ class Executor final : public RankListener {
     // Once only. The error names the ranks that failed, were lost or did not answer.
     Result<Replies> Wait();
 
-    // After Wait: the ranks that answered with a failure.
+    // After Wait: the ranks that answered with a failure of their own.
     [[nodiscard]] std::vector<uint32_t> failed_ranks() const;
 
    private:

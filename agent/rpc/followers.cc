@@ -106,7 +106,8 @@ Status Followers::Handle(Follower& follower, v1::FollowerMessage& message) {
     follower.load_progress = message.load_progress();
   } else if (message.has_drain()) {
     const std::lock_guard lock(mutex_);
-    drain_requested_ = true;
+    // Until then the follower just leaves, and another can take its place.
+    drain_requested_ = gathered_;
   } else {
     return Error{Code::kDataLoss, "it sent a malformed message"};
   }

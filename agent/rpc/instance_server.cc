@@ -46,8 +46,13 @@ class GrpcReplies : public Interface {
 
 class GrpcDecodeLeg final : public GrpcReplies<v1::DecodeEvent, DecodeLeg> {
  public:
-  GrpcDecodeLeg(grpc::ServerContext& context, DecodeStream& stream, KvClient& kv_client)
-      : GrpcReplies(context, stream), stream_(stream), kv_client_(kv_client) {}
+  GrpcDecodeLeg(grpc::ServerContext& context, DecodeStream& stream, const v1::DecodeRequest& first,
+                KvClient& kv_client)
+      : GrpcReplies(context, stream), stream_(stream), first_(first), kv_client_(kv_client) {}
+
+  [[nodiscard]] std::optional<uint32_t> expected_length() const override {
+    return first_.has_expected_length() ? std::optional(first_.expected_length()) : std::nullopt;
+  }
 
   Result<v1::Handoff> AwaitHandoff() override {
     v1::DecodeRequest request;
@@ -69,6 +74,7 @@ class GrpcDecodeLeg final : public GrpcReplies<v1::DecodeEvent, DecodeLeg> {
 
  private:
   DecodeStream& stream_;
+  const v1::DecodeRequest& first_;
   KvClient& kv_client_;
 };
 
@@ -86,7 +92,7 @@ class Service final : public v1::Instance::Service {
     if (!stream->Read(&first)) {
       return rpc::ToGrpc(CallerGone());
     }
-    GrpcDecodeLeg leg(*context, *stream, kv_client_);
+    GrpcDecodeLeg leg(*context, *stream, first, kv_client_);
     return rpc::ToGrpc(ServeLeg(first.reserve(), v1::ROLE_DECODE,
                                 [&] { return options_.engine.ServeDecode(leg); }));
   }

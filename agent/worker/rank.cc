@@ -11,6 +11,7 @@
 #include "agent/worker/channels.h"
 #include "agent/worker/prompt_encoder.h"
 #include "agent/worker/step_runner.h"
+#include "agent/worker/warm_up_exchange.h"
 #include "common/text.h"
 
 namespace tandem::worker {
@@ -107,11 +108,12 @@ class Rank {
         .size = group_size,
         .timeout = std::chrono::seconds(settings.hang_timeout_seconds())};
     exchange_.emplace(options, std::move(links));
+    backend_exchange_.emplace(*exchange_);
     stage_ = Stage::kLoading;
 
     const auto report = [this](float fraction) { segment_.set_load_progress(fraction); };
-    TANDEM_ASSIGN_OR_RETURN(backend_,
-                            load_backend_(settings, {*exchange_, identity.threads, report}));
+    TANDEM_ASSIGN_OR_RETURN(
+        backend_, load_backend_(settings, {*backend_exchange_, identity.threads, report}));
     if (settings.tokenizes() && place == 0) {
       encoder_.emplace(backend_->vocabulary(), settings.max_seq_len());
       TANDEM_RETURN_IF_ERROR(encoder_->Start());
@@ -129,9 +131,13 @@ class Rank {
     std::array<float, 1> greeting = {1};
     TANDEM_RETURN_IF_ERROR(exchange_->Sum({.name = "greeting", .values = greeting}));
     if (const Status status = backend_->WarmUp(); !status.ok()) {
+      if (backend_exchange_->group_failed()) {
+        return Error{Code::kAborted, status.error().message};
+      }
       exchange_->FailStep(status.error());
       return status.error().Within("cannot load the model " + model_path_);
     }
+    backend_exchange_->EndWarmUp();
     stage_ = Stage::kLinked;
     return {};
   }
@@ -188,6 +194,7 @@ class Rank {
   // exchange from kLoading on, and the runner, which the execute thread takes over, at kLinked.
   std::atomic<Stage> stage_ = Stage::kEmpty;
   std::optional<exchange::FanIn> exchange_;
+  std::optional<WarmUpExchange> backend_exchange_;
   std::unique_ptr<Backend> backend_;
   std::optional<PromptEncoder> encoder_;
   std::optional<StepRunner> runner_;

@@ -44,11 +44,15 @@ std::vector<SequenceId> Admission::Remove(SequenceId id) {
   return SeatFromQueue();
 }
 
-std::vector<SequenceId> Admission::Trim(SequenceId id, uint32_t kv_tokens) {
+std::optional<std::vector<SequenceId>> Admission::Resize(SequenceId id, uint32_t kv_tokens) {
   Claim& claim = seated_.at(id);
-  const uint32_t spare = claim.kv_tokens - std::min(claim.kv_tokens, kv_tokens);
-  claim.kv_tokens -= spare;
-  groups_[claim.seat.group].free_tokens += spare;
+  Group& group = groups_[claim.seat.group];
+  const uint64_t available = group.free_tokens + claim.kv_tokens;
+  if (kv_tokens > available) {
+    return std::nullopt;
+  }
+  group.free_tokens = available - kv_tokens;
+  claim.kv_tokens = kv_tokens;
   return SeatFromQueue();
 }
 

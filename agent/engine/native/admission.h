@@ -39,8 +39,8 @@ class Admission {
 
   // Each returns the sequences that are seated thanks to it.
   std::vector<SequenceId> Remove(SequenceId id);
-  // Lowers a seated sequence's reservation to at most `kv_tokens`.
-  std::vector<SequenceId> Trim(SequenceId id, uint32_t kv_tokens);
+  // Changes a seated sequence's reservation. Nothing, and no change, if its group lacks the room.
+  std::optional<std::vector<SequenceId>> Resize(SequenceId id, uint32_t kv_tokens);
 
   [[nodiscard]] std::optional<Seat> SeatOf(SequenceId id) const;
 

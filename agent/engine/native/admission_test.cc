@@ -41,8 +41,9 @@ TEST(Admission, ShortSequencesDoNotPassALongOneThatWaitsForKv) {
 TEST(Admission, TheQueueMovesWhenItsHeadGivesUpOrAReservationShrinks) {
   Admission admission = With({.slots = 8, .kv_tokens = 100, .max_queue_size = 8}, {60, 90, 5, 60});
   EXPECT_THAT(admission.Remove(2), ElementsAre(3));
-  EXPECT_THAT(admission.Trim(1, 1000), IsEmpty());
-  EXPECT_THAT(admission.Trim(1, 35), ElementsAre(4));
+  EXPECT_FALSE(admission.Resize(1, 96));
+  EXPECT_THAT(*admission.Resize(1, 95), IsEmpty());
+  EXPECT_THAT(*admission.Resize(1, 35), ElementsAre(4));
   EXPECT_EQ(admission.reserved_tokens(), 100);
 }
 
@@ -77,8 +78,9 @@ TEST(Admission, NeverOverfillsAGroupAndSeatsInOrderOfArrival) {
     if (random() % 3 != 0) {
       admission.Remove(chosen->first);
       lengths.erase(chosen);
-    } else if (admission.SeatOf(chosen->first)) {
-      admission.Trim(chosen->first, chosen->second /= 2);
+    } else if (const uint32_t length = random() % 100;
+               admission.SeatOf(chosen->first) && admission.Resize(chosen->first, length)) {
+      chosen->second = length;
     }
     std::map<uint32_t, uint32_t> tokens;
     std::set<std::pair<uint32_t, uint32_t>> seats;

@@ -11,6 +11,9 @@
 
 namespace tandem::agent {
 
+// The OpenAI clients give up after ten minutes.
+inline constexpr auto kQueueTimeout = std::chrono::minutes(10);
+
 // Waits on `changed`, with `lock` held, until `done` holds, `call` is cancelled or time runs out.
 template <typename Condition>
 Status WaitOnBehalfOf(const Call& call, std::string_view awaited, Duration timeout,

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <thread>
 
+#include "agent/engine/native/legs.h"
 #include "agent/engine/native/rank_commands.h"
 #include "agent/engine/native/rank_health.h"
 #include "agent/executor/local_ranks.h"

@@ -60,12 +60,13 @@ NativeLegs::NativeLegs(const v1::AgentConfig& config, RankGroups groups,
     : config_(config),
       groups_(std::move(groups)),
       metrics_(metrics),
+      tokenizers_(groups_),
       lobby_(LimitsOf(config), metrics),
       leases_(metrics.leases) {}
 
 Status NativeLegs::ServePrefill(const v1::PrefillRequest& request,
                                 ReplyStream<v1::PrefillResult>& leg) {
-  TANDEM_ASSIGN_OR_RETURN(PromptWork work, PreparePrompt(request));
+  TANDEM_ASSIGN_OR_RETURN(PromptWork work, PreparePrompt(request, leg));
   v1::NativeTicket ticket;
   ticket.set_revision(config_.revision());
   ticket.set_prompt_tokens(work.tokens.size());
@@ -88,6 +89,7 @@ Status NativeLegs::ServePrefill(const v1::PrefillRequest& request,
   ticket.set_first_token(progress.output.tokens(0).id());
   ticket.set_kv_bytes(progress.kv_bytes);
   ticket.set_kv_parts(group.kv_parts());
+  ticket.set_model_fingerprint(group.model_fingerprint());
   const auto send_ticket = [&](const std::string& lease) {
     ticket.set_lease(lease);
     result.set_ticket(ticket.SerializeAsString());
@@ -110,16 +112,23 @@ Status NativeLegs::ServeKv(const v1::PullKvRequest& request, ReplyStream<v1::KvC
 
 Status NativeLegs::ServeDecode(DecodeLeg& leg) {
   // Nobody knows the sequence's length until prefill has tokenized its prompt.
-  TANDEM_ASSIGN_OR_RETURN(const auto reservation, lobby_.Enter(leg, config_.max_seq_len()));
-  RankGroup& group = *groups_[reservation->seat().group];
-  ExecutionLoop::Sequence sequence(group.loop(), leg, reservation->id(), reservation->seat().slot);
+  const uint32_t guess =
+      std::min(leg.expected_length().value_or(config_.max_seq_len()), config_.max_seq_len());
+  TANDEM_ASSIGN_OR_RETURN(auto reservation, lobby_.Enter(leg, guess));
   v1::DecodeEvent event;
   event.mutable_reserved();
   TANDEM_RETURN_IF_ERROR(leg.Send(event));
 
   TANDEM_ASSIGN_OR_RETURN(const v1::Handoff handoff, leg.AwaitHandoff());
-  TANDEM_ASSIGN_OR_RETURN(const v1::NativeTicket ticket, ReadTicket(handoff, group));
-  reservation->Trim(ticket.max_length());
+  TANDEM_ASSIGN_OR_RETURN(const v1::NativeTicket ticket, ReadTicket(handoff));
+  const uint32_t length = std::min(ticket.max_length(), config_.max_seq_len());
+  if (!reservation->Resize(length)) {
+    // Holding on to too little while waiting for more could deadlock with others that do the same.
+    reservation.reset();
+    TANDEM_ASSIGN_OR_RETURN(reservation, lobby_.Enter(leg, length));
+  }
+  RankGroup& group = *groups_[reservation->seat().group];
+  ExecutionLoop::Sequence sequence(group.loop(), leg, reservation->id(), reservation->seat().slot);
   TANDEM_RETURN_IF_ERROR(
       ImportKv(leg, handoff.prefill_address(), ticket, group, reservation->id()));
   sequence.StartDecode(ResumeFrom(ticket));
@@ -139,16 +148,15 @@ void NativeLegs::Stop(const Error& reason) {
   }
 }
 
-Result<PromptWork> NativeLegs::PreparePrompt(const v1::PrefillRequest& request) {
-  RankGroup& group = *groups_[prompts_tokenized_++ % groups_.size()];
-  TANDEM_ASSIGN_OR_RETURN(std::vector<int32_t> tokens, group.Tokenize(request.prompt()));
+Result<PromptWork> NativeLegs::PreparePrompt(const v1::PrefillRequest& request, const Call& call) {
+  TANDEM_ASSIGN_OR_RETURN(std::vector<int32_t> tokens,
+                          tokenizers_.Tokenize(request.prompt(), call));
   TANDEM_ASSIGN_OR_RETURN(const uint32_t max_length,
                           MaxLength(request, tokens.size(), config_.max_seq_len()));
   return PromptWork{std::move(tokens), request.sampling(), max_length};
 }
 
-Result<v1::NativeTicket> NativeLegs::ReadTicket(const v1::Handoff& handoff,
-                                                const RankGroup& group) const {
+Result<v1::NativeTicket> NativeLegs::ReadTicket(const v1::Handoff& handoff) const {
   v1::NativeTicket ticket;
   if (!ticket.ParseFromString(handoff.ticket())) {
     return Error{Code::kDataLoss, "the hand-off's ticket is malformed"};
@@ -157,6 +165,13 @@ Result<v1::NativeTicket> NativeLegs::ReadTicket(const v1::Handoff& handoff,
     return Error{Code::kFailedPrecondition,
                  fmt::format("the KV is of revision {}, and this instance runs revision {}",
                              ticket.revision(), config_.revision())};
+  }
+  // All of an instance's groups have the same model.
+  const RankGroup& group = *groups_.front();
+  if (ticket.model_fingerprint() != group.model_fingerprint()) {
+    return Error{Code::kFailedPrecondition,
+                 "prefill has other weights than this instance; give every pod the same file, and "
+                 "a model from the hub a model.revision"};
   }
   if (ticket.kv_parts() != group.kv_parts()) {
     return Error{Code::kFailedPrecondition,

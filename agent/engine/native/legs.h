@@ -1,19 +1,14 @@
 #pragma once
 
-#include <atomic>
-#include <memory>
-#include <vector>
-
 #include "agent/engine/engine.h"
 #include "agent/engine/native/leases.h"
 #include "agent/engine/native/lobby.h"
 #include "agent/engine/native/metrics.h"
 #include "agent/engine/native/rank_group.h"
+#include "agent/engine/native/tokenizers.h"
 #include "proto/config.pb.h"
 
 namespace tandem::agent {
-
-using RankGroups = std::vector<std::unique_ptr<RankGroup>>;
 
 // A request's course through the native engine: its prefill leg, the KV transfer, its decode leg.
 // Each method runs on its call's thread.
@@ -32,18 +27,17 @@ class NativeLegs {
   void Stop(const Error& reason);
 
  private:
-  Result<PromptWork> PreparePrompt(const v1::PrefillRequest& request);
-  Result<v1::NativeTicket> ReadTicket(const v1::Handoff& handoff, const RankGroup& group) const;
+  Result<PromptWork> PreparePrompt(const v1::PrefillRequest& request, const Call& call);
+  Result<v1::NativeTicket> ReadTicket(const v1::Handoff& handoff) const;
   Status ImportKv(DecodeLeg& leg, const std::string& address, const v1::NativeTicket& ticket,
                   RankGroup& group, SequenceId sequence);
 
   const v1::AgentConfig& config_;
   const RankGroups groups_;
   const NativeMetrics& metrics_;
+  Tokenizers tokenizers_;
   Lobby lobby_;
   Leases leases_;
-  // A prompt's length decides its group, so any group tokenizes it, in turn.
-  std::atomic<size_t> prompts_tokenized_ = 0;
 };
 
 }  // namespace tandem::agent

@@ -16,6 +16,7 @@ using testing::HasSubstr;
 class ScriptedLeg final : public DecodeLeg {
  public:
   [[nodiscard]] bool cancelled() const override { return true; }
+  [[nodiscard]] std::optional<uint32_t> expected_length() const override { return 1; }
   Status Send(const v1::DecodeEvent& /*event*/) override { return {}; }
 
   Result<v1::Handoff> AwaitHandoff() override {

@@ -3,12 +3,6 @@
 #include "agent/engine/native/call_wait.h"
 
 namespace tandem::agent {
-namespace {
-
-// The OpenAI clients give up after ten minutes.
-constexpr auto kQueueTimeout = std::chrono::minutes(10);
-
-}  // namespace
 
 Lobby::Reservation::~Reservation() {
   const std::lock_guard lock(lobby_.mutex_);
@@ -16,9 +10,13 @@ Lobby::Reservation::~Reservation() {
   lobby_.Announce(lobby_.admission_.Remove(id_));
 }
 
-void Lobby::Reservation::Trim(uint32_t kv_tokens) {
+bool Lobby::Reservation::Resize(uint32_t kv_tokens) {
   const std::lock_guard lock(lobby_.mutex_);
-  lobby_.Announce(lobby_.admission_.Trim(id_, kv_tokens));
+  const auto seated = lobby_.admission_.Resize(id_, kv_tokens);
+  if (seated) {
+    lobby_.Announce(*seated);
+  }
+  return seated.has_value();
 }
 
 Lobby::Lobby(const AdmissionLimits& limits, const NativeMetrics& metrics)

@@ -25,8 +25,8 @@ class Lobby {
     [[nodiscard]] SequenceId id() const { return id_; }
     [[nodiscard]] Seat seat() const { return seat_; }
 
-    // Gives back all but `kv_tokens`, once the sequence's length is known.
-    void Trim(uint32_t kv_tokens);
+    // For when the sequence's length has become known. False if there is no room for more.
+    [[nodiscard]] bool Resize(uint32_t kv_tokens);
 
    private:
     friend class Lobby;

@@ -26,6 +26,17 @@ v1::RankRequest LoadRequest(const v1::AgentConfig& config) {
   return request;
 }
 
+// Each pod fetches or mounts the model for itself.
+std::vector<uint32_t> RanksWithOtherWeights(const Replies& loaded) {
+  std::vector<uint32_t> ranks;
+  for (uint32_t rank = 1; rank < loaded.size(); ++rank) {
+    if (loaded[rank].load_model().fingerprint() != loaded[0].load_model().fingerprint()) {
+      ranks.push_back(rank);
+    }
+  }
+  return ranks;
+}
+
 }  // namespace
 
 Loading LoadRanks(const v1::AgentConfig& config, Executor& executor) {
@@ -37,6 +48,14 @@ Loading LoadRanks(const v1::AgentConfig& config, Executor& executor) {
   const Result<Replies> loaded = load->Wait();
   if (!loaded.ok()) {
     return {loaded.error(), load->failed_ranks()};
+  }
+
+  if (const std::vector<uint32_t> others = RanksWithOtherWeights(*loaded); !others.empty()) {
+    return {Error{Code::kFailedPrecondition,
+                  fmt::format("{} found other weights than rank 0 in {}; give every pod the same "
+                              "file, and a model from the hub a model.revision",
+                              NameRanks(others), config.model().path())},
+            others};
   }
 
   request.mutable_link_peers();
@@ -61,8 +80,8 @@ Result<RankGroups> FormGroups(const v1::AgentConfig& config, Executor& executor,
     const RankRange ranks = topology.Group(group);
     TANDEM_ASSIGN_OR_RETURN(KvLayout layout,
                             KvLayout::Of(ranks, shares.subspan(ranks.first, ranks.count)));
-    groups.push_back(
-        std::make_unique<RankGroup>(config, executor, ranks, std::move(layout), metrics));
+    groups.push_back(std::make_unique<RankGroup>(config, executor, ranks, std::move(layout),
+                                                 shares[ranks.first].fingerprint(), metrics));
   }
   return groups;
 }

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "agent/engine/native/legs.h"
+#include "agent/engine/native/rank_group.h"
 #include "agent/executor/executor.h"
 #include "proto/config.pb.h"
 

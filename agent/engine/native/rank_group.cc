@@ -13,19 +13,21 @@ constexpr auto kTokenizeTimeout = std::chrono::seconds(60);
 }  // namespace
 
 RankGroup::RankGroup(const v1::AgentConfig& config, Executor& executor, RankRange ranks,
-                     KvLayout layout, const NativeMetrics& metrics)
+                     KvLayout layout, std::string model_fingerprint, const NativeMetrics& metrics)
     : executor_(executor),
       ranks_(ranks),
       layout_(std::move(layout)),
+      model_fingerprint_(std::move(model_fingerprint)),
       kv_timeout_(std::chrono::seconds(config.hang_timeout_seconds())),
       loop_(executor, ranks, config.native().max_batch_tokens(), metrics) {}
 
 Result<std::vector<int32_t>> RankGroup::Tokenize(const v1::Prompt& prompt) {
   v1::RankRequest request;
   *request.mutable_tokenize() = prompt;
-  TANDEM_ASSIGN_OR_RETURN(const v1::RankReply reply,
-                          CallInTurn(tokenizer_turn_, ranks_.first, request, kTokenizeTimeout));
-  return std::vector<int32_t>(reply.tokenize().ids().begin(), reply.tokenize().ids().end());
+  TANDEM_ASSIGN_OR_RETURN(const Replies replies,
+                          executor_.Call({ranks_.first}, request, kTokenizeTimeout));
+  const auto& ids = replies.front().tokenize().ids();
+  return std::vector<int32_t>(ids.begin(), ids.end());
 }
 
 Status RankGroup::ReadKv(SequenceId sequence, uint64_t total_bytes, const KvHandler& handle) {
@@ -37,8 +39,7 @@ Status RankGroup::ReadKv(SequenceId sequence, uint64_t total_bytes, const KvHand
     for (uint64_t offset = 0; offset < span.size; offset += kKvChunkBytes) {
       read.set_offset(offset);
       read.set_size(std::min<uint64_t>(kKvChunkBytes, span.size - offset));
-      TANDEM_ASSIGN_OR_RETURN(v1::RankReply reply,
-                              CallInTurn(kv_turn_, span.rank, request, kv_timeout_));
+      TANDEM_ASSIGN_OR_RETURN(v1::RankReply reply, CallInTurn(span.rank, request));
       if (reply.read_kv().size() != read.size()) {
         return Error{Code::kDataLoss, fmt::format("rank {} gave {} bytes of KV instead of {}",
                                                   span.rank, reply.read_kv().size(), read.size())};
@@ -62,16 +63,15 @@ Status RankGroup::WriteKv(SequenceId sequence, uint64_t total_bytes, uint64_t of
       write.set_offset(start - span.offset);
       write.set_total_bytes(span.size);
       write.mutable_data()->assign(data.substr(start - offset, end - start));
-      TANDEM_RETURN_IF_ERROR(CallInTurn(kv_turn_, span.rank, request, kv_timeout_));
+      TANDEM_RETURN_IF_ERROR(CallInTurn(span.rank, request));
     }
   }
   return {};
 }
 
-Result<v1::RankReply> RankGroup::CallInTurn(std::mutex& turn, uint32_t rank,
-                                            v1::RankRequest& request, Duration timeout) {
-  const std::lock_guard lock(turn);
-  TANDEM_ASSIGN_OR_RETURN(Replies replies, executor_.Call({rank}, request, timeout));
+Result<v1::RankReply> RankGroup::CallInTurn(uint32_t rank, v1::RankRequest& request) {
+  const std::lock_guard lock(kv_turn_);
+  TANDEM_ASSIGN_OR_RETURN(Replies replies, executor_.Call({rank}, request, kv_timeout_));
   return std::move(replies.front());
 }
 

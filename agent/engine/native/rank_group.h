@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -20,11 +21,13 @@ class RankGroup {
 
   // The executor and the metrics must outlive this.
   RankGroup(const v1::AgentConfig& config, Executor& executor, RankRange ranks, KvLayout layout,
-            const NativeMetrics& metrics);
+            std::string model_fingerprint, const NativeMetrics& metrics);
 
   [[nodiscard]] ExecutionLoop& loop() { return loop_; }
   [[nodiscard]] uint32_t kv_parts() const { return layout_.parts(); }
+  [[nodiscard]] const std::string& model_fingerprint() const { return model_fingerprint_; }
 
+  // For one thread at a time.
   Result<std::vector<int32_t>> Tokenize(const v1::Prompt& prompt);
 
   // Hands over a prompt's KV in order, a chunk at a time.
@@ -34,18 +37,19 @@ class RankGroup {
   Status WriteKv(SequenceId sequence, uint64_t total_bytes, uint64_t offset, std::string_view data);
 
  private:
-  Result<v1::RankReply> CallInTurn(std::mutex& turn, uint32_t rank, v1::RankRequest& request,
-                                   Duration timeout);
+  Result<v1::RankReply> CallInTurn(uint32_t rank, v1::RankRequest& request);
 
   Executor& executor_;
   const RankRange ranks_;
   const KvLayout layout_;
+  const std::string model_fingerprint_;
   const Duration kv_timeout_;
   ExecutionLoop loop_;
   // A rank serves a channel's requests one by one. Taking turns here starts each one's timeout when
   // the rank can start on it, and bounds what is on its way. The holder always has a deadline.
-  std::mutex tokenizer_turn_;
   std::mutex kv_turn_;
 };
+
+using RankGroups = std::vector<std::unique_ptr<RankGroup>>;
 
 }  // namespace tandem::agent

@@ -8,6 +8,7 @@
 #include <array>
 
 #include "agent/worker/llama/llama_log.h"
+#include "common/hash.h"
 #include "common/text.h"
 
 namespace tandem::worker {
@@ -83,6 +84,26 @@ Result<split::ModelShape> GgufFile::Shape() const {
   }
   TANDEM_ASSIGN_OR_RETURN(model.tensors, Tensors());
   return model;
+}
+
+Result<std::string> GgufFile::Fingerprint() const {
+  constexpr size_t kSampleBytes = 1024;
+  constexpr size_t kFingerprintDigits = 16;
+  std::string samples;
+  std::array<char, kSampleBytes> sample{};
+  for (int64_t tensor = 0; tensor < gguf_get_n_tensors(header_.get()); ++tensor) {
+    const size_t size = gguf_get_tensor_size(header_.get(), tensor);
+    const size_t count = std::min(size, kSampleBytes);
+    // From the middle, because tensors may start or end with padding.
+    const uint64_t start = gguf_get_data_offset(header_.get()) +
+                           gguf_get_tensor_offset(header_.get(), tensor) + (size - count) / 2;
+    if (pread(fd(), sample.data(), count, start) != static_cast<ssize_t>(count)) {
+      return Error{Code::kDataLoss, "its tensors cannot be read whole"};
+    }
+    samples += fmt::format("{} {} ", gguf_get_tensor_name(header_.get(), tensor), size);
+    samples.append(sample.data(), count);
+  }
+  return Sha256Hex(samples).substr(0, kFingerprintDigits);
 }
 
 gguf_context_ptr GgufFile::ShareHeader(const split::ModelShape& model,

@@ -22,6 +22,10 @@ class GgufFile {
   [[nodiscard]] gguf_context_ptr ShareHeader(const split::ModelShape& model,
                                              const split::RankShare& share) const;
 
+  // Tells apart files with different weights, from a sample of each tensor. It is no checksum:
+  // damage between the samples passes.
+  [[nodiscard]] Result<std::string> Fingerprint() const;
+
   [[nodiscard]] int fd() const { return file_.get(); }
   // From the start of the file.
   [[nodiscard]] uint64_t TensorOffset(const std::string& name) const;

@@ -190,6 +190,7 @@ v1::ModelShare Describe(const LlamaModel& model, const LlamaKv& kv, ggml_backend
     share.set_total_kv_parts(model.split->whole.kv_heads);
   }
   share.set_weight_bytes(llama_model_size(model.weights.get()));
+  share.set_fingerprint(model.fingerprint);
   share.set_device(DescribeDevice(device));
   return share;
 }

@@ -61,6 +61,7 @@ Result<LlamaModel> LoadWhole(const std::string& path, const llama_model_params& 
   if (auto split = Plan(file, {}, 0); split.ok()) {
     model.split = std::move(*split);
   }
+  TANDEM_ASSIGN_OR_RETURN(model.fingerprint, file.Fingerprint());
   return model;
 }
 
@@ -77,7 +78,8 @@ Result<LlamaModel> LoadPart(const std::string& path, split::Layout layout, uint3
   }
   TANDEM_ASSIGN_OR_RETURN(llama_model_ptr weights,
                           LoadShare(file, split.whole, split.share, parameters));
-  return LlamaModel{std::move(weights), std::move(split)};
+  TANDEM_ASSIGN_OR_RETURN(std::string fingerprint, file.Fingerprint());
+  return LlamaModel{std::move(weights), std::move(split), std::move(fingerprint)};
 }
 
 }  // namespace

@@ -19,6 +19,7 @@ struct LlamaModel {
   llama_model_ptr weights;
   // Absent only at tp 1, for a model that could not be split.
   std::optional<Split> split;
+  std::string fingerprint;
 };
 
 // Loads the rank's share onto `device`, or with null into host memory.
