@@ -1,6 +1,7 @@
 """Models and clusters, made once for the whole test run, and an operator to run on one."""
 
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -12,6 +13,13 @@ from harness.image import build_test_image
 from harness.models import MOE, write_model
 from harness.programs import Programs
 from harness.real_model import prepare_real_model
+
+
+@pytest.fixture(scope="session", autouse=True)
+def children_hear_hangups():
+    """Under nohup they would ignore SIGHUP too. A handler is not inherited."""
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

@@ -92,7 +92,7 @@ def test_a_scene_in_the_values_reaches_the_operator(control_plane, tmp_path):
     install_chart(control_plane)
     deployment = Deployment(control_plane)
     with Operator(control_plane, tmp_path / "log", "--scenes", mounted):
-        deployment.create(scene="gpu8")
+        deployment.create(scene="gpu8", image="localhost/tandem:cuda")
         deployment.wait_for_pods(3)
         assert json.dumps(deployment.get("pods")).count('{"nvidia.com/gpu": "1"}') == 4
     deployment.kubectl("delete", "pdd", "chat")

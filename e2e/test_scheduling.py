@@ -139,6 +139,7 @@ def test_the_agents_refusal_reaches_the_status(deployment, tmp_path):
 
     exited = {"terminated": {"exitCode": agent.returncode, "message": log.read_text()}}
     container = {"name": "engine", "image": "x", "imageID": "", "ready": False, "restartCount": 0}
-    pod = next(iter(deployment.pods("decode")))
-    deployment.set_pod_status(pod, containerStatuses=[container | {"state": exited}])
+    # All of them: while an instance lacks a pod, the status names that pod.
+    for pod in deployment.pods("decode"):
+        deployment.set_pod_status(pod, containerStatuses=[container | {"state": exited}])
     deployment.wait_until("Ready", "ContainerFailed", "cannot run the mindie engine")
