@@ -84,10 +84,11 @@ def test_disconnect_during_a_long_prompt(deployment, prefill):
 
 
 def test_disconnect_between_prefill_and_decode(deployment, prefill, decode):
+    first_tokens = prefill.metrics()[GENERATED]
     with frozen_rank(decode):
-        # Its KV is more than the connection between the agents takes in unread.
+        # The lease stays open unless gRPC's window has grown to take in all of this KV unread.
         connection = begin_completion(deployment, prompt=[65] * 2000)
-        wait_for_metric(prefill, LEASES, 1)
+        wait_for_metric(prefill, GENERATED, first_tokens + 1)
         connection.close()
         wait_for_metric(prefill, LEASES, 0)
         wait_for_metric(prefill, ADMITTED, 0)
