@@ -1,6 +1,5 @@
 """The agent and the router as processes: bad models, lost ranks, drains and restarts."""
 
-import json
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +17,7 @@ from harness.ranks import (
     frozen_rank,
     is_running,
     rank_pid,
+    status_of,
     wait_for_metric,
 )
 from harness.wait import wait_for
@@ -70,7 +70,7 @@ def test_a_failed_start_names_its_cause(programs, options, code, cause):
 def test_a_loading_agent_is_alive_but_not_ready(programs):
     agent = programs.agent("decode", worker=["sleep", "600"])
     assert agent.get("/healthz") == "ok\n"
-    assert json.loads(agent.get("/status"))["state"] == "Loading"
+    assert status_of(agent)["state"] == "Loading"
     with pytest.raises(OSError, match="503"):
         agent.get("/readyz")
 

@@ -9,6 +9,7 @@ import pytest
 from harness.local import LocalDeployment, cpu_spec
 from harness.logprobs import greedy_answers, largest_difference
 from harness.models import MOE, write_model
+from harness.ranks import status_of
 
 VISIBLE = "GGML_VK_VISIBLE_DEVICES"
 SCENE = {
@@ -48,7 +49,7 @@ def deployment_on(scene, model, folder, *, visible, prefill, decode):
 
 def devices_of(deployment):
     leaders = deployment.members("prefill") + deployment.members("decode")
-    return [rank["device"] for one in leaders for rank in json.loads(one.get("/status"))["ranks"]]
+    return [rank["device"] for one in leaders for rank in status_of(one)["ranks"]]
 
 
 def test_ranks_on_devices_give_what_the_cpu_gives(model, tmp_path):

@@ -1,6 +1,5 @@
 """However a model is divided among ranks and pods, it gives what one process gives."""
 
-import json
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -12,6 +11,7 @@ from harness.llama_server import DETERMINISTIC, llama_server
 from harness.local import LocalDeployment, cpu_spec
 from harness.logprobs import greedy_answers, largest_difference
 from harness.models import DENSE, MOE, UNEVEN, UNEVEN_MOE, Size, write_model
+from harness.ranks import status_of
 
 PROMPTS = [
     "A",
@@ -103,7 +103,7 @@ def spec_of(model, prefill, decode, config=None):
 
 def ranks_of(deployment, role_name):
     [leader] = deployment.members(role_name)
-    return json.loads(leader.get("/status"))["ranks"]
+    return status_of(leader)["ranks"]
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
