@@ -65,12 +65,12 @@ class Rank {
     }
     switch (request.method_case()) {
       case RankRequest::kStep:
-        return ReportingLoss(request, RunStep(request.step(), *reply.mutable_step()));
+        return ReportingLoss(RunStep(request.step(), *reply.mutable_step()));
       case RankRequest::kLoadModel:
         return Load(request.load_model(), *reply.mutable_load_model());
       case RankRequest::kLinkPeers:
         reply.mutable_link_peers();
-        return ReportingLoss(request, LinkPeers());
+        return ReportingLoss(LinkPeers());
       case RankRequest::kTokenize:
         return Tokenize(request.tokenize(), *reply.mutable_tokenize());
       case RankRequest::kReadKv: {
@@ -106,7 +106,7 @@ class Rank {
         .first_rank = identity.rank - place,
         .index = place,
         .size = group_size,
-        .timeout = std::chrono::seconds(settings.hang_timeout_seconds())};
+        .timeout = std::chrono::seconds(settings.exchange_timeout_seconds())};
     exchange_.emplace(options, std::move(links));
     backend_exchange_.emplace(*exchange_);
     stage_ = Stage::kLoading;
@@ -172,7 +172,7 @@ class Rank {
   }
 
   // A lost peer ends more than this request, so it also goes on the error channel.
-  Status ReportingLoss(const RankRequest& request, const Status& status) {
+  Status ReportingLoss(const Status& status) {
     const auto loss = stage_ == Stage::kEmpty ? std::nullopt : exchange_->loss();
     if (!loss) {
       return status;
@@ -180,7 +180,6 @@ class Rank {
     v1::Fault fault;
     fault.mutable_ranks()->Add(loss->ranks.begin(), loss->ranks.end());
     fault.set_message(ToValidUtf8(loss->message));
-    fault.set_request_id(request.id());
     channels_.Report(fault);
     return Error{Code::kUnavailable, loss->message};
   }

@@ -31,7 +31,6 @@ StepRunner::StepRunner(Backend& backend, exchange::Exchange& exchange, KvBuffers
 
 void StepRunner::Run(const v1::Step& step, v1::StepResult& result) {
   result.Clear();
-  result.set_number(step.number());
   exchange_.BeginStep(step.number());
   for (const v1::Release& release : step.releases()) {
     Release(release);

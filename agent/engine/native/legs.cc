@@ -81,7 +81,7 @@ Status NativeLegs::ServePrefill(const v1::PrefillRequest& request,
   TANDEM_ASSIGN_OR_RETURN(const Progress progress, sequence.AwaitProgress());
 
   v1::PrefillResult result;
-  result.set_prompt_tokens(ticket.prompt_tokens());
+  result.set_prompt_tokens(ticket.prompt_tokens() - request.answer_so_far_size());
   *result.mutable_output() = progress.output;
   if (progress.output.finish_reason() != v1::FINISH_REASON_NONE) {
     return leg.Send(result);
@@ -153,6 +153,10 @@ Result<PromptWork> NativeLegs::PreparePrompt(const v1::PrefillRequest& request, 
                           tokenizers_.Tokenize(request.prompt(), call));
   TANDEM_ASSIGN_OR_RETURN(const uint32_t max_length,
                           MaxLength(request, tokens.size(), config_.max_seq_len()));
+  tokens.insert(tokens.end(), request.answer_so_far().begin(), request.answer_so_far().end());
+  if (!request.answer_so_far().empty() && tokens.size() >= max_length) {
+    return Error{Code::kInvalidArgument, "the answer that is to be resumed is complete"};
+  }
   return PromptWork{std::move(tokens), request.sampling(), max_length};
 }
 

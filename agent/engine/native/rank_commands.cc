@@ -22,7 +22,7 @@ v1::RankRequest LoadRequest(const v1::AgentConfig& config) {
   load.set_ep(std::max(1U, native.ep()));
   load.set_kv_cache_tokens(native.kv_cache_tokens());
   load.set_needs_device(!native.device_variable().empty());
-  load.set_hang_timeout_seconds(config.hang_timeout_seconds());
+  load.set_exchange_timeout_seconds(config.hang_timeout_seconds());
   return request;
 }
 
