@@ -1,3 +1,4 @@
+add_subdirectory(process)
 add_subdirectory(shm)
 add_subdirectory(exchange)
 add_subdirectory(executor)
@@ -6,7 +7,8 @@ add_subdirectory(rpc)
 add_subdirectory(worker)
 
 tandem_library(tandem_agent
-  DEPS tandem_agent_rpc tandem_native_engine tandem_http nlohmann_json::nlohmann_json)
+  DEPS tandem_agent_process tandem_agent_rpc tandem_native_engine tandem_http
+       nlohmann_json::nlohmann_json)
 tandem_program(tandem-agent MAIN main.cc DEPS tandem_agent CLI11::CLI11)
 
 file(GLOB rank_to_rank_sources CONFIGURE_DEPENDS shm/*.cc exchange/*.cc worker/step_runner*.cc)

@@ -7,6 +7,9 @@
 #include <filesystem>
 #include <vector>
 
+#include "agent/process/lifeline.h"
+#include "common/files.h"
+
 namespace tandem::agent {
 namespace {
 
@@ -53,7 +56,8 @@ Status InstallSelf(const std::string& folder) {
   if (getauxval(AT_BASE) == 0) {
     return Error{Code::kFailedPrecondition, "an installed copy cannot install itself again"};
   }
-  std::vector<Copy> copies = {{"/proc/self/exe", "tandem-agent"}};
+  std::vector<Copy> copies = {{"/proc/self/exe", "tandem-agent"},
+                              {SiblingProgram(keeper::kProgramName), keeper::kProgramName}};
   dl_iterate_phdr(AddLoadedObject, &copies);
   for (const Copy& copy : copies) {
     TANDEM_RETURN_IF_ERROR(Install(copy.source, folder / copy.target));

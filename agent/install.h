@@ -6,7 +6,7 @@
 
 namespace tandem::agent {
 
-// Copies this program, the libraries that it has loaded and its loader into `folder`, so that
+// Copies this program, its libraries, its loader and tandem-keeper into `folder`, so that
 //   FOLDER/ld.so --library-path FOLDER/lib FOLDER/tandem-agent
 // runs in any image, whatever its libc. No variable is involved, so the engine's own library search
 // is left alone. Running it again replaces the copies.

@@ -9,6 +9,8 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <mutex>
+#include <set>
 #include <thread>
 
 #include "common/unique_fd.h"
@@ -20,6 +22,16 @@ namespace {
 constexpr auto kPollInterval = std::chrono::milliseconds(2);
 // A process stuck in a driver can outlast SIGKILL. We stop waiting for it after this long.
 constexpr auto kKillTimeout = std::chrono::seconds(10);
+
+// The children that a ChildProcess has yet to reap. The mutex is held over each fork, so that no
+// child is ever seen without its entry.
+std::mutex owned_mutex;
+std::multiset<pid_t> owned_pids;
+
+void Disown(pid_t pid) {
+  const std::lock_guard lock(owned_mutex);
+  owned_pids.extract(pid);
+}
 
 std::vector<std::string> MergedEnvironment(const std::map<std::string, std::string>& overrides) {
   std::vector<std::string> entries;
@@ -123,6 +135,7 @@ Result<ChildProcess> ChildProcess::Spawn(const ProcessSpec& spec) {
                 .parent = getpid(),
                 .report_fd = report_writer.get()};
 
+  std::unique_lock lock(owned_mutex);
   // posix_spawn cannot set the parent-death signal, and fork would run gRPC's fork handlers.
   const pid_t pid = _Fork();
   if (pid < 0) {
@@ -131,6 +144,8 @@ Result<ChildProcess> ChildProcess::Spawn(const ProcessSpec& spec) {
   if (pid == 0) {
     BecomeChild(launch);
   }
+  owned_pids.insert(pid);
+  lock.unlock();
   ChildProcess child(pid);
   report_writer.Reset();
   int failure = 0;
@@ -152,6 +167,14 @@ ChildProcess& ChildProcess::operator=(ChildProcess&& other) noexcept {
 
 ChildProcess::~ChildProcess() {
   Stop(SIGKILL, Duration::zero());
+  if (running()) {
+    Disown(pid_);
+  }
+}
+
+bool ChildProcess::IsOwned(pid_t pid) {
+  const std::lock_guard lock(owned_mutex);
+  return owned_pids.contains(pid);
 }
 
 void ChildProcess::Signal(int number) const {
@@ -170,6 +193,7 @@ std::optional<ExitStatus> ChildProcess::WaitUntil(TimePoint deadline) {
     if (info.si_pid == pid_) {
       kill(-pid_, SIGKILL);
       waitpid(pid_, nullptr, 0);
+      Disown(pid_);
       exit_ = info.si_code == CLD_EXITED ? ExitStatus{info.si_status, 0}
                                          : ExitStatus{128 + info.si_status, info.si_status};
     } else if (Now() >= deadline) {

@@ -42,6 +42,9 @@ class ChildProcess {
   ChildProcess& operator=(ChildProcess&& other) noexcept;
   ~ChildProcess();
 
+  // Whether some ChildProcess has yet to reap this child. Any thread may ask.
+  static bool IsOwned(pid_t pid);
+
   [[nodiscard]] pid_t pid() const { return pid_; }
 
   // Does nothing once the child has been reaped.
