@@ -63,6 +63,7 @@ Status FanIn::Sum(const Tensor& tensor) {
   awaited_rank_ = kNobody;
   if (status.ok()) {
     ++turn_.round;
+    options_.note_progress();
   }
   return status;
 }

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -32,6 +33,8 @@ class FanIn final : public Exchange {
     // How long the root waits for the terms of one sum. Members wait twice as long for the root,
     // so that they hear whom it waited for.
     Duration timeout = std::chrono::minutes(1);
+    // Called after each sum that succeeds.
+    std::function<void()> note_progress = [] {};
   };
 
   struct Loss {
@@ -58,6 +61,8 @@ class FanIn final : public Exchange {
 
   // Releases this rank's waiter and its peers'. To them it is a loss.
   void Shutdown();
+  // Whether it has been shut down or has lost a peer.
+  [[nodiscard]] bool ended() const { return ended_; }
   // The ranks to blame. Empty on a rank that was shut down first.
   [[nodiscard]] std::optional<Loss> loss() const;
   [[nodiscard]] Position position() const;

@@ -166,7 +166,7 @@ TEST(Segment, NamesBothVersionsWhenTheyDiffer) {
   const uint32_t version = 99;
   ASSERT_EQ(pwrite(segment.fd(), &version, sizeof version, 8), 4);
   EXPECT_THAT(Segment::Attach(UniqueFd(dup(segment.fd()))).error().message,
-              HasSubstr("has version 99, and this rank speaks 2"));
+              HasSubstr("has version 99, and this rank speaks 3"));
 }
 
 TEST(Segment, TellsTheRankWhoItIs) {

@@ -15,18 +15,31 @@ constexpr size_t kSmallRings = 4;
 constexpr size_t kSmallRingBytes = 32 * 1024;
 constexpr float kProgressScale = 1000;
 
+struct SharedVitals {
+  std::atomic<uint32_t> heartbeat;
+  std::atomic<uint32_t> progress;
+  std::atomic<uint64_t> step;
+  // Zero for nobody.
+  std::atomic<uint32_t> awaited_rank_plus_one;
+};
+
+static_assert(offsetof(SharedVitals, progress) == 4 && offsetof(SharedVitals, step) == 8 &&
+              offsetof(SharedVitals, awaited_rank_plus_one) == 16);
+
 struct Layout {
   Preamble preamble;
   std::atomic<uint32_t> load_progress;
   RankIdentity identity;
   alignas(64) std::array<RingState, kLargeRings + kSmallRings> states;
+  // Written all through a step, so it shares no cache line, even one of 128 bytes, with a ring.
+  alignas(128) SharedVitals vitals;
   alignas(4096) std::array<std::array<char, kLargeRingBytes>, kLargeRings> large_data;
   std::array<std::array<char, kSmallRingBytes>, kSmallRings> small_data;
 };
 
 static_assert(offsetof(Layout, load_progress) == 12 && offsetof(Layout, identity) == 16 &&
-              offsetof(Layout, states) == 64 && offsetof(Layout, large_data) == 4096 &&
-              offsetof(Layout, small_data) == 3149824);
+              offsetof(Layout, states) == 64 && offsetof(Layout, vitals) == 2048 &&
+              offsetof(Layout, large_data) == 4096 && offsetof(Layout, small_data) == 3149824);
 
 constexpr SharedMemory::Kind kKind = {.magic = {'T', 'A', 'N', 'D', 'E', 'M', 'S', 'H'},
                                       .bytes = sizeof(Layout),
@@ -87,6 +100,35 @@ float Segment::load_progress() const {
 
 void Segment::set_load_progress(float fraction) const {
   LayoutOf(memory_).load_progress.store(fraction * kProgressScale, std::memory_order_relaxed);
+}
+
+// Relaxed, here and below: no other memory is read on the strength of these, and the agent judges
+// by how they change over seconds.
+Vitals Segment::vitals() const {
+  const SharedVitals& shared = LayoutOf(memory_).vitals;
+  Vitals vitals{.heartbeat = shared.heartbeat.load(std::memory_order_relaxed),
+                .progress = shared.progress.load(std::memory_order_relaxed),
+                .step = shared.step.load(std::memory_order_relaxed)};
+  if (const uint32_t stored = shared.awaited_rank_plus_one.load(std::memory_order_relaxed)) {
+    vitals.awaited_rank = stored - 1;
+  }
+  return vitals;
+}
+
+void Segment::Beat(std::optional<uint32_t> awaited_rank) const {
+  SharedVitals& shared = LayoutOf(memory_).vitals;
+  shared.awaited_rank_plus_one.store(awaited_rank ? *awaited_rank + 1 : 0,
+                                     std::memory_order_relaxed);
+  shared.heartbeat.fetch_add(1, std::memory_order_relaxed);
+}
+
+void Segment::NoteProgress() const {
+  LayoutOf(memory_).vitals.progress.fetch_add(1, std::memory_order_relaxed);
+}
+
+void Segment::SetStep(uint64_t step) const {
+  LayoutOf(memory_).vitals.step.store(step, std::memory_order_relaxed);
+  NoteProgress();
 }
 
 }  // namespace tandem::shm

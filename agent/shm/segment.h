@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "agent/shm/ring.h"
 #include "agent/shm/shared_memory.h"
@@ -24,6 +25,19 @@ struct RankIdentity {
   uint32_t threads = 1;
 };
 
+// What a rank shows of its health. The counters wrap, so only a change means anything. The fields
+// are read one by one, and a broken rank may have written anything.
+struct Vitals {
+  // Zero until the rank begins to serve its channels. From then on it changes every 200 ms.
+  uint32_t heartbeat = 0;
+  // Changes at each step's start and end, at each sum, and inside a long Forward.
+  uint32_t progress = 0;
+  // The step in hand, or the one in which the rank died or its device failed. Zero between steps.
+  uint64_t step = 0;
+  // The peer that it waited for in the exchange, as of the last heartbeat.
+  std::optional<uint32_t> awaited_rank;
+};
+
 // The memory that an agent shares with one rank. The layout is in docs/worker-protocol.md.
 class Segment {
  public:
@@ -42,6 +56,13 @@ class Segment {
   // From 0 to 1. The rank sets it.
   [[nodiscard]] float load_progress() const;
   void set_load_progress(float fraction) const;
+
+  [[nodiscard]] Vitals vitals() const;
+  // The rank calls these, from any thread.
+  void Beat(std::optional<uint32_t> awaited_rank) const;
+  void NoteProgress() const;
+  // It counts as progress too.
+  void SetStep(uint64_t step) const;
 
  private:
   explicit Segment(SharedMemory memory) : memory_(std::move(memory)) {}

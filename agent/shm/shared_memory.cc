@@ -12,7 +12,8 @@ void SharedMemory::Unmap::operator()(void* address) const {
 }
 
 Result<SharedMemory> SharedMemory::Create(const Kind& kind) {
-  const std::string failure = fmt::format("cannot make {}", kind.description);
+  const std::string failure =
+      fmt::format("cannot get {} bytes for {}", kind.bytes, kind.description);
   UniqueFd fd(memfd_create(kind.label, MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (!fd.valid() || fallocate(fd.get(), 0, 0, kind.bytes) != 0 ||
       fcntl(fd.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
@@ -48,7 +49,8 @@ Result<SharedMemory> SharedMemory::Attach(const Kind& kind, UniqueFd fd) {
 }
 
 Result<SharedMemory> SharedMemory::Map(const Kind& kind, UniqueFd fd) {
-  const std::string failure = fmt::format("cannot map {}", kind.description);
+  const std::string failure =
+      fmt::format("cannot map the {} bytes of {}", kind.bytes, kind.description);
   void* address =
       mmap(nullptr, kind.bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd.get(), 0);
   if (address == MAP_FAILED) {

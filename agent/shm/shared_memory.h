@@ -11,7 +11,7 @@
 namespace tandem::shm {
 
 // Of the layouts in docs/worker-protocol.md.
-inline constexpr uint32_t kLayoutVersion = 2;
+inline constexpr uint32_t kLayoutVersion = 3;
 
 // Starts every layout, and is the same in every version, so that each can name the other.
 struct Preamble {

@@ -78,12 +78,19 @@ class Backend {
 
 using LoadProgress = std::function<void(float fraction)>;
 
-// What a backend knows of the rank that it runs in.
+// What a backend knows of the rank that it runs in. It may keep copies of the functions, and call
+// them from any thread.
 struct RankContext {
   // Outlives the backend.
   exchange::Exchange& exchange;
   uint32_t threads = 1;
   LoadProgress report;
+  // A Forward that neither sums nor calls this for the hang timeout counts as stuck. It costs one
+  // atomic addition.
+  std::function<void()> note_progress = [] {};
+  // For a device that can no longer be trusted. The agent stops every rank on it, and has their
+  // requests resumed. The call in hand should then return any error.
+  std::function<void(std::string_view message)> report_device_fault = [](std::string_view) {};
 };
 
 // kUnavailable blames the machine, such as a missing device. Any other error blames the model.

@@ -5,10 +5,13 @@
 #include <array>
 #include <atomic>
 #include <future>
+#include <mutex>
+#include <thread>
 
 #include "agent/exchange/fan_in.h"
 #include "agent/shm/link.h"
 #include "agent/worker/channels.h"
+#include "agent/worker/heartbeat.h"
 #include "agent/worker/prompt_encoder.h"
 #include "agent/worker/step_runner.h"
 #include "agent/worker/warm_up_exchange.h"
@@ -19,6 +22,8 @@ namespace {
 
 using v1::RankReply;
 using v1::RankRequest;
+
+constexpr size_t kMaxDeviceFaultBytes = 2000;
 
 // A root has a link to each other rank of its group, and those have one to it.
 Result<std::vector<shm::Link>> AttachLinks(uint32_t place, uint32_t group_size) {
@@ -37,6 +42,10 @@ class Rank {
       : segment_(segment), load_backend_(load_backend), channels_(segment) {}
 
   Status Serve() {
+    const std::jthread heartbeat([this](const std::stop_token& stop) {
+      BeatUntilStopped(
+          segment_, [this] { return AwaitedRank(); }, stop);
+    });
     const auto serve = [this](shm::Channel channel) {
       Status status = channels_.Serve(channel, [&](const RankRequest& request, RankReply& reply) {
         return Handle(channel, request, reply);
@@ -63,6 +72,14 @@ class Rank {
     if (shm::ChannelOf(request) != channel) {
       return Error{Code::kInternal, "the request does not belong on its channel"};
     }
+    Status status = Dispatch(request, reply);
+    if (!status.ok()) {
+      TANDEM_RETURN_IF_ERROR(CheckDevice());
+    }
+    return status;
+  }
+
+  Status Dispatch(const RankRequest& request, RankReply& reply) {
     switch (request.method_case()) {
       case RankRequest::kStep:
         return ReportingLoss(RunStep(request.step(), *reply.mutable_step()));
@@ -102,18 +119,24 @@ class Rank {
     const uint32_t group_size = std::max(1U, settings.tp());
     const uint32_t place = identity.rank % group_size;
     TANDEM_ASSIGN_OR_RETURN(std::vector<shm::Link> links, AttachLinks(place, group_size));
+    const auto note_progress = [this] { segment_.NoteProgress(); };
     const exchange::FanIn::Options options{
         .first_rank = identity.rank - place,
         .index = place,
         .size = group_size,
-        .timeout = std::chrono::seconds(settings.exchange_timeout_seconds())};
+        .timeout = std::chrono::seconds(settings.exchange_timeout_seconds()),
+        .note_progress = note_progress};
     exchange_.emplace(options, std::move(links));
     backend_exchange_.emplace(*exchange_);
     stage_ = Stage::kLoading;
 
-    const auto report = [this](float fraction) { segment_.set_load_progress(fraction); };
-    TANDEM_ASSIGN_OR_RETURN(
-        backend_, load_backend_(settings, {*backend_exchange_, identity.threads, report}));
+    const RankContext context{
+        .exchange = *backend_exchange_,
+        .threads = identity.threads,
+        .report = [this](float fraction) { segment_.set_load_progress(fraction); },
+        .note_progress = note_progress,
+        .report_device_fault = [this](std::string_view message) { ReportDeviceFault(message); }};
+    TANDEM_ASSIGN_OR_RETURN(backend_, load_backend_(settings, context));
     if (settings.tokenizes() && place == 0) {
       encoder_.emplace(backend_->vocabulary(), settings.max_seq_len());
       TANDEM_RETURN_IF_ERROR(encoder_->Start());
@@ -144,8 +167,48 @@ class Rank {
 
   Status RunStep(const v1::Step& step, v1::StepResult& result) {
     TANDEM_RETURN_IF_ERROR(Expect(Stage::kLinked, "step"));
+    TANDEM_RETURN_IF_ERROR(CheckExchange());
+    segment_.SetStep(step.number());
     runner_->Run(step, result);
+    TANDEM_RETURN_IF_ERROR(CheckDevice());
+    segment_.SetStep(0);
+    return CheckExchange();
+  }
+
+  // Once the exchange has ended, every sequence fails through no fault of its own. The whole step
+  // fails instead, so that no client is given those failures.
+  Status CheckExchange() const {
+    if (exchange_->ended()) {
+      return Error{Code::kUnavailable, "the exchange has been shut down"};
+    }
     return {};
+  }
+
+  // The fault is in its ring before any reply or peer can show its effects.
+  void ReportDeviceFault(std::string_view message) {
+    const std::lock_guard lock(device_mutex_);
+    if (device_fault_) {
+      return;
+    }
+    device_fault_ = Abbreviate(message, kMaxDeviceFaultBytes);
+    v1::Fault fault;
+    fault.set_cause(v1::Fault::CAUSE_DEVICE);
+    fault.set_message(*device_fault_);
+    channels_.Report(fault);
+    // To the peers this is a loss, where FailStep would make them fail the step's sequences.
+    exchange_->Shutdown();
+  }
+
+  Status CheckDevice() {
+    const std::lock_guard lock(device_mutex_);
+    if (device_fault_) {
+      return Error{Code::kUnavailable, *device_fault_};
+    }
+    return {};
+  }
+
+  [[nodiscard]] std::optional<uint32_t> AwaitedRank() const {
+    return stage_ == Stage::kEmpty ? std::nullopt : exchange_->position().awaited_rank;
   }
 
   Status Tokenize(const v1::Prompt& prompt, v1::TokenIds& result) {
@@ -188,6 +251,8 @@ class Rank {
   const BackendLoader& load_backend_;
   Channels channels_;
   KvBuffers buffers_;
+  std::mutex device_mutex_;
+  std::optional<std::string> device_fault_;
 
   // The control thread makes the rest, and advances the stage to show it to the others: the
   // exchange from kLoading on, and the runner, which the execute thread takes over, at kLinked.

@@ -22,8 +22,14 @@ constexpr uint32_t kContextPadding = 256;
 // Its default for the tokens in one pass; larger passes take more memory and run no faster.
 constexpr uint32_t kMaxPassTokens = 512;
 
+// What llama_decode makes of GGML_STATUS_FAILED: a backend could not compute the graph. The other
+// codes are about the batch, the KV's room or memory.
+constexpr int32_t kComputeFailed = -3;
+
 // All that a backend is made of. Each member may refer to those before it.
 struct Parts {
+  // On the heap, because llama.cpp keeps its address.
+  std::unique_ptr<RankContext> rank;
   LlamaModel model;
   // Null at tp 1.
   std::unique_ptr<Reducer> reducer;
@@ -32,13 +38,13 @@ struct Parts {
 
 class LlamaBackend final : public Backend {
  public:
-  LlamaBackend(Parts parts, LlamaKv kv, v1::ModelShare share, const std::string& path, bool is_root)
-      : model_(std::move(parts.model.weights)),
+  LlamaBackend(Parts parts, LlamaKv kv, v1::ModelShare share, const std::string& path)
+      : rank_(std::move(parts.rank)),
+        model_(std::move(parts.model.weights)),
         reducer_(std::move(parts.reducer)),
         context_(std::move(parts.context)),
         kv_(std::move(kv)),
         share_(std::move(share)),
-        is_root_(is_root),
         vocabulary_(*model_, path),
         capacity_(llama_n_batch(context_.get())),
         batch_(llama_batch_init(capacity_, 0, 1)) {}
@@ -54,7 +60,7 @@ class LlamaBackend final : public Backend {
   Status WarmUp() override {
     const std::array<BatchToken, 1> batch = {BatchToken{.wants_logits = true}};
     TANDEM_RETURN_IF_ERROR(Forward(batch));
-    if (is_root_) {
+    if (rank_->exchange.index() == 0) {
       TANDEM_RETURN_IF_ERROR(Sampler().Sample(Logits(0), {}, 0));
     }
     ClearKv(0);
@@ -75,6 +81,11 @@ class LlamaBackend final : public Backend {
       batch_.logits[index] = batch[index].wants_logits ? 1 : 0;
     }
     const int32_t code = llama_decode(context_.get(), batch_);
+    if (code == kComputeFailed) {
+      const std::string message = "llama.cpp failed to compute: " + TakeLlamaError();
+      rank_->report_device_fault(message);
+      return Error{Code::kUnavailable, message};
+    }
     if (reducer_) {
       TANDEM_RETURN_IF_ERROR(reducer_->Finish(/*decoded=*/code == 0));
     }
@@ -99,12 +110,12 @@ class LlamaBackend final : public Backend {
   void ClearKv(uint32_t slot) override { kv_.Clear(slot); }
 
  private:
+  std::unique_ptr<RankContext> rank_;
   llama_model_ptr model_;
   std::unique_ptr<Reducer> reducer_;
   llama_context_ptr context_;
   LlamaKv kv_;
   v1::ModelShare share_;
-  bool is_root_;
   LlamaVocabulary vocabulary_;
   size_t capacity_;
   llama_batch batch_;
@@ -115,7 +126,7 @@ Result<std::unique_ptr<Reducer>> MakeReducer(const LlamaModel::Split& split,
   std::unique_ptr<ExpertParallel> experts;
   if (split.share.experts.count < split.whole.experts) {
     TANDEM_ASSIGN_OR_RETURN(LocalExperts local,
-                            LocalExperts::Make(device, rank.threads, split.whole.width));
+                            LocalExperts::Make(device, rank, split.whole.width));
     experts =
         std::make_unique<ExpertParallel>(rank.exchange, split.whole, split.share, std::move(local));
   }
@@ -126,8 +137,14 @@ uint32_t Padded(uint32_t tokens) {
   return (tokens + kContextPadding - 1) / kContextPadding * kContextPadding;
 }
 
+// llama.cpp asks whether to abort after each node that it computes on the CPU.
+bool NoteProgressAndGoOn(void* rank) {
+  static_cast<RankContext*>(rank)->note_progress();
+  return false;
+}
+
 Result<llama_context_ptr> MakeContext(llama_model& model, const v1::LoadModel& settings,
-                                      uint32_t threads, Reducer* reducer) {
+                                      RankContext& rank, Reducer* reducer) {
   llama_context_params parameters = llama_context_default_params();
   parameters.kv_unified = settings.kv_cache_tokens() > 0;
   parameters.n_ctx = parameters.kv_unified ? Padded(settings.kv_cache_tokens())
@@ -135,8 +152,10 @@ Result<llama_context_ptr> MakeContext(llama_model& model, const v1::LoadModel& s
   parameters.n_seq_max = settings.slots();
   parameters.n_batch = settings.max_batch_tokens();
   parameters.n_ubatch = std::min(settings.max_batch_tokens(), kMaxPassTokens);
-  parameters.n_threads = threads;
+  parameters.n_threads = rank.threads;
   parameters.n_threads_batch = parameters.n_threads;
+  parameters.abort_callback = NoteProgressAndGoOn;
+  parameters.abort_callback_data = &rank;
   // Never "auto": it decides the KV's layout, on which prefill and decode must agree.
   parameters.flash_attn_type =
       settings.deterministic() ? LLAMA_FLASH_ATTN_TYPE_DISABLED : LLAMA_FLASH_ATTN_TYPE_ENABLED;
@@ -197,18 +216,17 @@ v1::ModelShare Describe(const LlamaModel& model, const LlamaKv& kv, ggml_backend
 
 Result<std::unique_ptr<Backend>> Load(const v1::LoadModel& settings, const RankContext& rank,
                                       ggml_backend_dev_t device) {
-  Parts parts;
+  Parts parts{.rank = std::make_unique<RankContext>(rank)};
   TANDEM_ASSIGN_OR_RETURN(parts.model, LoadLlamaModel(settings, rank, device));
   if (parts.model.split && rank.exchange.size() > 1) {
     TANDEM_ASSIGN_OR_RETURN(parts.reducer, MakeReducer(*parts.model.split, rank, device));
   }
-  TANDEM_ASSIGN_OR_RETURN(parts.context, MakeContext(*parts.model.weights, settings, rank.threads,
-                                                     parts.reducer.get()));
+  TANDEM_ASSIGN_OR_RETURN(
+      parts.context, MakeContext(*parts.model.weights, settings, *parts.rank, parts.reducer.get()));
   TANDEM_ASSIGN_OR_RETURN(LlamaKv kv, MakeKv(parts, settings));
   v1::ModelShare share = Describe(parts.model, kv, device);
-  return std::unique_ptr<Backend>(std::make_unique<LlamaBackend>(std::move(parts), std::move(kv),
-                                                                 std::move(share), settings.path(),
-                                                                 rank.exchange.index() == 0));
+  return std::unique_ptr<Backend>(std::make_unique<LlamaBackend>(
+      std::move(parts), std::move(kv), std::move(share), settings.path()));
 }
 
 }  // namespace

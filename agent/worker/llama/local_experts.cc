@@ -23,17 +23,19 @@ void SetThreads(ggml_backend_t backend, uint32_t threads) {
 
 }  // namespace
 
-LocalExperts::LocalExperts(uint32_t width)
+LocalExperts::LocalExperts(const RankContext& rank, uint32_t width)
     : width_(width),
+      note_progress_(rank.note_progress),
+      report_device_fault_(rank.report_device_fault),
       rows_(kMaxPicks * width),
       experts_(kMaxPicks),
       graph_memory_(ggml_init({.mem_size = kGraphSize * ggml_tensor_overhead() +
                                            ggml_graph_overhead_custom(kGraphSize, false),
                                .no_alloc = true})) {}
 
-Result<LocalExperts> LocalExperts::Make(ggml_backend_dev_t device, uint32_t threads,
+Result<LocalExperts> LocalExperts::Make(ggml_backend_dev_t device, const RankContext& rank,
                                         uint32_t width) {
-  LocalExperts experts(width);
+  LocalExperts experts(rank, width);
   // The CPU comes last, and takes what the device cannot do.
   std::vector<ggml_backend_t> backends;
   for (ggml_backend_dev_t one : {device, ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU)}) {
@@ -47,7 +49,7 @@ Result<LocalExperts> LocalExperts::Make(ggml_backend_dev_t device, uint32_t thre
     }
     experts.backends_.emplace_back(backend);
     backends.push_back(backend);
-    SetThreads(backend, threads);
+    SetThreads(backend, rank.threads);
   }
   experts.scheduler_.reset(ggml_backend_sched_new(backends.data(), nullptr, backends.size(),
                                                   kGraphSize, /*parallel=*/false,
@@ -70,6 +72,7 @@ Status LocalExperts::Run(const ExpertWeights& weights, std::span<const split::Pi
         outputs[pick.token * width_ + column] += pick.weight * rows_[index * width_ + column];
       }
     }
+    note_progress_();
     picks = picks.subspan(count);
   }
   return {};
@@ -96,7 +99,9 @@ Status LocalExperts::Compute(const ExpertWeights& weights, size_t count) {
   ggml_backend_tensor_set(input, rows_.data(), 0, ggml_nbytes(input));
   ggml_backend_tensor_set(experts, experts_.data(), 0, ggml_nbytes(experts));
   if (ggml_backend_sched_graph_compute(scheduler_.get(), graph) != GGML_STATUS_SUCCESS) {
-    return Error{Code::kInternal, "cannot compute the experts: " + TakeLlamaError()};
+    const std::string message = "cannot compute the experts: " + TakeLlamaError();
+    report_device_fault_(message);
+    return Error{Code::kUnavailable, message};
   }
   ggml_backend_tensor_get(output, rows_.data(), 0, ggml_nbytes(output));
   return {};

@@ -2,10 +2,12 @@
 
 #include <ggml-cpp.h>
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
 
+#include "agent/worker/backend.h"
 #include "agent/worker/split/routing.h"
 #include "common/result.h"
 
@@ -23,19 +25,22 @@ struct ExpertWeights {
 class LocalExperts {
  public:
   // A null `device` is the CPU.
-  static Result<LocalExperts> Make(ggml_backend_dev_t device, uint32_t threads, uint32_t width);
+  static Result<LocalExperts> Make(ggml_backend_dev_t device, const RankContext& rank,
+                                   uint32_t width);
 
   // Adds each pick's weighted result to its token's row of `outputs`, in the order of the picks.
   Status Run(const ExpertWeights& weights, std::span<const split::Pick> picks,
              std::span<const float> inputs, std::span<float> outputs);
 
  private:
-  explicit LocalExperts(uint32_t width);
+  LocalExperts(const RankContext& rank, uint32_t width);
 
   // Replaces the first `count` of rows_ with what the same entries of experts_ make of them.
   Status Compute(const ExpertWeights& weights, size_t count);
 
   size_t width_;
+  std::function<void()> note_progress_;
+  std::function<void(std::string_view)> report_device_fault_;
   std::vector<float> rows_;
   std::vector<int32_t> experts_;
   std::vector<ggml_backend_ptr> backends_;
