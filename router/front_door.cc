@@ -7,7 +7,6 @@
 
 #include "common/hash.h"
 #include "common/log.h"
-#include "router/generation.h"
 #include "router/openai/answer.h"
 
 namespace tandem::router {
@@ -45,25 +44,29 @@ std::string PercentDecoded(std::string_view text) {
 }
 
 // Takes the prompt, which may be large, out of `request`.
-v1::PrefillRequest TakePrefillRequest(CompletionRequest& request) {
-  v1::PrefillRequest prefill;
-  prefill.mutable_prompt()->Swap(&request.prompt);
-  *prefill.mutable_sampling() = request.sampling;
+Generation::Order TakeOrder(CompletionRequest& request, const std::string& id) {
+  Generation::Order order{.id = id, .model = request.model, .may_start_over = !request.stream};
+  order.request.mutable_prompt()->Swap(&request.prompt);
+  *order.request.mutable_sampling() = request.sampling;
   if (request.max_tokens) {
-    prefill.set_max_tokens(*request.max_tokens);
+    order.request.set_max_tokens(*request.max_tokens);
   }
-  return prefill;
+  return order;
+}
+
+Error ShuttingDown() {
+  return {Code::kUnavailable, "the router is shutting down, and its time to drain has run out"};
 }
 
 }  // namespace
 
-FrontDoor::FrontDoor(CompletionQueue& queue, InstanceTable& table, v1::Caller caller,
-                     const RouterMetrics& metrics)
-    : queue_(queue),
-      table_(table),
-      caller_(std::move(caller)),
-      metrics_(metrics),
-      started_(std::time(nullptr)) {}
+FrontDoor::FrontDoor(Routing routing)
+    : routing_(std::move(routing)), started_(std::time(nullptr)) {}
+
+void FrontDoor::Close() {
+  closed_ = true;
+  on_close_.Notify();
+}
 
 Task<void> FrontDoor::Handle(http::Exchange& exchange) {
   const http::Request& request = exchange.request();
@@ -89,10 +92,10 @@ http::Response FrontDoor::AnswerOtherRoute(const http::Request& request) const {
     return WrongMethod(request, "GET");
   }
   if (request.path.size() <= kModelPrefix.size()) {
-    return Json(FormatModelList(table_.Models(), started_));
+    return Json(FormatModelList(routing_.table.Models(), started_));
   }
   const std::string model = PercentDecoded(request.path.substr(kModelPrefix.size()));
-  const Status known = table_.CheckModel(model);
+  const Status known = routing_.table.CheckModel(model);
   return known.ok() ? Json(FormatModel(model, started_))
                     : ApiError::From(known.error()).ToResponse();
 }
@@ -100,33 +103,44 @@ http::Response FrontDoor::AnswerOtherRoute(const http::Request& request) const {
 Task<void> FrontDoor::Complete(http::Exchange& exchange, Endpoint endpoint) {
   auto parsed = ParseRequest(endpoint, exchange.request().body, RandomNumber());
   if (const auto* mistake = std::get_if<ApiError>(&parsed)) {
-    metrics_.refused.Increment();
+    routing_.metrics.refused.Increment();
     co_await exchange.Respond(mistake->ToResponse());
     co_return;
   }
 
+  auto& request = std::get<CompletionRequest>(parsed);
   bool streaming = false;
   Status status;
   {
-    Generation generation(queue_, table_, caller_);
-    exchange.OnDisconnect([&generation] { generation.Cancel(); });
-    status = co_await Relay(exchange, std::get<CompletionRequest>(parsed), generation, streaming);
+    const std::string id = RandomHex(kAnswerIdBytes);
+    Generation generation(routing_, TakeOrder(request, id));
+    exchange.OnDisconnect([&generation] {
+      generation.Cancel({Code::kCancelled, "the client has gone"});
+    });
+    const Listeners<>::Entry listener(on_close_,
+                                      [&generation] { generation.Cancel(ShuttingDown()); });
+    if (closed_) {
+      generation.Cancel(ShuttingDown());
+    }
+    status = co_await Relay(exchange, request, id, generation, streaming);
     exchange.OnDisconnect(nullptr);
   }
   if (status.ok()) {
-    metrics_.completed.Increment();
+    routing_.metrics.completed.Increment();
     co_return;
   }
   if (exchange.disconnected()) {
-    metrics_.abandoned.Increment();
+    routing_.metrics.abandoned.Increment();
     co_return;
   }
 
   const ApiError error = ApiError::From(status.error());
   if (error.status < 500) {
-    metrics_.refused.Increment();
+    routing_.metrics.refused.Increment();
   } else {
-    metrics_.failed.Increment();
+    routing_.metrics.failed.Increment();
+  }
+  if (error.status >= 500 || status.error().code == Code::kAborted) {
     log::Warn("a request failed: {}", error.message);
   }
   if (streaming) {
@@ -137,33 +151,36 @@ Task<void> FrontDoor::Complete(http::Exchange& exchange, Endpoint endpoint) {
   }
 }
 
-Task<Status> FrontDoor::Relay(http::Exchange& exchange, CompletionRequest& request,
-                              Generation& generation, bool& streaming) {
+Task<Status> FrontDoor::Relay(http::Exchange& exchange, const CompletionRequest& request,
+                              const std::string& id, Generation& generation, bool& streaming) {
   const TimePoint arrival = Now();
-  const Result<v1::PrefillResult> first =
-      co_await generation.Start(request.model, TakePrefillRequest(request));
-  if (!first.ok()) {
-    co_return first.error();
-  }
-  metrics_.first_token_seconds.Observe(ToSeconds(Now() - arrival));
-
-  const AnswerHeader header{RandomHex(kAnswerIdBytes), std::time(nullptr), first->prompt_tokens()};
-  Answer answer(request, header);
-  std::string unsent = answer.Add(first->output());
-  while (!answer.finished()) {
+  // It outlasts the attempts, and with it half characters, half stop strings and the counts.
+  std::optional<Answer> answer;
+  std::string unsent;
+  while (true) {
+    const Result<Generation::Piece> piece = co_await generation.Next();
+    if (!piece.ok()) {
+      co_return piece.error();
+    }
+    if (!answer) {
+      routing_.metrics.first_token_seconds.Observe(ToSeconds(Now() - arrival));
+    }
+    if (piece->prompt_tokens) {
+      const AnswerHeader header{id, std::time(nullptr), *piece->prompt_tokens};
+      answer.emplace(request, header);
+    }
+    unsent = answer->Add(piece->output);
+    if (answer->finished()) {
+      break;
+    }
     // The header goes out with the first token, even if that is only part of a character.
     if (request.stream && (!streaming || !unsent.empty())) {
       streaming = true;
       co_await exchange.Write(std::move(unsent));
     }
-    const Result<v1::Output> output = co_await generation.Next();
-    if (!output.ok()) {
-      co_return output.error();
-    }
-    unsent = answer.Add(*output);
   }
   // After a stop string decode is still running, and the client may be slow to take the rest.
-  generation.Cancel();
+  generation.Cancel({Code::kCancelled, "the answer is complete"});
   if (request.stream) {
     co_await exchange.Write(std::move(unsent));
     co_await exchange.EndStream();

@@ -1,23 +1,20 @@
 #pragma once
 
 #include "common/http/server.h"
-#include "router/instances/table.h"
-#include "router/metrics.h"
+#include "router/generation.h"
 #include "router/openai/request.h"
 
 namespace tandem::router {
 
-class CompletionQueue;
-class Generation;
-
 // The OpenAI routes. For the event loop's thread only.
 class FrontDoor {
  public:
-  // The queue and the table must outlive this.
-  FrontDoor(CompletionQueue& queue, InstanceTable& table, v1::Caller caller,
-            const RouterMetrics& metrics);
+  explicit FrontDoor(Routing routing);
 
   Task<void> Handle(http::Exchange& exchange);
+
+  // Ends each open completion request with an error, and refuses later ones.
+  void Close();
 
  private:
   [[nodiscard]] http::Response AnswerOtherRoute(const http::Request& request) const;
@@ -25,14 +22,13 @@ class FrontDoor {
 
   // Sends the answer, or as much of it as comes before an error. Sets `streaming` once a header has
   // gone out, after which an error can only be an event.
-  Task<Status> Relay(http::Exchange& exchange, CompletionRequest& request, Generation& generation,
-                     bool& streaming);
+  Task<Status> Relay(http::Exchange& exchange, const CompletionRequest& request,
+                     const std::string& id, Generation& generation, bool& streaming);
 
-  CompletionQueue& queue_;
-  InstanceTable& table_;
-  v1::Caller caller_;
-  RouterMetrics metrics_;
+  const Routing routing_;
   int64_t started_;
+  bool closed_ = false;
+  Listeners<> on_close_;
 };
 
 }  // namespace tandem::router

@@ -1,181 +1,155 @@
 #include "router/generation.h"
 
-#include "router/instances/stream_call.h"
+#include <boost/asio/redirect_error.hpp>
+#include <boost/asio/use_awaitable.hpp>
+
+#include "common/log.h"
+#include "router/instances/completion_queue.h"
 
 namespace tandem::router {
-namespace {
 
-using Stub = v1::Instance::Stub;
+namespace asio = boost::asio;
 
-constexpr auto kSendTimeout = std::chrono::seconds(30);
-// A backstop. The agent's own timeouts are shorter and say what it waited for, and pings find an
-// agent that has gone.
-constexpr auto kReplyTimeout = std::chrono::minutes(45);
-// An instance may leave between being picked and being used, as in any rollout. Only a request that
-// has not reached prefill is tried again, so one that kills a rank cannot go on to the next.
-constexpr int kMaxPairingAttempts = 3;
-
-// Names the instance in an error that is not the request's own fault.
-Status Attribute(const Status& status, const Instance& instance) {
-  if (status.ok() || status.error().code == Code::kInvalidArgument ||
-      status.error().code == Code::kOutOfRange) {
-    return status;
-  }
-  return status.error().Within(instance.state.instance());
+Generation::Generation(const Routing& routing, Order order)
+    : routing_(routing),
+      order_(std::move(order)),
+      resumption_(routing.resume_timeout),
+      wake_(routing.queue.loop()) {
+  *order_.request.mutable_caller() = routing.caller;
 }
 
-Error ClientGone() {
-  return {Code::kCancelled, "the client has gone"};
-}
-
-// A token is at least a byte. The allowances are for what a tokenizer and a chat template add.
-std::optional<uint32_t> ExpectedLength(const v1::PrefillRequest& request) {
-  constexpr uint64_t kTokensAroundText = 2;
-  constexpr uint64_t kTokensAroundMessage = 8;
-  constexpr uint64_t kTokensAroundChat = 64;
-  if (!request.has_max_tokens()) {
-    return std::nullopt;
-  }
-  const v1::Prompt& prompt = request.prompt();
-  uint64_t length = request.max_tokens();
-  length += prompt.tokens().ids_size();
-  length += prompt.has_text() ? prompt.text().size() + kTokensAroundText : 0;
-  length += prompt.has_chat() ? kTokensAroundChat : 0;
-  for (const v1::ChatMessage& message : prompt.chat().messages()) {
-    length += message.ByteSizeLong() + kTokensAroundMessage;
-  }
-  return std::min<uint64_t>(length, std::numeric_limits<uint32_t>::max());
-}
-
-}  // namespace
-
-struct Generation::DecodeLeg {
-  DecodeLeg(CompletionQueue& queue, Assignment picked)
-      : assignment(std::move(picked)),
-        call(queue, assignment.instance(), &Stub::PrepareAsyncDecode) {}
-
-  Assignment assignment;
-  DecodeCall call;
-};
-
-struct Generation::PrefillLeg {
-  PrefillLeg(CompletionQueue& queue, Assignment picked, const v1::PrefillRequest& request)
-      : assignment(std::move(picked)),
-        call(queue, assignment.instance(), &Stub::PrepareAsyncPrefill, request) {}
-
-  Assignment assignment;
-  PrefillCall call;
-};
-
-Generation::Generation(CompletionQueue& queue, InstanceTable& table, const v1::Caller& caller)
-    : queue_(queue), table_(table), caller_(caller) {}
-
-Generation::~Generation() = default;
-
-Task<Result<v1::PrefillResult>> Generation::Start(const std::string& model,
-                                                  v1::PrefillRequest request) {
-  v1::PrefillResult result;
-  Status status;
-  for (int attempt = 0; attempt < kMaxPairingAttempts; ++attempt) {
-    status = co_await Pair(model, request);
-    if (status.ok() || status.error().code != Code::kUnavailable) {
-      break;
+Task<Result<Generation::Piece>> Generation::Next() {
+  while (!cancelled_) {
+    std::optional<Result<Piece>> piece;
+    if (attempt_) {
+      piece = co_await Continue();
+    } else {
+      Result<Assignment> decode = co_await AwaitDecode();
+      if (!decode.ok()) {
+        co_return decode.error();
+      }
+      piece = co_await Begin(std::move(*decode));
+    }
+    if (piece->ok()) {
+      for (const v1::Token& token : (*piece)->output.tokens()) {
+        order_.request.add_answer_so_far(token.id());
+      }
+      co_return std::move(*piece);
+    }
+    const Status recovered = co_await Recover(piece->error());
+    if (!recovered.ok()) {
+      co_return recovered.error();
     }
   }
-  if (status.ok()) {
-    status = co_await prefill_->call.Read(result, kReplyTimeout);
-    status = Attribute(status, prefill_->assignment.instance());
-  }
-  if (status.ok() && result.output().finish_reason() == v1::FINISH_REASON_NONE) {
-    status = co_await HandOff(result.ticket());
-  }
-  if (!status.ok()) {
-    co_return status.error();
-  }
-  co_return result;
+  co_return *cancelled_;
 }
 
-Task<Result<v1::Output>> Generation::Next() {
-  v1::DecodeEvent event;
-  const Status status = co_await decode_->call.Read(event, kReplyTimeout);
-  prefill_.reset();
-  if (!status.ok()) {
-    co_return Attribute(status, decode_->assignment.instance()).error();
-  }
-  co_return std::move(*event.mutable_output());
-}
-
-void Generation::Cancel() {
-  cancelled_ = true;
-  if (decode_) {
-    decode_->call.Cancel();
-  }
-  if (prefill_) {
-    prefill_->call.Cancel();
+void Generation::Cancel(const Error& reason) {
+  cancelled_ = reason;
+  wake_.cancel();
+  if (attempt_) {
+    attempt_->Cancel();
   }
 }
 
-Task<Status> Generation::Pair(const std::string& model, v1::PrefillRequest& request) {
-  prefill_.reset();
-  decode_.reset();
-  Status status = co_await Reserve(model, ExpectedLength(request));
-  if (status.ok()) {
-    status = co_await OpenPrefill(request);
+Task<Result<Generation::Piece>> Generation::Begin(Assignment decode) {
+  v1::PrefillRequest& request = order_.request;
+  if (const std::string& revision = decode.instance().state.revision();
+      revision != request.caller().revision()) {
+    request.mutable_caller()->set_revision(revision);
+    request.clear_answer_so_far();
   }
-  co_return status;
+  request.set_suspect(resumption_.suspect());
+  attempt_ = std::make_unique<Attempt>(routing_.queue, routing_.table, std::move(decode));
+  Result<v1::PrefillResult> result = co_await attempt_->Start(request, resumption_.strikes());
+  if (!result.ok()) {
+    co_return result.error();
+  }
+  Piece piece{.output = std::move(*result->mutable_output())};
+  if (request.answer_so_far().empty()) {
+    piece.prompt_tokens = result->prompt_tokens();
+  }
+  co_return piece;
 }
 
-Task<Status> Generation::Reserve(const std::string& model,
-                                 std::optional<uint32_t> expected_length) {
+Task<Result<Generation::Piece>> Generation::Continue() {
+  Result<v1::Output> output = co_await attempt_->Next();
+  if (!output.ok()) {
+    co_return output.error();
+  }
+  resumption_.NoteProgress();
+  Piece piece{.output = std::move(*output)};
+  co_return piece;
+}
+
+Task<Status> Generation::Recover(const Error& error) {
+  const Setback setback = attempt_->Locate(error);
+  attempt_.reset();
   if (cancelled_) {
-    co_return ClientGone();
+    co_return *cancelled_;
   }
-  Result<Assignment> picked = table_.PickDecode(model);
-  if (!picked.ok()) {
-    co_return picked.error();
+  const Result<Duration> pause = resumption_.Judge(setback);
+  if (!pause.ok()) {
+    co_return pause.error();
   }
-  decode_ = std::make_unique<DecodeLeg>(queue_, std::move(*picked));
-  const Instance& instance = decode_->assignment.instance();
-  caller_.set_revision(instance.state.revision());
-  v1::DecodeRequest request;
-  *request.mutable_reserve() = caller_;
-  if (expected_length) {
-    request.set_expected_length(*expected_length);
+  if (error.code != Code::kResourceExhausted) {
+    routing_.metrics.resumptions(setback.stage).Increment();
+    log::Info("resuming {} {} after {} tokens, lost in {}: {}",
+              resumption_.suspect() ? "suspect" : "request", order_.id,
+              order_.request.answer_so_far_size(), NameOf(setback.stage), error.message);
   }
-  v1::DecodeEvent reserved;
-
-  Status status = co_await decode_->call.Start(kSendTimeout);
-  if (status.ok()) {
-    status = co_await decode_->call.Write(request, kSendTimeout);
+  if (*pause > Duration::zero()) {
+    co_await Wait(*pause);
   }
-  if (status.ok()) {
-    status = co_await decode_->call.Read(reserved, kReplyTimeout);
-  }
-  co_return Attribute(status, instance);
+  co_return Status();
 }
 
-Task<Status> Generation::OpenPrefill(v1::PrefillRequest& request) {
-  if (cancelled_) {
-    co_return ClientGone();
+Task<Result<Assignment>> Generation::AwaitDecode() {
+  while (!cancelled_) {
+    Result<Assignment> decode = PickDecode();
+    if (decode.ok()) {
+      co_return std::move(decode);
+    }
+    const Duration limit = WorthWaiting(decode.error());
+    if (limit == Duration::zero()) {
+      co_return resumption_.OutOfPatience(decode.error());
+    }
+    co_await Wait(limit);
   }
-  // Picked only now: the wait for a decode slot may have been long.
-  Result<Assignment> picked = table_.PickPrefill(caller_.revision());
-  if (!picked.ok()) {
-    co_return picked.error();
-  }
-  *request.mutable_caller() = caller_;
-  prefill_ = std::make_unique<PrefillLeg>(queue_, std::move(*picked), request);
-
-  const Status status = co_await prefill_->call.Start(kSendTimeout);
-  co_return Attribute(status, prefill_->assignment.instance());
+  co_return *cancelled_;
 }
 
-Task<Status> Generation::HandOff(const std::string& ticket) {
-  v1::DecodeRequest request;
-  request.mutable_handoff()->set_prefill_address(prefill_->assignment.instance().address);
-  request.mutable_handoff()->set_ticket(ticket);
-  const Status status = co_await decode_->call.Write(request, kSendTimeout);
-  co_return Attribute(status, decode_->assignment.instance());
+Result<Assignment> Generation::PickDecode() {
+  InstanceTable& table = routing_.table;
+  const Strikes& strikes = resumption_.strikes();
+  if (!order_.request.answer_so_far().empty()) {
+    Result<Assignment> same =
+        table.PickDecode(order_.model, order_.request.caller().revision(), strikes);
+    if (same.ok() || !order_.may_start_over) {
+      return same;
+    }
+  }
+  return table.PickDecode(order_.model, std::nullopt, strikes);
+}
+
+Duration Generation::WorthWaiting(const Error& obstacle) const {
+  if (resumption_.resumed()) {
+    return resumption_.patience();
+  }
+  if (obstacle.code != Code::kUnavailable) {
+    return Duration::zero();
+  }
+  return std::min(resumption_.patience(),
+                  TimeUntil(routing_.table.HopeUntil(routing_.resume_timeout)));
+}
+
+Task<void> Generation::Wait(Duration limit) {
+  const Listeners<>::Entry listener(routing_.table.on_change(), [this] { wake_.cancel(); });
+  const TimePoint start = Now();
+  boost::system::error_code woken;
+  wake_.expires_after(limit);
+  co_await wake_.async_wait(asio::redirect_error(asio::use_awaitable, woken));
+  resumption_.NoteWait(Now() - start);
 }
 
 }  // namespace tandem::router

@@ -4,47 +4,71 @@
 
 #include "common/http/task.h"
 #include "proto/instance.pb.h"
-#include "router/instances/table.h"
+#include "router/attempt.h"
+#include "router/metrics.h"
+#include "router/resumption.h"
+// After task.h, which mends Boost's includes.
+#include <boost/asio/steady_timer.hpp>
 
 namespace tandem::router {
 
-class CompletionQueue;
+// What all requests share. It, and what it refers to, must outlive them.
+struct Routing {
+  CompletionQueue& queue;
+  InstanceTable& table;
+  v1::Caller caller;
+  RouterMetrics metrics;
+  Duration resume_timeout;
+};
 
-// One request's course through a prefill and a decode instance. Destroying it frees the request on
-// both. For a coroutine on the event loop.
+// One request's tokens, from as many attempts as it takes. Each attempt computes the prompt and the
+// answer so far anew, and goes on from there. For a coroutine on the event loop.
 class Generation {
  public:
-  // The arguments must outlive this.
-  Generation(CompletionQueue& queue, InstanceTable& table, const v1::Caller& caller);
-  ~Generation();
+  struct Order {
+    // For the log.
+    std::string id;
+    std::string model;
+    v1::PrefillRequest request;
+    // The client sees nothing until the end, so the answer may begin again on another revision.
+    bool may_start_over = false;
+  };
 
-  // Reserves a decode slot, so that no prompt is computed in vain; runs the prompt on prefill; and
-  // passes prefill's ticket to decode. Returns the first token. The request's caller is filled in.
-  Task<Result<v1::PrefillResult>> Start(const std::string& model, v1::PrefillRequest request);
+  struct Piece {
+    // At least one token.
+    v1::Output output;
+    // Present if the answer begins here. Any earlier pieces are then void.
+    std::optional<uint32_t> prompt_tokens;
+  };
 
-  // The next tokens, at least one. Not after an error or a finish reason.
-  Task<Result<v1::Output>> Next();
+  Generation(const Routing& routing, Order order);
 
-  // Makes the Start or Next in progress, or else the next, fail.
-  void Cancel();
+  // Not after an error or a finish reason.
+  Task<Result<Piece>> Next();
+
+  // Frees the request on its instances, and makes the Next in progress, or else the next, fail.
+  void Cancel(const Error& reason);
 
  private:
-  struct DecodeLeg;
-  struct PrefillLeg;
+  // Starts an attempt on `decode`, or takes the one in progress further.
+  Task<Result<Piece>> Begin(Assignment decode);
+  Task<Result<Piece>> Continue();
+  // Ends the attempt. Succeeds when it is time for another.
+  Task<Status> Recover(const Error& error);
 
-  // Opens both legs afresh.
-  Task<Status> Pair(const std::string& model, v1::PrefillRequest& request);
-  Task<Status> Reserve(const std::string& model, std::optional<uint32_t> expected_length);
-  Task<Status> OpenPrefill(v1::PrefillRequest& request);
-  Task<Status> HandOff(const std::string& ticket);
+  Task<Result<Assignment>> AwaitDecode();
+  Result<Assignment> PickDecode();
+  [[nodiscard]] Duration WorthWaiting(const Error& obstacle) const;
+  // Returns early if the table changes or the request is cancelled.
+  Task<void> Wait(Duration limit);
 
-  CompletionQueue& queue_;
-  InstanceTable& table_;
-  v1::Caller caller_;
-  std::unique_ptr<DecodeLeg> decode_;
-  // Open until decode has the KV: it is the lease.
-  std::unique_ptr<PrefillLeg> prefill_;
-  bool cancelled_ = false;
+  const Routing& routing_;
+  // Its request has the answer so far, and the revision that gave it.
+  Order order_;
+  Resumption resumption_;
+  std::unique_ptr<Attempt> attempt_;
+  boost::asio::steady_timer wake_;
+  std::optional<Error> cancelled_;
 };
 
 }  // namespace tandem::router

@@ -23,6 +23,10 @@ int main(int argc, char** argv) {
                  "How long to wait for open requests after SIGTERM")
       ->type_name("SECONDS")
       ->capture_default_str();
+  app.add_option("--resume-timeout", options.resume_timeout_seconds,
+                 "How long a request waits for an instance, once one has been lost")
+      ->type_name("SECONDS")
+      ->capture_default_str();
   tandem::AddServerFlags(app, options.server);
 
   if (const auto exit_code = tandem::ParseCommandLine(app, argc, argv)) {

@@ -15,9 +15,13 @@ RouterMetrics RouterMetrics::Register(prometheus::Registry& registry) {
                         .Name("tandem_router_ready_instances")
                         .Help("Instances that take requests.")
                         .Register(registry);
+  auto& resumptions = prometheus::BuildCounter()
+                          .Name("tandem_router_resumptions_total")
+                          .Help("Times that a request lost an instance and was kept, by its stage.")
+                          .Register(registry);
   const prometheus::Histogram::BucketBoundaries seconds = {0.01, 0.025, 0.05, 0.1, 0.25, 0.5,
                                                            1,    2.5,   5,    10,  30,   60};
-  return {
+  RouterMetrics metrics{
       .completed = requests.Add({{"outcome", "completed"}}),
       .refused = requests.Add({{"outcome", "refused"}}),
       .failed = requests.Add({{"outcome", "failed"}}),
@@ -26,6 +30,10 @@ RouterMetrics RouterMetrics::Register(prometheus::Registry& registry) {
       .ready_prefills = instances.Add({{"role", "prefill"}}),
       .ready_decodes = instances.Add({{"role", "decode"}}),
   };
+  for (size_t stage = 0; stage < kStageNames.size(); ++stage) {
+    metrics.resumptions_by_stage[stage] = &resumptions.Add({{"stage", kStageNames[stage]}});
+  }
+  return metrics;
 }
 
 }  // namespace tandem::router

@@ -5,11 +5,17 @@
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 
+#include "router/stage.h"
+
 namespace tandem::router {
 
 // The registry owns the series, and must outlive this.
 struct RouterMetrics {
   static RouterMetrics Register(prometheus::Registry& registry);
+
+  [[nodiscard]] prometheus::Counter& resumptions(Stage stage) const {
+    return *resumptions_by_stage[static_cast<size_t>(stage)];
+  }
 
   // Completion requests, by outcome.
   prometheus::Counter& completed;
@@ -20,6 +26,7 @@ struct RouterMetrics {
   prometheus::Histogram& first_token_seconds;
   prometheus::Gauge& ready_prefills;
   prometheus::Gauge& ready_decodes;
+  std::array<prometheus::Counter*, kStageNames.size()> resumptions_by_stage;
 };
 
 }  // namespace tandem::router

@@ -13,6 +13,8 @@
 #include "router/front_door.h"
 #include "router/instances/completion_queue.h"
 #include "router/instances/discovery.h"
+// After task.h, which mends Boost's includes.
+#include <boost/asio/post.hpp>
 
 namespace tandem::router {
 namespace {
@@ -24,6 +26,8 @@ constexpr size_t kRouterIdBytes = 8;
 // A Service sends us connections until every kube-proxy has heard that the pod is going, and
 // nothing tells us when that is. They update their rules at most once a second.
 constexpr auto kServiceLag = std::chrono::seconds(3);
+// For the errors to go out at the drain's deadline. Only a client that does not read takes it all.
+constexpr auto kFarewellTimeout = std::chrono::seconds(1);
 constexpr auto kDrainCheckInterval = std::chrono::milliseconds(20);
 
 // The usual soft limit of 1024 descriptors is far below our own limit on connections.
@@ -52,7 +56,8 @@ class Router {
       : options_(options),
         caller_(MakeCaller(options.deployment)),
         metrics_(RouterMetrics::Register(*registry_)),
-        front_door_(queue_, table_, caller_, metrics_) {}
+        front_door_({queue_, table_, caller_, metrics_,
+                     std::chrono::seconds(options.resume_timeout_seconds)}) {}
 
   Status Start() {
     const http::ServerOptions server_options{
@@ -73,7 +78,7 @@ class Router {
         WritePortFile(options_.server.port_file, server_->port(), probes_->port()));
     log::Info("listening on port {}, probes on {}", server_->port(), probes_->port());
 
-    StartDiscovery(queue_, table_, {options_.instances, caller_, [this] { NoteInstances(); }});
+    StartDiscovery(queue_, table_, {options_.instances, caller_});
     queue_.Start();
     loop_thread_ = std::jthread([this] { loop_.run(); });
     return {};
@@ -85,14 +90,24 @@ class Router {
     log::Info("draining {} requests", server_->active_requests());
     const TimePoint out_of_service = After(kServiceLag);
     const TimePoint deadline = After(std::chrono::seconds(options_.drain_timeout_seconds));
-    while ((server_->active_requests() > 0 || Now() < out_of_service) && Now() < deadline) {
+    AwaitIdle(signals, out_of_service, deadline);
+    if (const size_t open = server_->active_requests(); open > 0) {
+      log::Warn("ending {} requests that are still open", open);
+      boost::asio::post(loop_, [this] { front_door_.Close(); });
+      AwaitIdle(signals, Now(), After(kFarewellTimeout));
+    }
+  }
+
+ private:
+  // SIGINT cuts it short.
+  void AwaitIdle(const SignalWaiter& signals, TimePoint earliest, TimePoint deadline) const {
+    while ((server_->active_requests() > 0 || Now() < earliest) && Now() < deadline) {
       if (signals.WaitUntil(After(kDrainCheckInterval)) == SIGINT) {
         return;
       }
     }
   }
 
- private:
   void NoteInstances() {
     metrics_.ready_prefills.Set(table_.CountReady(v1::ROLE_PREFILL));
     metrics_.ready_decodes.Set(table_.CountReady(v1::ROLE_DECODE));
@@ -106,6 +121,7 @@ class Router {
   boost::asio::io_context loop_{1};
   CompletionQueue queue_{loop_};
   InstanceTable table_;
+  Listeners<>::Entry table_listener_{table_.on_change(), [this] { NoteInstances(); }};
   FrontDoor front_door_;
   std::unique_ptr<http::Server> server_;
   std::unique_ptr<http::ProbeServer> probes_;

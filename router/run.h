@@ -13,6 +13,7 @@ struct RunOptions {
   std::string deployment;
   std::vector<HostPort> instances;
   unsigned drain_timeout_seconds = 30;
+  unsigned resume_timeout_seconds = 60;
   ServerFlags server;
 };
 

@@ -61,11 +61,15 @@ class Programs:
         return self.agent(role, name=f"{role}-{pod}", flags=flags, **options)
 
     def router(
-        self, *agents: Member, ports: Sequence[int] = (), deployment: str = "default/test"
+        self,
+        *agents: Member,
+        ports: Sequence[int] = (),
+        deployment: str = "default/test",
+        flags: Sequence[str] = (),
     ) -> Member:
         ports = [*ports, *(agent.port for agent in agents)]
         targets = [f"--instances=127.0.0.1:{port}" for port in ports]
-        command = [str(BIN / "tandem-router"), f"--deployment={deployment}", *targets]
+        command = [str(BIN / "tandem-router"), f"--deployment={deployment}", *targets, *flags]
         router = self._start("router", "127.0.0.1:0", command)
         assert router
         return router

@@ -5,8 +5,15 @@
 #include <boost/asio/use_awaitable.hpp>
 
 namespace tandem::router {
+namespace {
 
 namespace asio = boost::asio;
+
+// A timeout passes in this many slices, and one that overruns still counts as one. Time for which
+// the router itself was paused or swamped is thus not held against its peers.
+constexpr int kSlices = 10;
+
+}  // namespace
 
 void CompletionQueue::Start() {
   thread_ = std::jthread([this] {
@@ -21,18 +28,24 @@ void CompletionQueue::Start() {
   });
 }
 
-Task<bool> Completion::Await(grpc::ClientContext& call, TimePoint deadline) {
-  boost::system::error_code ignored;
-  wake_.expires_at(deadline);
+Task<bool> Completion::Await(grpc::ClientContext& call, Duration timeout) {
+  int slices = 0;
   while (!outcome_) {
-    co_await wake_.async_wait(asio::redirect_error(asio::use_awaitable, ignored));
-    if (!outcome_) {
+    boost::system::error_code woken;
+    wake_.expires_at(slices < kSlices ? After(std::min(timeout, limit_) / kSlices)
+                                      : TimePoint::max());
+    co_await wake_.async_wait(asio::redirect_error(asio::use_awaitable, woken));
+    if (!outcome_ && !woken && ++slices == kSlices) {
       timed_out_ = true;
       call.TryCancel();
-      wake_.expires_at(TimePoint::max());
     }
   }
   co_return *std::exchange(outcome_, std::nullopt);
+}
+
+void Completion::LimitWaits(Duration limit) {
+  limit_ = limit;
+  wake_.cancel();
 }
 
 }  // namespace tandem::router

@@ -38,9 +38,12 @@ class Completion {
  public:
   explicit Completion(CompletionQueue& queue) : wake_(queue.loop()) {}
 
-  // Whether the operation worked. At the deadline it cancels the call, and still waits for gRPC to
+  // Whether the operation worked. After `timeout` it cancels the call, and still waits for gRPC to
   // let go of the operation's buffers.
-  Task<bool> Await(grpc::ClientContext& call, TimePoint deadline);
+  Task<bool> Await(grpc::ClientContext& call, Duration timeout);
+
+  // Caps the timeout of the Await in progress, and of all later ones.
+  void LimitWaits(Duration limit);
 
   [[nodiscard]] bool timed_out() const { return timed_out_; }
 
@@ -48,6 +51,7 @@ class Completion {
   friend class CompletionQueue;
 
   boost::asio::steady_timer wake_;
+  Duration limit_ = Duration::max();
   std::optional<bool> outcome_;
   bool timed_out_ = false;
 };

@@ -16,8 +16,25 @@ using Addresses = std::map<std::string, HostPort>;
 
 constexpr auto kResolveInterval = std::chrono::seconds(1);
 constexpr auto kRewatchDelay = std::chrono::milliseconds(250);
-// Agents report every two seconds. Five missed reports mean a frozen or lost one, not a busy one.
-constexpr auto kSilenceTimeout = std::chrono::seconds(10);
+// For an agent that has named no limit of its own.
+constexpr auto kDefaultSilenceLimit = std::chrono::seconds(10);
+
+Duration SilenceLimit(const v1::InstanceState& state) {
+  const std::chrono::milliseconds named(state.silence_limit_milliseconds());
+  return named.count() > 0 ? named : kDefaultSilenceLimit;
+}
+
+const char* Describe(const v1::InstanceState& state) {
+  if (state.ready()) {
+    return "ready";
+  }
+  return state.recovering() ? "recovering" : "not ready";
+}
+
+Loss LossOf(const v1::InstanceState& state, const Error& error) {
+  return {.error = {Code::kUnavailable, error.Within(state.instance()).message},
+          .silent = error.code == Code::kDeadlineExceeded};
+}
 
 class Discovery {
  public:
@@ -60,17 +77,20 @@ class Discovery {
     }
   }
 
-  // An agent's own word counts for more than DNS: one that says that it is ready stays.
+  // An agent's own word counts for more than DNS: one that says that it is ready or recovering
+  // stays. So does one with legs of ours, since only its Watch can tell that they are lost.
   void Forget(const Addresses& listed) {
     for (auto entry = watched_.begin(); entry != watched_.end();) {
-      if (listed.contains(entry->first) || entry->second->state.ready()) {
+      const Instance& instance = *entry->second;
+      if (listed.contains(entry->first) || instance.state.ready() || instance.state.recovering() ||
+          instance.own_legs > 0) {
         ++entry;
         continue;
       }
       log::Info("{} is no longer listed", entry->first);
       table_.Remove(entry->first);
       entry = watched_.erase(entry);
-      options_.on_change();
+      table_.NoteChange(Now());
     }
   }
 
@@ -79,17 +99,11 @@ class Discovery {
       if (watched_.contains(text)) {
         continue;
       }
-      auto channel = rpc::MakeChannel(address);
-      if (!channel.ok()) {
-        log::Warn("cannot use an instance: {}", channel.error().message);
-        continue;
-      }
       const auto instance = std::make_shared<Instance>();
       instance->address = text;
-      instance->channel = *channel;
       watched_[text] = instance;
       table_.Add(instance);
-      asio::co_spawn(queue_.loop(), Follow(instance), RethrowIfAny);
+      asio::co_spawn(queue_.loop(), Follow(instance, address), RethrowIfAny);
     }
   }
 
@@ -99,13 +113,14 @@ class Discovery {
     return found != watched_.end() && found->second == instance;
   }
 
-  Task<void> Follow(std::shared_ptr<Instance> instance) {
+  Task<void> Follow(std::shared_ptr<Instance> instance, HostPort address) {
     std::string last_complaint;
     while (IsWatched(instance)) {
-      const Status status = co_await Watch(instance);
+      const Status status = co_await Watch(instance, address);
       const bool was_ready = instance->state.ready();
       instance->state.set_ready(false);
-      options_.on_change();
+      instance->state.set_recovering(false);
+      table_.NoteChange(Now());
       if (!status.ok() && (was_ready || status.error().message != last_complaint)) {
         last_complaint = status.error().message;
         log::Write(was_ready ? log::Level::kWarn : log::Level::kInfo,
@@ -115,26 +130,40 @@ class Discovery {
     }
   }
 
-  Task<Status> Watch(std::shared_ptr<Instance> instance) {
+  Task<Status> Watch(std::shared_ptr<Instance> instance, HostPort address) {
+    // The last channel may be backing off, or hold a dead connection with stale states in it.
+    auto channel = rpc::MakeChannel(address);
+    if (!channel.ok()) {
+      co_return channel.error();
+    }
+    instance->channel = *channel;
     v1::WatchRequest request;
     *request.mutable_caller() = options_.caller;
     WatchCall call(queue_, *instance, &v1::Instance::Stub::PrepareAsyncWatch, request);
-    Status status = co_await call.Start(kSilenceTimeout);
+    Status status = co_await call.Start(SilenceLimit(instance->state));
     v1::InstanceState state;
+    bool heard = false;
     while (status.ok() && IsWatched(instance)) {
-      status = co_await call.Read(state, kSilenceTimeout);
-      if (!status.ok()) {
-        break;
-      }
-      const bool readiness_changed = state.ready() != instance->state.ready();
-      instance->state = state;
-      if (readiness_changed) {
-        log::Info("{} at {} is {}", state.instance(), instance->address,
-                  state.ready() ? "ready" : "not ready");
-        options_.on_change();
+      status = co_await call.Read(state, SilenceLimit(instance->state));
+      if (status.ok() && IsWatched(instance)) {
+        heard = true;
+        Update(*instance, state);
       }
     }
+    if (heard && !status.ok()) {
+      instance->on_loss.Notify(LossOf(instance->state, status.error()));
+    }
     co_return status;
+  }
+
+  void Update(Instance& instance, const v1::InstanceState& state) {
+    const bool changed = state.ready() != instance.state.ready() ||
+                         state.recovering() != instance.state.recovering();
+    instance.state = state;
+    if (changed) {
+      log::Info("{} at {} is {}", state.instance(), instance.address, Describe(state));
+      table_.NoteChange(Now());
+    }
   }
 
   Task<void> Sleep(Duration delay) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "common/host_port.h"
@@ -15,8 +14,6 @@ struct DiscoveryOptions {
   // Each name stands for all the addresses that it resolves to.
   std::vector<HostPort> targets;
   v1::Caller caller;
-  // Called on the event loop after each change to the table.
-  std::function<void()> on_change;
 };
 
 // Keeps the table current from the queue's event loop: resolves the targets every second, and

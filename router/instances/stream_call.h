@@ -31,6 +31,9 @@ class StreamCall {
   // Makes the operation in progress, or else the next, fail.
   void Cancel() { context_.TryCancel(); }
 
+  // Caps the timeout of the operation in progress, and of all later ones.
+  void LimitWaits(Duration limit) { completion_.LimitWaits(limit); }
+
   Task<Status> Start(Duration timeout) {
     stream_->StartCall(&completion_);
     return Conclude(timeout);
@@ -51,19 +54,23 @@ class StreamCall {
 
  private:
   Task<Status> Conclude(Duration timeout) {
-    const bool worked = co_await completion_.Await(context_, After(timeout));
+    const bool worked = co_await completion_.Await(context_, timeout);
     if (worked && !completion_.timed_out()) {
       co_return Status();
     }
     grpc::Status status;
     stream_->Finish(&status, &completion_);
-    co_await completion_.Await(context_, After(timeout));
+    co_await completion_.Await(context_, timeout);
     if (completion_.timed_out()) {
       co_return Error{Code::kDeadlineExceeded,
                       fmt::format("no answer for {:g} s", ToSeconds(timeout))};
     }
     if (status.ok()) {
       co_return Error{Code::kUnavailable, "the stream ended early"};
+    }
+    // No agent says this. It is gRPC's word for some broken connections.
+    if (status.error_code() == grpc::StatusCode::UNKNOWN) {
+      co_return Error{Code::kUnavailable, status.error_message()};
     }
     co_return rpc::FromGrpc(status);
   }

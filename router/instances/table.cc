@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "common/text.h"
 
@@ -32,20 +33,33 @@ void InstanceTable::Remove(const std::string& address) {
   by_address_.erase(address);
 }
 
-Result<Assignment> InstanceTable::PickDecode(const std::string& model) {
+void InstanceTable::NoteChange(TimePoint now) {
+  const bool had_pair = std::exchange(has_pair_, HasReadyPair());
+  if (had_pair && !has_pair_) {
+    pair_lost_ = now;
+  }
+  on_change_.Notify();
+}
+
+Result<Assignment> InstanceTable::PickDecode(const std::string& model,
+                                             const std::optional<std::string>& revision,
+                                             const Strikes& strikes) {
   Candidates candidates = PairedDecodes();
-  std::erase_if(candidates, [&](const auto& decode) { return decode->state.model() != model; });
+  std::erase_if(candidates, [&](const auto& decode) {
+    return decode->state.model() != model || (revision && decode->state.revision() != *revision);
+  });
   if (!candidates.empty()) {
-    return PickLeastLoaded(candidates);
+    return PickBest(candidates, strikes);
   }
   TANDEM_RETURN_IF_ERROR(CheckModel(model));
   return Error{Code::kUnavailable,
-               fmt::format("no prefill and decode of one revision are ready for this model ({} "
+               fmt::format("no prefill and decode of {} are ready for this model ({} "
                            "prefill and {} decode instances are ready)",
+                           revision ? "revision " + *revision : "one revision",
                            CountReady(v1::ROLE_PREFILL), CountReady(v1::ROLE_DECODE))};
 }
 
-Result<Assignment> InstanceTable::PickPrefill(const std::string& revision) {
+Result<Assignment> InstanceTable::PickPrefill(const std::string& revision, const Strikes& strikes) {
   Candidates candidates = Ready(v1::ROLE_PREFILL);
   std::erase_if(candidates,
                 [&](const auto& prefill) { return prefill->state.revision() != revision; });
@@ -53,7 +67,16 @@ Result<Assignment> InstanceTable::PickPrefill(const std::string& revision) {
     return Error{Code::kUnavailable,
                  fmt::format("no prefill instance of revision {} is ready", revision)};
   }
-  return PickLeastLoaded(candidates);
+  return PickBest(candidates, strikes);
+}
+
+TimePoint InstanceTable::HopeUntil(Duration grace) const {
+  for (const auto& [address, instance] : by_address_) {
+    if (instance->state.recovering()) {
+      return TimePoint::max();
+    }
+  }
+  return pair_lost_ ? *pair_lost_ + grace : TimePoint();
 }
 
 std::vector<std::string> InstanceTable::Models() const {
@@ -107,12 +130,14 @@ InstanceTable::Candidates InstanceTable::PairedDecodes() const {
   return decodes;
 }
 
-Assignment InstanceTable::PickLeastLoaded(const Candidates& candidates) {
-  const auto load_then_turn = [](const std::shared_ptr<Instance>& instance) {
-    return std::pair(instance->own_legs + instance->state.legs_of_other_routers(),
-                     instance->last_pick);
+Assignment InstanceTable::PickBest(const Candidates& candidates, const Strikes& strikes) {
+  const auto strikes_load_turn = [&strikes](const std::shared_ptr<Instance>& instance) {
+    const auto struck = strikes.find(instance->address);
+    return std::tuple(struck == strikes.end() ? 0 : struck->second,
+                      instance->own_legs + instance->state.legs_of_other_routers(),
+                      instance->last_pick);
   };
-  const auto& best = *std::ranges::min_element(candidates, {}, load_then_turn);
+  const auto& best = *std::ranges::min_element(candidates, {}, strikes_load_turn);
   best->last_pick = ++picks_;
   return Assignment(best);
 }

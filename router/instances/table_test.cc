@@ -64,6 +64,38 @@ TEST_F(InstanceTableTest, CallsAModelUnknownOnlyWhenItKnowsOthers) {
   EXPECT_THAT(table_.PickDecode("other").error().message, HasSubstr("serves 'm'"));
 }
 
+TEST_F(InstanceTableTest, PrefersABusyInstanceToOneThatHasJustFailed) {
+  Add("idle", v1::ROLE_PREFILL);
+  Add("busy", v1::ROLE_PREFILL).set_legs_of_other_routers(9);
+  EXPECT_EQ(table_.PickPrefill("r1", {{"idle", 1}})->instance().address, "busy");
+  EXPECT_EQ(table_.PickPrefill("r1", {{"idle", 1}, {"busy", 1}})->instance().address, "idle");
+}
+
+TEST_F(InstanceTableTest, KeepsToARevisionIfAsked) {
+  Add("p", v1::ROLE_PREFILL, "r2");
+  Add("d", v1::ROLE_DECODE, "r2");
+  EXPECT_TRUE(table_.PickDecode("m", "r2").ok());
+  EXPECT_THAT(table_.PickDecode("m", "r1").error().message, HasSubstr("of revision r1"));
+}
+
+TEST_F(InstanceTableTest, HopesForAPairAfterLosingOneAndWhileAnInstanceRecovers) {
+  const TimePoint start = TimePoint() + std::chrono::hours(1);
+  const auto grace = std::chrono::seconds(60);
+  v1::InstanceState& prefill = Add("p", v1::ROLE_PREFILL);
+  table_.NoteChange(start);
+  EXPECT_LT(table_.HopeUntil(grace), start);
+
+  Add("d", v1::ROLE_DECODE);
+  table_.NoteChange(start);
+  table_.Remove("d");
+  table_.NoteChange(start + grace);
+  table_.NoteChange(start + 5 * grace);
+  EXPECT_EQ(table_.HopeUntil(grace), start + 2 * grace);
+
+  prefill.set_recovering(true);
+  EXPECT_EQ(table_.HopeUntil(grace), TimePoint::max());
+}
+
 TEST_F(InstanceTableTest, AnAssignmentOutlivesTheInstancesRemoval) {
   Add("p", v1::ROLE_PREFILL);
   const auto held = table_.PickPrefill("r1");

@@ -32,6 +32,9 @@ ApiError ApiError::From(const Error& error) {
       return {.status = 400, .message = error.message, .code = "context_length_exceeded"};
     case Code::kNotFound:
       return {.status = 404, .message = error.message, .param = "model", .code = "model_not_found"};
+    // Not a 5xx, which clients and gateways would send again, to kill more ranks.
+    case Code::kAborted:
+      return {.status = 422, .message = error.message, .code = "request_kills_ranks"};
     case Code::kResourceExhausted:
       return {.status = 429, .message = error.message, .code = "overloaded"};
     case Code::kUnavailable:
