@@ -21,8 +21,6 @@ using nlohmann::json;
 constexpr int kPageSize = 100;
 constexpr size_t kMaxResponseBytes = 64 << 20;
 constexpr size_t kMaxErrorBytes = 1 << 20;
-// As in client-go.
-constexpr int kMaxRetries = 10;
 constexpr unsigned kMaxRetryAfterSeconds = 60;
 // A watch that outlives its duration by this much is on a dead connection.
 constexpr auto kWatchGrace = std::chrono::seconds(5);
@@ -102,6 +100,16 @@ Result<json> Client::Get(const Resource& resource, const ObjectKey& key) {
   return Call({.target = ObjectPath(resource, key)});
 }
 
+Result<std::string> Client::GetPodPage(const PodPage& page) {
+  const Request request = {
+      .target = fmt::format("{}:{}/proxy{}", ObjectPath(kPods, page.pod), page.port, page.path),
+      .timeout = page.timeout};
+  std::string body;
+  const auto collect = [&](std::string_view part) { return Append(body, part, page.max_bytes); };
+  TANDEM_RETURN_IF_ERROR(Stream(request, collect, /*max_retries=*/0));
+  return body;
+}
+
 Result<std::string> Client::List(const Selection& selection,
                                  const std::function<void(json)>& on_item) {
   std::string token;
@@ -178,7 +186,7 @@ Status Client::Delete(const Resource& resource, const ObjectMeta& seen) {
                 [](std::string_view /*deleted_object*/) { return Status(); });
 }
 
-Status Client::Stream(const Request& request, const PartSink& sink) {
+Status Client::Stream(const Request& request, const PartSink& sink, int max_retries) {
   TANDEM_ASSIGN_OR_RETURN(Credentials credentials, credentials_.Current(options_.stop));
   bool refreshed = false;
   for (int retries = 0;; ++retries) {
@@ -204,7 +212,7 @@ Status Client::Stream(const Request& request, const PartSink& sink) {
       }
     }
     const std::optional<Duration> delay = RetryDelay(*head);
-    if (!delay || retries >= kMaxRetries) {
+    if (!delay || retries >= max_retries) {
       return ErrorFromResponse(head->status, error_body);
     }
     Sleep(*delay, options_.stop);

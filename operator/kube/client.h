@@ -25,6 +25,16 @@ struct Selection {
   std::string field_selector;
 };
 
+// A page that a pod serves over plain HTTP.
+struct PodPage {
+  ObjectKey pod;
+  int port = 0;
+  // Starts with "/", and is already percent-encoded.
+  std::string_view path;
+  Duration timeout = std::chrono::seconds(5);
+  size_t max_bytes = 1 << 20;
+};
+
 struct ClientOptions {
   // Names us in managedFields.
   std::string field_manager;
@@ -45,6 +55,10 @@ class Client {
   Client(std::unique_ptr<Transport> transport, Config config, ClientOptions options);
 
   Result<nlohmann::json> Get(const Resource& resource, const ObjectKey& key);
+
+  // Reads it through the API server's proxy, which needs `get` on pods/proxy. Retry-After is not
+  // obeyed, so the timeout holds. The answer is from whichever pod has the name by now.
+  Result<std::string> GetPodPage(const PodPage& page);
 
   // Hands over the latest state a page at a time, and returns its resource version. After an
   // error, the items seen so far are not a whole list.
@@ -73,8 +87,11 @@ class Client {
  private:
   using PartSink = std::function<Status(std::string_view)>;
 
+  // As in client-go.
+  static constexpr int kMaxRetries = 10;
+
   // The body of a successful response goes to `sink`.
-  Status Stream(const Request& request, const PartSink& sink);
+  Status Stream(const Request& request, const PartSink& sink, int max_retries = kMaxRetries);
   Result<nlohmann::json> Call(const Request& request);
   [[nodiscard]] std::string WriteQuery() const;
 

@@ -63,6 +63,16 @@ TEST_F(ClientTest, ObeysRetryAfterTenTimes) {
   EXPECT_EQ(server_.requests.size(), 11);
 }
 
+TEST_F(ClientTest, ReadsAPodsPageOnceAndWithinItsLimits) {
+  const PodPage page = {.pod = pod_.key, .port = 81, .path = "/status", .max_bytes = 4};
+  server_.answers = {{"text"}, {"texts"}, {"", 429, "0"}, {"text"}};
+  EXPECT_EQ(*client_.GetPodPage(page), "text");
+  EXPECT_EQ(server_.requests[0].target, "/api/v1/namespaces/space/pods/pod:81/proxy/status");
+  EXPECT_EQ(server_.requests[0].timeout, page.timeout);
+  EXPECT_EQ(client_.GetPodPage(page).error().code, Code::kResourceExhausted);
+  EXPECT_EQ(client_.GetPodPage(page).error().code, Code::kUnavailable);
+}
+
 TEST_F(ClientTest, DoesNotRepeatAWriteThatMayHaveBeenMade) {
   server_.answers = {{"", 500}, {.failure = Code::kUnavailable}, {}};
   EXPECT_FALSE(client_.Create(kPods, json::object()).ok());
