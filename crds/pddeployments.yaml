@@ -535,7 +535,7 @@ spec:
                           maxLength: 253
                 recovery:
                   type: object
-                  description: When an instance counts as failed.
+                  description: When a rank counts as failed, and how often it is tried again.
                   properties:
                     startupTimeoutSeconds:
                       type: integer
@@ -546,10 +546,37 @@ spec:
                     hangTimeoutSeconds:
                       type: integer
                       description: >-
-                        How long a rank may keep another rank, or a KV transfer, waiting. Defaults
-                        to 60.
+                        How long a rank that has work may make no progress, and a rank or a pod be
+                        silent. Defaults to 60.
                       minimum: 1
                       maximum: 86400
+                    maxRestarts:
+                      type: integer
+                      description: >-
+                        How often a data-parallel group is restarted in its pods within
+                        windowSeconds of serving. Past that its instance is replaced. Defaults to 5.
+                      minimum: 0
+                      maximum: 1000
+                    windowSeconds:
+                      type: integer
+                      description: >-
+                        How much serving makes a restart or a replacement forgotten. Defaults to 600.
+                      minimum: 1
+                      maximum: 86400
+                    maxReplacements:
+                      type: integer
+                      description: >-
+                        How often in a row a failed instance gets new pods. Past that it is held as
+                        it is until "tandem resume". Defaults to 3.
+                      minimum: 0
+                      maximum: 1000
+                    resumeTimeoutSeconds:
+                      type: integer
+                      description: >-
+                        How long a request waits for an instance to recover when no other can take
+                        it. Defaults to 60.
+                      minimum: 0
+                      maximum: 3600
                 drainTimeoutSeconds:
                   type: integer
                   description: >-

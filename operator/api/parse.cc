@@ -211,15 +211,19 @@ Router ReadRouter(Fields fields) {
   return router;
 }
 
-void ReadTimeouts(Fields& fields, Spec& spec) {
-  Fields recovery = fields.Object("recovery");
+void ReadRecovery(Fields recovery, Spec& spec) {
   spec.startup_timeout_seconds =
       recovery.Integer("startupTimeoutSeconds", {1, 86400}).value_or(spec.startup_timeout_seconds);
   spec.hang_timeout_seconds =
       recovery.Integer("hangTimeoutSeconds", {1, 86400}).value_or(spec.hang_timeout_seconds);
+  spec.max_restarts = recovery.Integer("maxRestarts", {0, 1000}).value_or(spec.max_restarts);
+  spec.restart_window_seconds =
+      recovery.Integer("windowSeconds", {1, 86400}).value_or(spec.restart_window_seconds);
+  spec.max_replacements =
+      recovery.Integer("maxReplacements", {0, 1000}).value_or(spec.max_replacements);
+  spec.resume_timeout_seconds =
+      recovery.Integer("resumeTimeoutSeconds", {0, 3600}).value_or(spec.resume_timeout_seconds);
   recovery.RefuseUnknown();
-  spec.drain_timeout_seconds =
-      fields.Integer("drainTimeoutSeconds", {0, 3600}).value_or(spec.drain_timeout_seconds);
 }
 
 const Profile& ApplyScene(const Scene& scene, Spec& spec, FieldErrors& errors) {
@@ -247,7 +251,9 @@ void ReadSpec(Fields fields, const Scenes& scenes, PDDeployment& deployment, Par
   spec.tls = ReadTls(fields.Object("tls"), scene == nullptr ? nullptr : &RulesOf(scene->engine));
   ReadEngineRoles(fields, scene, profile, deployment, parsed);
   spec.router = ReadRouter(fields.Object("router"));
-  ReadTimeouts(fields, spec);
+  ReadRecovery(fields.Object("recovery"), spec);
+  spec.drain_timeout_seconds =
+      fields.Integer("drainTimeoutSeconds", {0, 3600}).value_or(spec.drain_timeout_seconds);
   fields.RefuseUnknown();
 }
 

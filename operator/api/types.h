@@ -18,6 +18,9 @@ inline constexpr std::string_view kApiVersion = "serving.tandem.dev/v1alpha1";
 inline constexpr std::string_view kKind = "PDDeployment";
 inline constexpr std::string_view kPlural = "pddeployments";
 
+// On a PDDeployment. Each new value makes the operator try its held instances again.
+inline constexpr std::string_view kResumeAnnotation = "serving.tandem.dev/resume";
+
 // The containers that Tandem puts in a pod. Users' pod templates refer to them by these names.
 inline constexpr std::string_view kEngineContainer = "engine";
 inline constexpr std::string_view kRouterContainer = "router";
@@ -168,6 +171,10 @@ struct Spec {
   Router router;
   int startup_timeout_seconds = 600;
   int hang_timeout_seconds = 60;
+  int max_restarts = 5;
+  int restart_window_seconds = 600;
+  int max_replacements = 3;
+  int resume_timeout_seconds = 60;
   int drain_timeout_seconds = 30;
 };
 

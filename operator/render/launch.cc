@@ -43,6 +43,8 @@ json AgentConfig(const api::PDDeployment& deployment, api::Role role, const std:
       {"drainTimeoutSeconds", spec.drain_timeout_seconds},
       {"startupTimeoutSeconds", spec.startup_timeout_seconds},
       {"hangTimeoutSeconds", spec.hang_timeout_seconds},
+      {"maxRestarts", spec.max_restarts},
+      {"restartWindowSeconds", spec.restart_window_seconds},
   };
   config[api::RulesOf(spec.engine).name] = RendererOf(spec.engine).AgentSettings(spec, role);
   return config;

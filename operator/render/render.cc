@@ -72,12 +72,6 @@ RoleRendering RenderEngineRole(const api::PDDeployment& deployment, Role role,
   return rendering;
 }
 
-std::string InstanceName(const RoleRendering& role, int index) {
-  const std::string deployment = role.pod_template.at("metadata").at("labels").at(kDeploymentLabel);
-  return fmt::format("{}-{}-{}-{}", deployment, api::RoleName(role.role), role.template_hash,
-                     index);
-}
-
 // The leader's DNS name has the template hash, so a new instance never finds an old one's leader.
 void LinkToLeader(const RoleRendering& role, int index, int member, json& pod_spec) {
   const std::string leader = PodName(role, index, 0);
@@ -107,6 +101,9 @@ Rendering Render(const api::PDDeployment& deployment, const Options& options) {
       .decode = RenderEngineRole(deployment, Role::kDecode, revision, decode_config, options),
       .router =
           RenderRole(deployment, Role::kRouter, RouterPodSpec(deployment, options), json::object()),
+      .budget = {.max_restarts = spec.max_restarts,
+                 .window = std::chrono::seconds(spec.restart_window_seconds),
+                 .max_replacements = spec.max_replacements},
   };
 }
 
@@ -115,6 +112,12 @@ const RoleRendering& RoleOf(const Rendering& rendering, Role role) {
     return rendering.router;
   }
   return role == Role::kPrefill ? rendering.prefill : rendering.decode;
+}
+
+std::string InstanceName(const RoleRendering& role, int index) {
+  const std::string deployment = role.pod_template.at("metadata").at("labels").at(kDeploymentLabel);
+  return fmt::format("{}-{}-{}-{}", deployment, api::RoleName(role.role), role.template_hash,
+                     index);
 }
 
 std::string PodName(const RoleRendering& role, int index, int member) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
@@ -31,6 +32,13 @@ struct RoleRendering {
   nlohmann::json pod_template = nlohmann::json::object();
 };
 
+// From spec.recovery: when the operator replaces an instance, and when it stops doing so.
+struct RecoveryBudget {
+  int max_restarts = 0;
+  std::chrono::seconds window{0};
+  int max_replacements = 0;
+};
+
 struct Rendering {
   // The hash of all that prefill and decode must agree on.
   std::string revision;
@@ -44,13 +52,17 @@ struct Rendering {
   RoleRendering prefill;
   RoleRendering decode;
   RoleRendering router;
+  RecoveryBudget budget;
 };
 
 Rendering Render(const api::PDDeployment& deployment, const Options& options);
 
 const RoleRendering& RoleOf(const Rendering& rendering, api::Role role);
 
-// NAME-ROLE-TEMPLATEHASH-INDEX, then -MEMBER in an instance of several pods; always a DNS label.
+// NAME-ROLE-TEMPLATEHASH-INDEX.
+std::string InstanceName(const RoleRendering& role, int index);
+
+// The instance's name, then -MEMBER in an instance of several pods; always a DNS label.
 // Pods of an old and a new template can therefore run side by side. Member 0 is the leader.
 std::string PodName(const RoleRendering& role, int index, int member = 0);
 

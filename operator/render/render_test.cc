@@ -82,6 +82,8 @@ TEST(Render, AnEditReplacesOnlyWhatItConcerns) {
   EXPECT_EQ(WhatChanges("router: {template: {spec: {nodeName: a}}}"), "router ");
   EXPECT_EQ(WhatChanges("model: {tokenSecretName: s}"), "prefill decode ");
   EXPECT_EQ(WhatChanges("recovery: {hangTimeoutSeconds: 5}"), "prefill decode ");
+  EXPECT_EQ(WhatChanges("recovery: {maxRestarts: 0}"), "prefill decode ");
+  EXPECT_EQ(WhatChanges("recovery: {maxReplacements: 9}"), "");
   EXPECT_EQ(WhatChanges("drainTimeoutSeconds: 5"), "prefill decode router ");
   EXPECT_EQ(WhatChanges("", {.image = "other"}), "revision prefill decode router ");
 }
@@ -119,7 +121,8 @@ TEST(Render, TheAgentCanReadItsConfig) {
 }
 
 TEST(Render, TheAgentIsToldItsLayoutAndItsWorker) {
-  const Rendering rendering = Render(Deployment(R"x(recovery: {hangTimeoutSeconds: 7},
+  const Rendering rendering = Render(Deployment(R"x(
+      recovery: {hangTimeoutSeconds: 7, maxRestarts: 0, windowSeconds: 9},
       prefill: {config: &pool {kvCacheTokens: 4096, deterministic: false}},
       decode: {config: *pool, parallelism: {dp: 3, tp: 4, ep: 2}, podsPerReplica: 2,
                workerCommand: [my rank, "$(A)", ""]})x"),
@@ -134,6 +137,9 @@ TEST(Render, TheAgentIsToldItsLayoutAndItsWorker) {
   EXPECT_EQ(native.kv_cache_tokens(), 4096U);
   EXPECT_EQ(native.device_variable(), "");
   EXPECT_EQ(config.hang_timeout_seconds(), 7U);
+  EXPECT_TRUE(config.has_max_restarts());
+  EXPECT_EQ(config.max_restarts(), 0U);
+  EXPECT_EQ(config.restart_window_seconds(), 9U);
 }
 
 TEST(Render, EachPodOfAnInstancePreparesTheModelAndIsToldOfItsLeader) {
