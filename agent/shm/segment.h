@@ -32,7 +32,7 @@ struct Vitals {
   uint32_t heartbeat = 0;
   // Changes at each step's start and end, at each sum, and inside a long Forward.
   uint32_t progress = 0;
-  // The step in hand, or the one in which the rank died or its device failed. Zero between steps.
+  // The step in hand, or the one in which the rank died. Zero between steps.
   uint64_t step = 0;
   // The peer that it waited for in the exchange, as of the last heartbeat.
   std::optional<uint32_t> awaited_rank;

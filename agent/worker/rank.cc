@@ -170,8 +170,8 @@ class Rank {
     TANDEM_RETURN_IF_ERROR(CheckExchange());
     segment_.SetStep(step.number());
     runner_->Run(step, result);
-    TANDEM_RETURN_IF_ERROR(CheckDevice());
     segment_.SetStep(0);
+    TANDEM_RETURN_IF_ERROR(CheckDevice());
     return CheckExchange();
   }
 
@@ -194,6 +194,7 @@ class Rank {
     v1::Fault fault;
     fault.set_cause(v1::Fault::CAUSE_DEVICE);
     fault.set_message(*device_fault_);
+    fault.set_step(segment_.vitals().step);
     channels_.Report(fault);
     // To the peers this is a loss, where FailStep would make them fail the step's sequences.
     exchange_->Shutdown();
