@@ -13,6 +13,8 @@ namespace {
 // The most that a ConfigMap holds.
 constexpr size_t kMaxConfigBytes = 1 << 20;
 constexpr uint32_t kDefaultHangTimeoutSeconds = 60;
+constexpr uint32_t kDefaultMaxRestarts = 5;
+constexpr uint32_t kDefaultRestartWindowSeconds = 600;
 
 Status Require(std::string_view field, bool present) {
   if (!present) {
@@ -97,6 +99,12 @@ Result<v1::AgentConfig> ParseConfig(std::string_view bytes) {
   TANDEM_RETURN_IF_ERROR(Check(config));
   if (config.hang_timeout_seconds() == 0) {
     config.set_hang_timeout_seconds(kDefaultHangTimeoutSeconds);
+  }
+  if (!config.has_max_restarts()) {
+    config.set_max_restarts(kDefaultMaxRestarts);
+  }
+  if (config.restart_window_seconds() == 0) {
+    config.set_restart_window_seconds(kDefaultRestartWindowSeconds);
   }
   return config;
 }

@@ -1,13 +1,16 @@
 #include "agent/run.h"
 
 #include <prometheus/registry.h>
+#include <unistd.h>
 
 #include <atomic>
 
 #include "agent/config.h"
+#include "agent/process/process_tree.h"
 #include "agent/rpc/instance_server.h"
 #include "agent/status.h"
 #include "common/exit_code.h"
+#include "common/hash.h"
 #include "common/http/probe_server.h"
 #include "common/log.h"
 #include "common/signals.h"
@@ -15,48 +18,50 @@
 namespace tandem::agent {
 namespace {
 
-// A rank's exit arrives at once, as SIGCHLD. These pace the checks for everything else.
-constexpr auto kBusyCheckInterval = std::chrono::milliseconds(20);
-constexpr auto kSettledCheckInterval = std::chrono::milliseconds(250);
+// A rank's exit, and whatever the engine asks, arrive at once as SIGCHLD. These pace the rest: how
+// soon a hang is noticed after its timeout, and the end of a drain.
+constexpr auto kCheckInterval = std::chrono::milliseconds(200);
+constexpr auto kDrainCheckInterval = std::chrono::milliseconds(20);
 // A follower outstays the drain's deadline by this much, for the leader to end the last requests.
 constexpr auto kDismissalGrace = std::chrono::seconds(3);
+
+constexpr size_t kRunBytes = 8;
 
 // Nothing if the agent was asked to stop.
 using Outcome = std::optional<EngineFailure>;
 
 class Lifecycle {
  public:
-  Lifecycle(const v1::AgentConfig& config, Engine& engine, LoadBoard& board)
-      : config_(config), engine_(engine), board_(board) {}
+  Lifecycle(const v1::AgentConfig& config, const PodIdentity& pod, Engine& engine, LoadBoard& board)
+      : config_(config), is_leader_(pod.index == 0), engine_(engine), board_(board) {}
 
-  // Any thread may ask.
-  [[nodiscard]] AgentState state() const { return state_; }
+  // Any thread may ask these two.
+  [[nodiscard]] bool ready() const { return ready_; }
+  [[nodiscard]] bool draining() const { return draining_; }
 
   Outcome RunUntilDone(const SignalWaiter& signals) {
     while (true) {
-      const bool settled = state_ == AgentState::kReady;
       const auto signal =
-          signals.WaitUntil(After(settled ? kSettledCheckInterval : kBusyCheckInterval));
+          signals.WaitUntil(After(draining_ ? kDrainCheckInterval : kCheckInterval));
       engine_.Supervise();
+      ReapOrphans();
       const EngineHealth health = engine_.Probe();
       if (signal == SIGINT) {
         return std::nullopt;
       }
-      if (health.failure) {
-        Enter(AgentState::kFailed);
-        return health.failure;
+      if (health.fatal) {
+        return health.fatal;
       }
-      if ((signal == SIGTERM || health.drain_requested) && state_ != AgentState::kDraining) {
+      if (draining_ && IsDrained(health)) {
+        return std::nullopt;
+      }
+      if ((signal == SIGTERM || health.drain_requested) && !draining_) {
         log::Info("draining {} requests", board_.legs());
         drain_deadline_ = After(std::chrono::seconds(config_.drain_timeout_seconds()));
         engine_.Drain();
-        Enter(AgentState::kDraining);
-      } else if (state_ == AgentState::kLoading && health.loaded) {
-        log::Info("ready to serve {}", config_.model().name());
-        Enter(AgentState::kReady);
-      } else if (state_ == AgentState::kDraining && IsDrained(health)) {
-        return std::nullopt;
+        draining_ = true;
       }
+      Publish(health);
     }
   }
 
@@ -68,15 +73,27 @@ class Lifecycle {
     return board_.legs() == 0 || Now() >= drain_deadline_;
   }
 
-  void Enter(AgentState state) {
-    board_.SetReady(state == AgentState::kReady && !engine_.Probe().serves_leader);
-    state_ = state;
+  void Publish(const EngineHealth& health) {
+    const bool ready = health.serves() && !draining_;
+    const bool recovering =
+        health.standing == v1::STANDING_RECOVERING && health.given_up.empty() && !draining_;
+    using Readiness = LoadBoard::Readiness;
+    if (!is_leader_ || (!ready && !recovering)) {
+      board_.Set(Readiness::kNotReady);
+    } else {
+      board_.Set(ready ? Readiness::kReady : Readiness::kRecovering);
+    }
+    if (!ready_.exchange(ready) && ready) {
+      log::Info("ready to serve {}", config_.model().name());
+    }
   }
 
   const v1::AgentConfig& config_;
+  const bool is_leader_;
   Engine& engine_;
   LoadBoard& board_;
-  std::atomic<AgentState> state_ = AgentState::kLoading;
+  std::atomic<bool> ready_ = false;
+  std::atomic<bool> draining_ = false;
   TimePoint drain_deadline_;
 };
 
@@ -84,21 +101,22 @@ Result<Outcome> Serve(const RunOptions& options) {
   const SignalWaiter signals({SIGINT, SIGTERM, SIGCHLD});
   TANDEM_ASSIGN_OR_RETURN(const v1::AgentConfig config, LoadConfig(options.config_file));
   const auto registry = std::make_shared<prometheus::Registry>();
-  TANDEM_ASSIGN_OR_RETURN(const auto engine, LaunchNativeEngine(config, options.pod, *registry));
+  const auto wake = [] { kill(getpid(), SIGCHLD); };
+  TANDEM_ASSIGN_OR_RETURN(const auto engine,
+                          MakeNativeEngine({config, options.pod, *registry, wake}));
   LoadBoard board;
-  Lifecycle lifecycle(config, *engine, board);
+  Lifecycle lifecycle(config, options.pod, *engine, board);
+  const AgentIdentity identity{options.pod.instance, RandomHex(kRunBytes)};
 
   TANDEM_ASSIGN_OR_RETURN(
       const auto server,
       InstanceServer::Start({options.server.listen, options.pod.instance, config, *engine, board}));
   const http::ProbeOptions probe_options{
       .address = options.server.probe_listen,
-      .is_ready = [&] { return lifecycle.state() == AgentState::kReady; },
+      .is_ready = [&] { return lifecycle.ready(); },
       .metrics = registry,
       .status =
-          [&] {
-            return FormatStatus(options.pod.instance, config, lifecycle.state(), engine->Probe());
-          },
+          [&] { return FormatStatus(identity, config, engine->Probe(), lifecycle.draining()); },
   };
   TANDEM_ASSIGN_OR_RETURN(const auto probes, http::ProbeServer::Start(probe_options));
   TANDEM_RETURN_IF_ERROR(WritePortFile(options.server.port_file, server->port(), probes->port()));

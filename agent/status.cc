@@ -1,62 +1,119 @@
 #include "agent/status.h"
 
+#include <fmt/chrono.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
-
-#include "common/text.h"
 
 namespace tandem::agent {
 namespace {
 
-const char* Name(AgentState state) {
-  switch (state) {
-    case AgentState::kLoading:
-      return "Loading";
-    case AgentState::kReady:
+using nlohmann::json;
+
+const char* StateOf(const EngineHealth& health) {
+  if (!health.given_up.empty() || health.fatal) {
+    return "Failed";
+  }
+  switch (health.standing) {
+    case v1::STANDING_READY:
       return "Ready";
-    case AgentState::kDraining:
-      return "Draining";
-    case AgentState::kFailed:
+    case v1::STANDING_DEGRADED:
+      return "Degraded";
+    case v1::STANDING_RECOVERING:
+      return "Recovering";
+    default:
+      return "Loading";
+  }
+}
+
+const char* Name(RankState state) {
+  switch (state) {
+    case RankState::kStopped:
+      return "Stopped";
+    case RankState::kLoading:
+      return "Loading";
+    case RankState::kReady:
+      return "Ready";
+    case RankState::kFailed:
       break;
   }
   return "Failed";
 }
 
-AgentState RankState(uint32_t rank, const EngineHealth& health) {
-  if (health.failure && std::ranges::count(health.failure->ranks, rank) > 0) {
-    return AgentState::kFailed;
+std::string FormatMilliseconds(std::chrono::system_clock::time_point time) {
+  const auto whole = std::chrono::floor<std::chrono::seconds>(time);
+  return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(std::chrono::system_clock::to_time_t(whole)),
+                     std::chrono::floor<std::chrono::milliseconds>(time - whole).count());
+}
+
+json Describe(const RankHealth& rank) {
+  return {
+      {"rank", rank.rank},
+      {"pod", rank.pod},
+      {"dpRank", rank.dp_rank},
+      {"tpRank", rank.tp_rank},
+      {"pid", rank.pid},
+      {"state", Name(rank.state)},
+      {"epoch", ShownEpoch(rank.epoch)},
+      {"restarts", rank.restarts},
+      {"device", rank.device},
+      {"deviceId", rank.device_id},
+      {"weightBytes", rank.weight_bytes},
+  };
+}
+
+json Describe(const FailureRecord& record) {
+  json failure = {
+      {"id", record.id},
+      {"time", FormatMilliseconds(record.time)},
+      {"reason", ReasonOf(record.fault.cause())},
+      {"message", record.fault.message()},
+      {"ranks", record.fault.ranks()},
+      {"pod", record.pod},
+      {"deviceId", record.device_id},
+      {"stoppedRanks", record.stopped_ranks},
+      {"lastLines", record.ending.last_lines()},
+  };
+  if (record.ending.has_exit_code()) {
+    failure["exitCode"] = record.ending.exit_code();
   }
-  return health.loaded ? AgentState::kReady : AgentState::kLoading;
+  if (record.ending.signal() != 0) {
+    failure["signal"] = record.ending.signal();
+  }
+  if (record.recovery_time) {
+    failure["recoverySeconds"] = ToSeconds(*record.recovery_time);
+    failure["loadSeconds"] = ToSeconds(record.load_time);
+  }
+  return failure;
 }
 
 }  // namespace
 
-std::string FormatStatus(const std::string& instance, const v1::AgentConfig& config,
-                         AgentState state, const EngineHealth& health) {
-  nlohmann::json status = {
-      {"instance", ToValidUtf8(instance)},
+std::string FormatStatus(const AgentIdentity& agent, const v1::AgentConfig& config,
+                         const EngineHealth& health, bool draining) {
+  json status = {
+      {"instance", agent.instance},
+      {"run", agent.run},
       {"role", config.role() == v1::ROLE_PREFILL ? "prefill" : "decode"},
       {"revision", config.revision()},
-      {"state", Name(state)},
-      {"loadProgress", health.load_progress},
-      {"waitingFor", nlohmann::json::array()},
+      {"state", draining ? "Draining" : StateOf(health)},
+      {"waitingFor", health.waiting_for},
+      {"failureCount", health.failures.empty() ? 0 : health.failures.back().id},
+      {"failures", json::array()},
   };
-  for (const std::string& awaited : health.waiting_for) {
-    status["waitingFor"].push_back(ToValidUtf8(awaited));
+  if (!health.given_up.empty()) {
+    status["givenUp"] = health.given_up;
   }
+  float slowest = 1;
   for (const RankHealth& rank : health.ranks) {
-    status["ranks"].push_back({
-        {"rank", rank.rank},
-        {"pod", rank.pod},
-        {"dpRank", rank.dp_rank},
-        {"tpRank", rank.tp_rank},
-        {"pid", rank.pid},
-        {"state", Name(RankState(rank.rank, health))},
-        {"device", rank.device},
-        {"weightBytes", rank.weight_bytes},
-    });
+    status["ranks"].push_back(Describe(rank));
+    slowest = std::min(slowest, rank.state == RankState::kReady ? 1 : rank.load_progress);
   }
-  return status.dump();
+  status["loadProgress"] = slowest;
+  for (const FailureRecord& record : health.failures) {
+    status["failures"].push_back(Describe(record));
+  }
+  return status.dump(-1, ' ', /*ensure_ascii=*/false, json::error_handler_t::replace);
 }
 
 }  // namespace tandem::agent

@@ -2,16 +2,19 @@
 
 #include <string>
 
-#include "agent/engine/engine.h"
+#include "agent/health/health.h"
 #include "proto/config.pb.h"
 
 namespace tandem::agent {
 
-// kDraining lasts from SIGTERM until the last leg has ended.
-enum class AgentState { kLoading, kReady, kDraining, kFailed };
+struct AgentIdentity {
+  std::string instance;
+  // Tells this process's failures from those of the one before it in the pod.
+  std::string run;
+};
 
-// The body of /status. It holds no text from any request.
-std::string FormatStatus(const std::string& instance, const v1::AgentConfig& config,
-                         AgentState state, const EngineHealth& health);
+// The body of /status. The agent puts no text from any request into it.
+std::string FormatStatus(const AgentIdentity& agent, const v1::AgentConfig& config,
+                         const EngineHealth& health, bool draining);
 
 }  // namespace tandem::agent

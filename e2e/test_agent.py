@@ -9,6 +9,7 @@ import openai
 import pytest
 from gguf import GGUFReader
 
+from harness.processes import children
 from harness.programs import client_of, complete
 from harness.ranks import (
     ADMITTED,
@@ -19,6 +20,7 @@ from harness.ranks import (
     rank_pid,
     status_of,
     wait_for_metric,
+    wait_for_state,
 )
 from harness.wait import wait_for
 
@@ -52,19 +54,29 @@ def test_a_bad_model_exits_3_with_the_cause(programs, damage, cause):
     assert cause in message
 
 
+def test_a_context_that_the_model_lacks_exits_3(programs):
+    programs.agent("decode", maxSeqLen=5000)
+    code, message = programs.ending("decode")
+    assert code == 3
+    assert "set maxSeqLen to at most 4096" in message
+
+
 @pytest.mark.parametrize(
-    ("options", "code", "cause"),
+    ("options", "reason", "cause"),
     [
-        ({"maxSeqLen": 5000}, 3, "set maxSeqLen to at most 4096"),
-        ({"worker": ["no-such-worker"]}, 1, "cannot start no-such-worker"),
-        ({"worker": ["sh", "-c", "exit 9"]}, 1, "rank 0 exited with status 9 while loading"),
-        ({"worker": ["sleep", "600"], "startupTimeoutSeconds": 1}, 1, "load_model within 1 s"),
+        ({"worker": ["no-such-worker"]}, "StartFailed", "cannot start no-such-worker"),
+        ({"worker": ["sh", "-c", "exit 9"]}, "Exited", "rank 0 exited with status 9 while loading"),
+        (
+            {"worker": ["sleep", "600"], "startupTimeoutSeconds": 1},
+            "StartFailed",
+            "load_model within 1 s",
+        ),
     ],
 )
-def test_a_failed_start_names_its_cause(programs, options, code, cause):
-    programs.agent("decode", **options)
-    assert programs.ending("decode")[0] == code
-    assert cause in programs.ending("decode")[1]
+def test_a_failed_start_is_tried_again_and_names_its_cause(programs, options, reason, cause):
+    status = wait_for_state(programs.agent("decode", maxRestarts=1, **options), "Failed")
+    assert [failure["reason"] for failure in status["failures"]] == [reason] * 2
+    assert cause in status["givenUp"]
 
 
 def test_a_loading_agent_is_alive_but_not_ready(programs):
@@ -75,30 +87,11 @@ def test_a_loading_agent_is_alive_but_not_ready(programs):
         agent.get("/readyz")
 
 
-def test_a_killed_rank_ends_the_stream_with_its_name_and_a_new_agent_takes_over(programs):
-    _, decode, router = programs.serving()
-    expected = complete(router).choices[0].text
-    wait_for_metric(decode, ADMITTED, 0)
-    with frozen_rank(decode):
-        stream = complete(router, stream=True)
-        os.kill(rank_pid(decode), signal.SIGKILL)
-    with pytest.raises(openai.APIError, match="decode: rank 0 was killed by SIGKILL"):
-        list(stream)
-    assert programs.ending("decode") == (1, "rank 0 was killed by SIGKILL")
-
-    wait_for_metric(router, 'tandem_router_ready_instances{role="decode"}', 0)
-    with pytest.raises(openai.InternalServerError, match=r"503.*1 prefill and 0 decode"):
-        complete(router)
-    programs.agent("decode", port=decode.port)
-    wait_for_metric(router, 'tandem_router_ready_instances{role="decode"}', 1)
-    assert complete(router).choices[0].text == expected
-
-
 def test_a_killed_agent_takes_its_processes_along_and_decode_uses_its_successor(programs):
     prefill, _, router = programs.serving()
     expected = complete(router).choices[0].text
     rank = rank_pid(prefill)
-    family = [rank, *map(int, Path(f"/proc/{rank}/task/{rank}/children").read_text().split())]
+    family = [rank, *children(rank)]
     assert len(family) == 3
     programs.processes["prefill"].kill()
     programs.ending("prefill")
@@ -119,16 +112,6 @@ def test_sigterm_lets_an_open_stream_finish(programs):
         os.kill(router.pid, signal.SIGTERM)
     assert list(stream)[-1].choices[0].finish_reason == "length"
     assert programs.ending("decode") == programs.ending("router") == (0, "")
-
-
-def test_a_drain_ends_at_its_deadline_with_an_error_event(programs):
-    _, decode, router = programs.serving(drainTimeoutSeconds=0)
-    with frozen_rank(decode):
-        stream = complete(router, stream=True)
-        os.kill(decode.pid, signal.SIGTERM)
-        with pytest.raises(openai.APIError, match="shutting down"):
-            list(stream)
-    assert programs.ending("decode") == (0, "")
 
 
 def test_a_queued_request_moves_to_the_next_revision_when_its_prefill_has_left(programs):

@@ -3,7 +3,6 @@
 import os
 import re
 import signal
-from concurrent.futures import ThreadPoolExecutor
 
 import openai
 import pytest
@@ -11,7 +10,7 @@ from gguf import GGUFReader
 
 from harness.models import write_model
 from harness.programs import complete
-from harness.ranks import ADMITTED, frozen_rank, rank_pid, status_of, wait_for_metric
+from harness.ranks import frozen_rank, status_of, wait_for_metric, wait_for_state
 from harness.wait import wait_for
 
 TP2 = {"tp": 2}
@@ -31,7 +30,7 @@ def wait_until_waiting_for(agent, text):
 
 def wait_until_ready(*agents):
     for agent in agents:
-        wait_for(f"{agent.name} to be ready", lambda a=agent: status_of(a)["state"] == "Ready")
+        wait_for_state(agent, "Ready")
 
 
 def serving_pair(programs, role, native=TP2):
@@ -76,6 +75,8 @@ def test_a_follower_outwaits_a_name_that_is_unknown_then_stale_then_moves(progra
     router = programs.ready_router(programs.agent("prefill"), leader)
     wait_until_ready(early, late)
     assert len({complete(router).choices[0].text for _ in range(3)}) == 1
+    for follower in (early, late):
+        wait_for("its rank", lambda f=follower: status_of(f)["ranks"][0]["state"] == "Ready")
     ranks = status_of(leader)["ranks"]
     assert ranks[1:] == [
         {**status_of(agent)["ranks"][0], "device": "CPU", "weightBytes": ranks[0]["weightBytes"]}
@@ -165,34 +166,6 @@ def test_prompts_larger_than_a_ring_reach_a_followers_rank(programs):
         with pytest.raises(openai.BadRequestError, match="maximum context length"):
             complete(router, prompt=[1] * 2_000_000)
     assert complete(router).choices[0].text == complete(router).choices[0].text
-
-
-@pytest.mark.parametrize(
-    ("victim", "cause"),
-    [("rank", "rank 1 was killed by SIGKILL"), ("agent", r"rank 1\b")],
-)
-def test_a_loss_in_a_follower_ends_the_request_and_the_instance(programs, victim, cause):
-    leader, follower, router = serving_pair(programs, "prefill")
-    with ThreadPoolExecutor() as pool, frozen_rank(leader, 1):
-        answer = pool.submit(complete, router)
-        wait_for_metric(leader, ADMITTED, 1)
-        os.kill(rank_pid(leader, 1) if victim == "rank" else follower.pid, signal.SIGKILL)
-    with pytest.raises(openai.InternalServerError, match=cause):
-        answer.result()
-    code, message = programs.ending("prefill")
-    assert code == 1
-    assert "rank 1" in message.split(":")[0].split("(")[0]
-    if victim == "rank":
-        assert programs.ending("prefill-1") == (1, message)
-
-
-def test_a_follower_ends_with_its_leader(programs):
-    leader, follower, _ = serving_pair(programs, "decode")
-    wait_until_ready(follower)
-    programs.processes["decode"].kill()
-    code, message = programs.ending("decode-1")
-    assert code == 1
-    assert message.startswith(f"the leader at {address_of(leader)} was lost")
 
 
 @pytest.mark.parametrize("stopped", [["decode-1"], ["decode"], ["decode-1", "decode"]])

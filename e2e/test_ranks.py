@@ -1,4 +1,4 @@
-"""Several ranks under one agent: who gets requests, what each inherits, and who is blamed."""
+"""Several ranks under one agent: who gets requests, and what each inherits and may do."""
 
 import os
 import signal
@@ -10,6 +10,7 @@ import openai
 import pytest
 
 from harness.models import write_model
+from harness.processes import children
 from harness.programs import WORKER, client_of, complete
 from harness.ranks import (
     ADMITTED,
@@ -20,6 +21,7 @@ from harness.ranks import (
     shared_memory,
     status_of,
     wait_for_metric,
+    wait_for_state,
 )
 from harness.wait import wait_for
 
@@ -69,7 +71,7 @@ def test_a_stuck_dp_rank_does_not_hold_up_the_other(programs):
 
 def test_a_rank_inherits_only_its_own_rings_and_its_helpers_none(programs):
     prefill = programs.agent("prefill", native={"dp": 2, "tp": 2, "ranksPerPod": 4})
-    wait_for("the ranks to load", lambda: status_of(prefill)["state"] == "Ready")
+    wait_for_state(prefill, "Ready")
 
     def held(pid):
         descriptors = Path(f"/proc/{pid}/fd").iterdir()
@@ -80,7 +82,7 @@ def test_a_rank_inherits_only_its_own_rings_and_its_helpers_none(programs):
     assert memories == [set(shared_memory(pid)) for pid in pids]
     assert [len(memory) for memory in memories] == [2] * 4
     assert [len(memories[0] & memory) for memory in memories[1:]] == [1, 0, 0]
-    helpers = Path(f"/proc/{pids[0]}/task/{pids[0]}/children").read_text().split()
+    helpers = children(pids[0])
     assert [held(helper) for helper in helpers] == [set(), set()]
 
 
@@ -95,41 +97,11 @@ def test_what_ranks_print_is_tagged_and_a_flood_blocks_no_step(programs, capfd):
         assert line in log
 
 
-def test_a_killed_member_is_named_and_not_the_root_that_waited_for_it(programs):
-    prefill = programs.agent("prefill", native=TP2)
-    router = programs.ready_router(prefill, programs.agent("decode"))
-    with ThreadPoolExecutor() as pool, frozen_rank(prefill, 1):
-        answer = pool.submit(complete, router)
-        wait_for_metric(prefill, ADMITTED, 1)
-        os.kill(rank_pid(prefill, 1), signal.SIGKILL)
-    with pytest.raises(openai.InternalServerError, match="rank 1 was killed by SIGKILL"):
-        answer.result()
-    assert programs.ending("prefill") == (1, "rank 1 was killed by SIGKILL")
-
-
-@pytest.mark.parametrize(
-    ("role", "rank", "cause"),
-    [
-        ("prefill", 2, r"rank 2 did not arrive within 3 s at .* in step 1"),
-        ("decode", 1, "rank 1 did not answer write_kv within 3 s"),
-    ],
-)
-def test_a_frozen_rank_is_named_at_the_hang_timeout(programs, role, rank, cause):
-    split = {"native": {"tp": 4, "ranksPerPod": 4}, "hangTimeoutSeconds": 3}
-    agents = {
-        name: programs.agent(name, **(split if name == role else {}))
-        for name in ("prefill", "decode")
-    }
-    router = programs.ready_router(*agents.values())
-    with frozen_rank(agents[role], rank), pytest.raises(openai.InternalServerError, match=cause):
-        complete(router)
-    code, message = programs.ending(role)
-    assert (code, message.split(" did not")[0]) == (1, f"rank {rank}")
-
-
 def test_shutdown_reaches_a_rank_that_is_stuck_in_a_step(programs, capfd):
     prefill = programs.agent("prefill", native=TP2, drainTimeoutSeconds=2)
-    router = programs.ready_router(prefill, programs.agent("decode"))
+    router = programs.router(prefill, programs.agent("decode"), flags=["--resume-timeout=0"])
+    for role in ("prefill", "decode"):
+        wait_for_metric(router, f'tandem_router_ready_instances{{role="{role}"}}', 1)
     with ThreadPoolExecutor() as pool, frozen_rank(prefill, 1):
         answer = pool.submit(complete, router)
         wait_for_metric(prefill, ADMITTED, 1)
@@ -152,11 +124,9 @@ def test_shutdown_reaches_a_rank_that_is_stuck_in_a_step(programs, capfd):
     ],
 )
 def test_rubbish_in_a_ring_loses_the_rank_and_not_the_agent(programs, ring, data, written, cause):
-    programs.agent(
-        "decode", worker=[sys.executable, "-c", SCRIBBLER, str(ring), data, str(written)]
-    )
-    code, message = programs.ending("decode")
-    assert code == 1
+    worker = [sys.executable, "-c", SCRIBBLER, str(ring), data, str(written)]
+    decode = programs.agent("decode", worker=worker, maxRestarts=0)
+    message = wait_for_state(decode, "Failed")["failures"][0]["message"]
     assert message.startswith("rank 0 ")
     assert cause in message
 

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <functional>
 #include <optional>
 #include <string>
-#include <vector>
 
+#include "agent/health/health.h"
 #include "common/clock.h"
 #include "common/result.h"
 #include "proto/instance.pb.h"
@@ -52,41 +50,6 @@ class DecodeLeg : public ReplyStream<v1::DecodeEvent> {
                         const ChunkHandler& handle) = 0;
 };
 
-struct EngineFailure {
-  enum class Cause { kModel, kRank };
-  Cause cause = Cause::kRank;
-  std::string message;
-  // The ranks to blame, if that is known.
-  std::vector<uint32_t> ranks;
-};
-
-struct RankHealth {
-  uint32_t rank = 0;
-  uint32_t pod = 0;
-  uint32_t dp_rank = 0;
-  uint32_t tp_rank = 0;
-  // In its own pod. Zero while that is not there.
-  pid_t pid = 0;
-  // A leader knows these two once the rank has loaded.
-  std::string device;
-  uint64_t weight_bytes = 0;
-};
-
-struct EngineHealth {
-  bool loaded = false;
-  float load_progress = 0;
-  // A leader lists the instance's, and a follower its own.
-  std::vector<RankHealth> ranks;
-  // The other pods that it cannot start without, in words.
-  std::vector<std::string> waiting_for;
-  // Another pod of the instance is stopping, so this one should too.
-  bool drain_requested = false;
-  // Its ranks may be computing for requests that only the leader counts.
-  bool serves_leader = false;
-  // The first thing that went wrong. The engine serves nothing after it.
-  std::optional<EngineFailure> failure;
-};
-
 // What the agent needs from an inference engine. The Serve methods run on a thread for each call,
 // and return when the call is over.
 class Engine {
@@ -102,7 +65,8 @@ class Engine {
   // These four are for the thread that launched the engine. Start returns while the model loads,
   // and comes once the agent listens on `port`.
   virtual void Start(uint16_t port) = 0;
-  // Looks for ranks that have been lost.
+  // Looks after the ranks: several times a second, and at once when a child ends or the engine
+  // asks.
   virtual void Supervise() = 0;
   // This pod has been asked to stop.
   virtual void Drain() = 0;

@@ -1,1 +1,1 @@
-tandem_library(tandem_executor DEPS tandem_shm)
+tandem_library(tandem_executor DEPS tandem_shm tandem_agent_process)

@@ -4,7 +4,6 @@
 
 #include <array>
 
-#include "agent/executor/fold.h"
 #include "agent/shm/endpoint.h"
 
 namespace tandem::agent {
@@ -12,6 +11,20 @@ namespace {
 
 const std::string& MethodName(int method) {
   return v1::RankRequest::descriptor()->FindFieldByNumber(method)->name();
+}
+
+// A failure that only repeats another rank's would hide where it began.
+bool IsEcho(const RankFailure& failure) {
+  return failure.error.code == Code::kAborted;
+}
+
+bool IsHearsay(const v1::Fault& fault) {
+  return fault.cause() == v1::Fault::CAUSE_UNREACHABLE;
+}
+
+bool Explains(const v1::Fault& later, const v1::Fault& first) {
+  return IsHearsay(first) && !IsHearsay(later) &&
+         std::ranges::find_first_of(later.ranks(), first.ranks()) != later.ranks().end();
 }
 
 }  // namespace
@@ -43,10 +56,9 @@ Result<Replies> Executor::Pending::Wait() {
 
 std::vector<uint32_t> Executor::Pending::failed_ranks() const {
   std::vector<uint32_t> failed;
-  for (uint32_t place = 0; place < replies_.size(); ++place) {
-    const v1::RankReply& reply = replies_[place];
-    if (reply.has_failure() && shm::FromFailure(reply.failure()).code != Code::kAborted) {
-      failed.push_back(ranks_.first + place);
+  for (const RankFailure& failure : Failures()) {
+    if (!IsEcho(failure)) {
+      failed.push_back(failure.rank);
     }
   }
   return failed;
@@ -62,27 +74,28 @@ void Executor::Pending::Fail(const Error& error) {
 void Executor::Pending::BlameSilentRanks() {
   std::vector<uint32_t> silent = ranks_.List();
   std::erase_if(silent, [this](uint32_t rank) { return replies_[rank - ranks_.first].id() != 0; });
-  executor_.Lose(
-      MakeFault(silent, fmt::format("{} did not answer {} within {:g} s", NameRanks(silent),
-                                    MethodName(method_), ToSeconds(timeout_))));
+  executor_.Lose(MakeFault(v1::Fault::CAUSE_STUCK, silent,
+                           fmt::format("{} did not answer {} within {:g} s", NameRanks(silent),
+                                       MethodName(method_), ToSeconds(timeout_))));
 }
 
-Result<Replies> Executor::Pending::Outcome() {
+std::vector<RankFailure> Executor::Pending::Failures() const {
   std::vector<RankFailure> failures;
-  for (uint32_t place = 0; place < ranks_.count; ++place) {
+  for (uint32_t place = 0; place < replies_.size(); ++place) {
     if (replies_[place].has_failure()) {
       failures.push_back({ranks_.first + place, shm::FromFailure(replies_[place].failure())});
     }
   }
+  return failures;
+}
+
+Result<Replies> Executor::Pending::Outcome() {
+  std::vector<RankFailure> failures = Failures();
   if (failures.empty()) {
     return error_ ? Result<Replies>(*error_) : std::move(replies_);
   }
-  // A failure that only repeats another rank's would hide where it began.
-  const auto is_echo = [](const RankFailure& failure) {
-    return failure.error.code == Code::kAborted;
-  };
-  if (!std::ranges::all_of(failures, is_echo)) {
-    std::erase_if(failures, is_echo);
+  if (!std::ranges::all_of(failures, IsEcho)) {
+    std::erase_if(failures, IsEcho);
   }
   const Error folded = FoldFailures(failures, ranks_.count);
   return error_ ? Error{error_->code, error_->message + "; " + folded.message} : folded;
@@ -125,8 +138,14 @@ void Executor::Close(const Error& reason) {
   FailObstructedCalls();
 }
 
-std::optional<v1::Fault> Executor::first_fault() const {
-  const std::lock_guard lock(mutex_);
+void Executor::AwaitEnd() {
+  std::unique_lock lock(mutex_);
+  ended_.wait(lock, [this] { return first_fault_ || closed_; });
+}
+
+std::optional<v1::Fault> Executor::Verdict(Duration patience) {
+  std::unique_lock lock(mutex_);
+  ended_.wait_for(lock, patience, [this] { return first_fault_ && !IsHearsay(*first_fault_); });
   return first_fault_;
 }
 
@@ -142,8 +161,9 @@ void Executor::OnReply(uint32_t rank, v1::RankReply& reply) {
     return;
   }
   if (!reply.has_failure() && static_cast<int>(reply.result_case()) != call.method_) {
-    Lose(MakeFault(std::array{rank}, fmt::format("rank {} answered {} without its result", rank,
-                                                 MethodName(call.method_))));
+    Lose(MakeFault(
+        v1::Fault::CAUSE_PROTOCOL, std::array{rank},
+        fmt::format("rank {} answered {} without its result", rank, MethodName(call.method_))));
     return;
   }
   place.Swap(&reply);
@@ -158,7 +178,7 @@ void Executor::OnFault(const v1::Fault& fault) {
 }
 
 void Executor::Lose(const v1::Fault& fault) {
-  if (!first_fault_) {
+  if (!first_fault_ || Explains(fault, *first_fault_)) {
     first_fault_ = fault;
   }
   for (const uint32_t rank : fault.ranks()) {
@@ -168,6 +188,7 @@ void Executor::Lose(const v1::Fault& fault) {
 }
 
 void Executor::FailObstructedCalls() {
+  ended_.notify_all();
   for (const auto& [id, call] : pending_) {
     if (const std::optional<Error> obstacle = Obstacle(*call)) {
       call->Fail(*obstacle);

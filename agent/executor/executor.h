@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "agent/executor/fold.h"
 #include "agent/executor/rank_host.h"
 
 namespace tandem::agent {
@@ -43,6 +44,7 @@ class Executor final : public RankListener {
     void Fail(const Error& error);
     void BlameSilentRanks();
     Result<Replies> Outcome();
+    [[nodiscard]] std::vector<RankFailure> Failures() const;
 
     Executor& executor_;
     const RankRange ranks_;
@@ -71,7 +73,12 @@ class Executor final : public RankListener {
   // Fails every call, waiting or yet to come, but for those on the recovery channel.
   void Close(const Error& reason);
 
-  [[nodiscard]] std::optional<v1::Fault> first_fault() const;
+  // Returns when a rank has been lost or this has been closed, which may be never.
+  void AwaitEnd();
+
+  // The first fault. While there is none, or one that only says that a rank cannot be reached, this
+  // waits up to `patience` for the word of that rank's own agent.
+  std::optional<v1::Fault> Verdict(Duration patience);
 
   void OnReply(uint32_t rank, v1::RankReply& reply) override;
   void OnFault(const v1::Fault& fault) override;
@@ -89,7 +96,8 @@ class Executor final : public RankListener {
 
   std::vector<Route> routes_;
 
-  mutable std::mutex mutex_;
+  std::mutex mutex_;
+  std::condition_variable ended_;
   uint64_t last_id_ = 0;
   // Bounded by the callers, each of which has a few calls at most.
   std::unordered_map<uint64_t, Pending*> pending_;

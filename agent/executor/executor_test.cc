@@ -78,7 +78,7 @@ TEST_F(ExecutorTest, NamesTheSilentBesideTheFailedAndLosesOnlyThem) {
   failures_ = {{0, {Code::kInternal, "hot"}}};
   EXPECT_EQ(executor_.Call(kAll, request_, Duration::zero()).error().message,
             "ranks 3, 5 did not answer read_kv within 0 s; rank 0: hot");
-  EXPECT_THAT(executor_.first_fault()->ranks(), ElementsAre(3, 5));
+  EXPECT_THAT(executor_.Verdict({})->ranks(), ElementsAre(3, 5));
   silent_.clear();
   EXPECT_FALSE(executor_.Call({3}, request_, kPatience).ok());
   EXPECT_TRUE(executor_.Call({4}, request_, kPatience).ok());
@@ -89,13 +89,24 @@ TEST_F(ExecutorTest, AFaultEndsTheCallsToItsRankWithTheFirstReason) {
   const auto affected = executor_.Start({0, 2}, request_, kPatience);
   const auto other = executor_.Start({2}, request_, kPatience);
   const std::jthread reporter([this] {
-    executor_.OnFault(MakeFault(std::array{1U}, "rank 1 died"));
-    executor_.OnFault(MakeFault(std::array{0U}, "rank 0 left"));
+    executor_.OnFault(MakeFault(v1::Fault::CAUSE_EXITED, std::array{1U}, "rank 1 died"));
+    executor_.OnFault(MakeFault(v1::Fault::CAUSE_EXITED, std::array{0U}, "rank 0 left"));
     Reply(2, request_.id(), "late");
   });
   EXPECT_EQ(affected->Wait().error().message, "rank 1 died");
   EXPECT_EQ(other->Wait()->front().read_kv(), "late");
   EXPECT_EQ(executor_.Call({0, 2}, request_, kPatience).error().message, "rank 1 died");
+}
+
+TEST_F(ExecutorTest, ARanksOwnFaultReplacesOnlyHearsayAboutThatRank) {
+  executor_.OnFault(MakeFault(v1::Fault::CAUSE_UNREACHABLE, std::array{1U}, "rank 1 left"));
+  executor_.OnFault(MakeFault(v1::Fault::CAUSE_EXITED, std::array{0U}, "rank 0 exited"));
+  EXPECT_EQ(executor_.Verdict({})->message(), "rank 1 left");
+  const std::jthread reporter([this] {
+    executor_.OnFault(MakeFault(v1::Fault::CAUSE_SIGNAL, std::array{1U}, "rank 1 was killed"));
+    executor_.OnFault(MakeFault(v1::Fault::CAUSE_POD_LOST, std::array{1U}, "pod 1 was lost"));
+  });
+  EXPECT_EQ(executor_.Verdict(kPatience)->message(), "rank 1 was killed");
 }
 
 TEST_F(ExecutorTest, DropsAStaleAnUnaskedAndADuplicateReply) {

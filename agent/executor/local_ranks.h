@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "agent/executor/rank_host.h"
@@ -11,37 +12,36 @@
 
 namespace tandem::agent {
 
-// One pod's ranks, as child processes. The thread that launches them must last as long as they do,
-// and alone calls Supervise and Stop.
+// One epoch of one group's ranks in this pod, as child processes. Any thread may call Send; the
+// rest is for the one that launches them. Nothing blocks.
 class LocalRanks final : public RankHost {
  public:
   // By the rank that is not the root.
   using Links = std::map<uint32_t, shm::Link>;
 
   // The listener must outlive this.
-  static Result<std::unique_ptr<LocalRanks>> Launch(const v1::NativeConfig& config, uint32_t pod,
-                                                    RankListener& listener);
+  LocalRanks(RankRange ranks, RankListener& listener) : ranks_(ranks), listener_(listener) {}
+
+  // Once, before Send, with a placement for each rank. It gives the links of which only one end is
+  // in this pod, which someone must relay. A rank that cannot be launched is a fault.
+  Links Launch(const v1::NativeConfig& config, std::span<const Placement> placements);
 
   Status Send(RankRange ranks, v1::RankRequest& request, TimePoint deadline) override;
 
-  // In the order of the ranks.
-  [[nodiscard]] std::vector<pid_t> pids() const;
-  // From 0 to 1, of the slowest rank.
-  [[nodiscard]] float load_progress() const;
-  // The links of which only one end is in this pod. Someone must relay them.
-  [[nodiscard]] const Links& open_links() const { return links_; }
+  // Also tells the listener of ranks that have exited.
+  v1::GroupNews::Running Examine();
 
-  // Tells the listener of ranks that have exited.
-  void Supervise();
-  void Stop();
+  void AskToStop();
+  // Nothing while any process is left.
+  std::optional<v1::GroupNews::Gone> Endings();
 
  private:
-  explicit LocalRanks(RankRange ranks) : ranks_(ranks) {}
-
-  Result<std::vector<int>> MakeLinks(const Topology& topology, uint32_t rank);
+  Status LaunchRank(const v1::NativeConfig& config, uint32_t rank, const Placement& placement,
+                    Links& links);
 
   const RankRange ranks_;
-  Links links_;
+  RankListener& listener_;
+  // By rank, up to the first that could not be launched.
   std::vector<std::unique_ptr<RankProcess>> processes_;
 };
 

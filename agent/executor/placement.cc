@@ -54,13 +54,14 @@ Result<std::vector<Placement>> PlaceRanks(const v1::NativeConfig& config, uint32
   };
   std::erase_if(common, [&](const auto& entry) { return pod_environment.contains(entry.first); });
 
-  std::vector<Placement> placements(ranks, {threads, common});
+  std::vector<Placement> placements(ranks, {.threads = threads, .environment = common});
   for (uint32_t index = 0; index < ranks; ++index) {
     placements[index].environment["TANDEM_RANK"] = std::to_string(first_rank + index);
   }
   if (const std::string& variable = config.device_variable(); !variable.empty()) {
     TANDEM_ASSIGN_OR_RETURN(const auto devices, ListDevices(variable, ranks, pod_environment));
     for (uint32_t index = 0; index < ranks; ++index) {
+      placements[index].device = devices[index];
       placements[index].environment[variable] = devices[index];
     }
   }

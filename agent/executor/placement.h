@@ -15,6 +15,8 @@ using Environment = std::map<std::string, std::string>;
 // What one rank gets of its pod.
 struct Placement {
   uint32_t threads = 1;
+  // Its entry in the device variable. Ranks with the same one share a device; on CPUs it is empty.
+  std::string device;
   // To set on top of the pod's.
   Environment environment;
 };

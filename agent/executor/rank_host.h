@@ -29,8 +29,10 @@ class RankHost {
   virtual Status Send(RankRange ranks, v1::RankRequest& request, TimePoint deadline) = 0;
 };
 
-inline v1::Fault MakeFault(std::span<const uint32_t> ranks, std::string message) {
+inline v1::Fault MakeFault(v1::Fault::Cause cause, std::span<const uint32_t> ranks,
+                           std::string message) {
   v1::Fault fault;
+  fault.set_cause(cause);
   fault.mutable_ranks()->Add(ranks.begin(), ranks.end());
   fault.set_message(std::move(message));
   return fault;

@@ -5,12 +5,14 @@
 #include <array>
 
 #include "common/files.h"
+#include "common/text.h"
 
 namespace tandem::agent {
 namespace {
 
 constexpr size_t kMaxQueuedBytes = 1 << 20;
 constexpr size_t kPipeBytes = 64 * 1024;
+constexpr size_t kMaxLastLineBytes = 300;
 constexpr auto kSecond = std::chrono::seconds(1);
 
 }  // namespace
@@ -28,6 +30,16 @@ RankLog::~RankLog() {
 
 void RankLog::Start() {
   reader_ = std::jthread([this](const std::stop_token& stop) { Read(stop); });
+}
+
+std::vector<std::string> RankLog::Finish() {
+  reader_ = {};
+  std::vector<std::string> lines;
+  lines.reserve(last_lines_.size());
+  for (const std::string& line : last_lines_) {
+    lines.push_back(Abbreviate(line, kMaxLastLineBytes));
+  }
+  return lines;
 }
 
 void RankLog::Read(const std::stop_token& stop) {
@@ -72,6 +84,10 @@ void RankLog::EndLine() {
   const log::Entry entry = log::ParseLine(unfinished_);
   if (++lines_this_second_ > kMaxLinesPerSecond || !Post(entry.level, entry.message)) {
     ++dropped_;
+  }
+  last_lines_.emplace_back(entry.message);
+  if (last_lines_.size() > kLastLines) {
+    last_lines_.pop_front();
   }
   unfinished_.clear();
 }

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <string>
 #include <string_view>
 #include <thread>
+#include <vector>
 
 #include "agent/executor/outbox.h"
 #include "common/log.h"
@@ -23,6 +25,8 @@ class RankLog {
   // Above what llama.cpp says at the debug level while it loads a large model.
   static constexpr uint64_t kMaxLinesPerSecond = 5000;
 
+  static constexpr size_t kLastLines = 20;
+
   RankLog(uint32_t rank, UniqueFd pipe, Sink sink = log::Write);
   RankLog(const RankLog&) = delete;
   RankLog& operator=(const RankLog&) = delete;
@@ -30,6 +34,10 @@ class RankLog {
   ~RankLog();
 
   void Start();
+
+  // Reads what is left in the pipe, and gives the last lines, each cut short. Nothing is read after
+  // this.
+  std::vector<std::string> Finish();
 
  private:
   struct Line {
@@ -51,6 +59,7 @@ class RankLog {
   TimePoint second_end_;
   uint64_t lines_this_second_ = 0;
   uint64_t dropped_ = 0;
+  std::deque<std::string> last_lines_;
   std::jthread reader_;
 };
 

@@ -42,6 +42,19 @@ class RankLogTest : public testing::Test {
   std::optional<RankLog> log_;
 };
 
+TEST_F(RankLogTest, KeepsTheLastLinesShortAndValidEvenWhileTheLogIsBlocked) {
+  for (int line = 0; line < 100; ++line) {
+    Print(std::to_string(line) + "\n");
+  }
+  Print("\xff" + std::string(1000, 'x'));
+  writer_.Reset();
+  const std::vector<std::string> last = log_->Finish();
+  Finish();
+  ASSERT_EQ(last.size(), RankLog::kLastLines);
+  EXPECT_EQ(last.front(), "81");
+  EXPECT_EQ(last.back(), "\uFFFD" + std::string(299, 'x') + "...");
+}
+
 TEST_F(RankLogTest, TagsEachLineAndKeepsTheLevelOfOurOwn) {
   Print("2026-01-02T03:04:05.678Z warning rank: low: memory\nplain\r\nlast words");
   Finish();

@@ -29,6 +29,10 @@ bool IsCrash(const ExitStatus& exit) {
          exit.signal == SIGFPE;
 }
 
+uint64_t Milliseconds(Duration duration) {
+  return std::chrono::floor<std::chrono::milliseconds>(duration).count();
+}
+
 }  // namespace
 
 Result<std::unique_ptr<RankProcess>> RankProcess::Launch(const Options& options,
@@ -51,7 +55,7 @@ Result<std::unique_ptr<RankProcess>> RankProcess::Launch(const Options& options,
   for (const int link_fd : options.link_fds) {
     spec.descriptors[next_fd++] = link_fd;
   }
-  TANDEM_ASSIGN_OR_RETURN(ChildProcess process, ChildProcess::Spawn(spec));
+  TANDEM_ASSIGN_OR_RETURN(ProcessTree process, ProcessTree::Spawn(spec));
   std::unique_ptr<RankProcess> rank(new RankProcess(options, listener, std::move(segment),
                                                     std::move(output_reader), std::move(process)));
   rank->StartThreads();
@@ -59,7 +63,7 @@ Result<std::unique_ptr<RankProcess>> RankProcess::Launch(const Options& options,
 }
 
 RankProcess::RankProcess(const Options& options, RankListener& listener, shm::Segment segment,
-                         UniqueFd output, ChildProcess process)
+                         UniqueFd output, ProcessTree process)
     : rank_(options.rank),
       group_(options.group),
       listener_(listener),
@@ -86,29 +90,60 @@ Status RankProcess::Send(Channel channel, std::string_view request, TimePoint de
   };
   if (outbox.Bypass(write_at_once) ||
       outbox.Post({std::string(request), deadline}, request.size())) {
+    steps_sent_ += channel == Channel::kExecute ? 1 : 0;
     return {};
   }
   return Error{Code::kResourceExhausted, "too many requests wait for the rank"};
 }
 
-void RankProcess::Supervise() {
-  if (const std::optional<ExitStatus> exit = process_.Poll(); exit && !exit_reported_) {
-    exit_reported_ = true;
-    Report(exit->Describe(), IsCrash(*exit));
+v1::RankVitals RankProcess::Examine() {
+  if (!exit_ && !asked_to_stop_ && (exit_ = process_.Poll())) {
+    ReportExit(*exit_);
   }
+  const shm::Vitals shown = segment_.vitals();
+  v1::RankVitals vitals;
+  vitals.set_rank(rank_);
+  vitals.set_pid(process_.pid());
+  vitals.set_load_progress(segment_.load_progress());
+  vitals.set_step(shown.step);
+  if (shown.awaited_rank && group_.Contains(*shown.awaited_rank)) {
+    vitals.set_awaited_rank(*shown.awaited_rank);
+  }
+  if (shown.heartbeat != 0) {
+    vitals.set_silent_milliseconds(Milliseconds(heartbeat_.Observe(shown.heartbeat, Now())));
+  }
+  if (const uint32_t answered = steps_answered_; answered != steps_sent_) {
+    const uint64_t progress = uint64_t{answered} + shown.progress;
+    vitals.set_stalled_milliseconds(Milliseconds(progress_.Observe(progress, Now())));
+  } else {
+    progress_ = {};
+  }
+  return vitals;
 }
 
 void RankProcess::AskToStop() {
-  exit_reported_ = true;
+  if (std::exchange(asked_to_stop_, true)) {
+    return;
+  }
+  exit_ = process_.Poll();
   for (std::jthread& reader : readers_) {
     reader.request_stop();
   }
   segment_.CloseRings();
-  process_.Signal(SIGTERM);
+  process_.AskToStop();
 }
 
-void RankProcess::KillAt(TimePoint deadline) {
-  process_.Stop(SIGTERM, TimeUntil(deadline));
+v1::RankEnding RankProcess::Ending() {
+  v1::RankEnding ending;
+  ending.set_rank(rank_);
+  if (exit_) {
+    ending.set_exit_code(exit_->code);
+    ending.set_signal(exit_->signal);
+  }
+  for (std::string& line : log_.Finish()) {
+    ending.add_last_lines(std::move(line));
+  }
+  return ending;
 }
 
 void RankProcess::StartThreads() {
@@ -125,6 +160,7 @@ void RankProcess::ReadReplies(Channel channel, const std::stop_token& stop) {
   v1::RankReply reply;
   Status status;
   while ((status = endpoint.Await(reply)).ok() && !stop.stop_requested()) {
+    steps_answered_ += channel == Channel::kExecute ? 1 : 0;
     listener_.OnReply(rank_, reply);
   }
   if (!status.ok()) {
@@ -145,10 +181,15 @@ void RankProcess::ReadFaults(const std::stop_token& stop) {
   std::erase_if(blamed, [&](uint32_t rank) {
     return std::find(fault.ranks().begin(), fault.ranks().end(), rank) == fault.ranks().end();
   });
-  if (blamed.empty()) {
-    Report("failed: " + message);
+  if (fault.cause() == v1::Fault::CAUSE_DEVICE) {
+    v1::Fault own = OwnFault(v1::Fault::CAUSE_DEVICE, "reported a device error: " + message);
+    own.set_step(fault.step());
+    listener_.OnFault(own);
+  } else if (blamed.empty()) {
+    listener_.OnFault(OwnFault(v1::Fault::CAUSE_REPORTED, "failed: " + message));
   } else {
-    listener_.OnFault(MakeFault(blamed, fmt::format("{} (seen by rank {})", message, rank_)));
+    listener_.OnFault(MakeFault(v1::Fault::CAUSE_UNREACHABLE, blamed,
+                                fmt::format("{} (seen by rank {})", message, rank_)));
   }
 }
 
@@ -157,14 +198,20 @@ void RankProcess::ReportBrokenChannel(const Error& error, const std::stop_token&
     Sleep(kExplanationGrace, stop);
   }
   if (!stop.stop_requested()) {
-    Report("broke a channel: " + error.message);
+    listener_.OnFault(OwnFault(v1::Fault::CAUSE_PROTOCOL, "broke a channel: " + error.message));
   }
 }
 
-void RankProcess::Report(std::string_view what, bool crashed) {
-  v1::Fault fault = MakeFault(std::array{rank_}, fmt::format("rank {} {}", rank_, what));
-  fault.set_crashed(crashed);
+void RankProcess::ReportExit(const ExitStatus& exit) {
+  const auto cause = exit.signal != 0 ? v1::Fault::CAUSE_SIGNAL : v1::Fault::CAUSE_EXITED;
+  v1::Fault fault = OwnFault(cause, exit.Describe());
+  fault.set_crashed(IsCrash(exit));
+  fault.set_step(segment_.vitals().step);
   listener_.OnFault(fault);
+}
+
+v1::Fault RankProcess::OwnFault(v1::Fault::Cause cause, std::string_view what) const {
+  return MakeFault(cause, std::array{rank_}, fmt::format("rank {} {}", rank_, what));
 }
 
 }  // namespace tandem::agent

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <string>
@@ -10,13 +11,15 @@
 #include "agent/executor/placement.h"
 #include "agent/executor/rank_host.h"
 #include "agent/executor/rank_log.h"
+#include "agent/executor/stillness.h"
+#include "agent/process/process_tree.h"
 #include "agent/shm/segment.h"
-#include "common/process.h"
+#include "proto/pods.pb.h"
 
 namespace tandem::agent {
 
-// A rank in a child process, and the agent's end of its channels. The thread that launches it must
-// last as long as it does, and alone calls Supervise and the two that stop it.
+// A rank in a child process, and the agent's end of its channels. Any thread may call Send; the
+// rest is for the one that launched it. Nothing blocks.
 class RankProcess {
  public:
   struct Options {
@@ -36,17 +39,17 @@ class RankProcess {
   RankProcess& operator=(const RankProcess&) = delete;
   ~RankProcess();
 
-  // Any thread may call these three, and none blocks.
   Status Send(shm::Channel channel, std::string_view request, TimePoint deadline);
-  [[nodiscard]] pid_t pid() const { return process_.pid(); }
-  [[nodiscard]] float load_progress() const { return segment_.load_progress(); }
 
-  // Tells the listener if the process has ended.
-  void Supervise();
+  // Tells the listener if the process has ended. Its clocks need this several times a second.
+  v1::RankVitals Examine();
 
-  // In two parts, so that a pod's ranks share one grace period.
+  // From now on the listener hears nothing.
   void AskToStop();
-  void KillAt(TimePoint deadline);
+  // With all its descendants.
+  [[nodiscard]] bool gone() { return process_.gone(); }
+  // Once it is gone.
+  v1::RankEnding Ending();
 
  private:
   struct Parcel {
@@ -55,13 +58,14 @@ class RankProcess {
   };
 
   RankProcess(const Options& options, RankListener& listener, shm::Segment segment, UniqueFd output,
-              ChildProcess process);
+              ProcessTree process);
 
   void StartThreads();
   void ReadReplies(shm::Channel channel, const std::stop_token& stop);
   void ReadFaults(const std::stop_token& stop);
   void ReportBrokenChannel(const Error& error, const std::stop_token& stop);
-  void Report(std::string_view what, bool crashed = false);
+  void ReportExit(const ExitStatus& exit);
+  [[nodiscard]] v1::Fault OwnFault(v1::Fault::Cause cause, std::string_view what) const;
 
   const uint32_t rank_;
   const RankRange group_;
@@ -69,8 +73,14 @@ class RankProcess {
   const shm::Segment segment_;
   // Before the process, so that it is still there for the last words.
   RankLog log_;
-  ChildProcess process_;
-  bool exit_reported_ = false;
+  ProcessTree process_;
+  bool asked_to_stop_ = false;
+  // Only if it came unasked.
+  std::optional<ExitStatus> exit_;
+  std::atomic<uint32_t> steps_sent_ = 0;
+  std::atomic<uint32_t> steps_answered_ = 0;
+  Stillness heartbeat_;
+  Stillness progress_;
   // For requests that do not fit their ring at once. The map itself does not change.
   std::map<shm::Channel, Outbox<Parcel>> outboxes_;
   std::vector<std::jthread> readers_;

@@ -24,6 +24,16 @@ Topology Topology::Of(const v1::NativeConfig& config) {
           .ranks_per_pod = std::max(1U, config.ranks_per_pod())};
 }
 
+std::vector<uint32_t> Topology::PodsOf(RankRange ranks) const {
+  const uint32_t first = PodOf(ranks.first);
+  return RankRange{first, PodOf(ranks.end() - 1) - first + 1}.List();
+}
+
+std::vector<uint32_t> Topology::GroupsOf(RankRange ranks) const {
+  const uint32_t first = GroupOf(ranks.first);
+  return RankRange{first, GroupOf(ranks.end() - 1) - first + 1}.List();
+}
+
 std::string NameNumbered(std::string_view noun, std::span<const uint32_t> numbers) {
   std::string text = fmt::format("{}{}", noun, numbers.size() == 1 ? "" : "s");
   for (size_t start = 0; start < numbers.size();) {

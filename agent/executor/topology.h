@@ -38,6 +38,9 @@ struct Topology {
   [[nodiscard]] uint32_t GroupOf(uint32_t rank) const { return rank / group_size; }
   [[nodiscard]] uint32_t PodOf(uint32_t rank) const { return rank / ranks_per_pod; }
   [[nodiscard]] uint32_t RootOf(uint32_t rank) const { return rank - rank % group_size; }
+  // Those that have any of the ranks.
+  [[nodiscard]] std::vector<uint32_t> PodsOf(RankRange ranks) const;
+  [[nodiscard]] std::vector<uint32_t> GroupsOf(RankRange ranks) const;
 };
 
 // "rank 3" or "ranks 0-3, 7". The numbers are ascending.

@@ -3,13 +3,14 @@
 #include <algorithm>
 
 #include "agent/engine/engine.h"
+#include "agent/executor/rank_host.h"
+#include "agent/rpc/news_check.h"
 #include "common/log.h"
 #include "common/rpc/settings.h"
 
 namespace tandem::agent {
 namespace {
 
-constexpr size_t kEpochBytes = 16;
 // A follower hangs up as soon as it has read its dismissal.
 constexpr auto kDismissalTimeout = std::chrono::seconds(1);
 
@@ -19,26 +20,29 @@ Error Refusal(std::string message) {
 
 }  // namespace
 
-Followers::Followers(const v1::AgentConfig& config, std::string instance, RankListener& listener)
+Followers::Followers(const v1::AgentConfig& config, std::string instance, Listener& listener)
     : config_(config),
       topology_(Topology::Of(config.native())),
       instance_(std::move(instance)),
-      listener_(listener) {}
+      listener_(listener),
+      gathered_(topology_.pods() == 1) {}
 
 Status Followers::Serve(grpc::ServerContext& context, Stream& stream) {
   v1::FollowerMessage message;
   if (!stream.Read(&message)) {
     return CallerGone();
   }
-  TANDEM_RETURN_IF_ERROR(CheckIdentity(message.registration()));
+  const v1::Registration registration = message.registration();
+  TANDEM_RETURN_IF_ERROR(CheckIdentity(registration));
   TANDEM_ASSIGN_OR_RETURN(HostPort address, rpc::ParsePeer(context.peer()));
-  address.port = message.registration().port();
-  Follower follower{message.registration(), address, StreamWriter<v1::LeaderMessage>(stream)};
-  TANDEM_RETURN_IF_ERROR(Register(follower));
+  address.port = registration.port();
+  Follower follower{registration.pod(), address, context, StreamWriter<v1::LeaderMessage>(stream)};
+  TANDEM_RETURN_IF_ERROR(Register(follower, registration));
 
   Status status;
   while (status.ok() && stream.Read(&message)) {
-    status = Handle(follower, message);
+    ++follower.messages;
+    status = Handle(follower.pod, message);
   }
   Unregister(follower, status.ok() ? "its connection ended" : status.error().message);
   context.TryCancel();
@@ -53,57 +57,54 @@ Status Followers::CheckIdentity(const v1::Registration& registration) const {
     return Refusal("the leader has another configuration");
   }
   if (registration.pod() == 0 || registration.pod() >= topology_.pods() ||
-      registration.pids_size() != static_cast<int>(topology_.ranks_per_pod)) {
+      registration.devices_size() != static_cast<int>(topology_.ranks_per_pod)) {
     return Refusal(fmt::format("the instance has no pod {} with {} ranks", registration.pod(),
-                               registration.pids_size()));
+                               registration.devices_size()));
   }
   return {};
 }
 
-Status Followers::Register(Follower& follower) {
-  const uint32_t pod = follower.registration.pod();
+Status Followers::Register(Follower& follower, const v1::Registration& registration) {
   {
     const std::lock_guard lock(mutex_);
-    if (gathered_ || dismissed_) {
-      return Refusal("the leader has started without this pod, or is stopping");
+    if (dismissed_) {
+      return Refusal("the leader is stopping");
     }
-    if (!followers_.emplace(pod, &follower).second) {
-      return Refusal(fmt::format("another pod {} is registered", pod));
+    if (!followers_.emplace(follower.pod, &follower).second) {
+      return Refusal(fmt::format("another pod {} is registered", follower.pod));
     }
+    listener_.OnPodJoining(registration);
     v1::LeaderMessage accepted;
     accepted.mutable_accepted();
-    std::ignore = follower.writer.Post(accepted);
+    Tell(follower, accepted);
+    gathered_ = gathered_ || MissingPods(topology_.all()).empty();
+    TellStanding();
     changed_.notify_all();
   }
-  log::Info("pod {} has registered from {}", pod, follower.address.ToString());
+  log::Info("pod {} has registered from {}", follower.pod, follower.address.ToString());
   return {};
 }
 
 void Followers::Unregister(const Follower& follower, std::string_view reason) {
-  const uint32_t pod = follower.registration.pod();
-  std::unique_lock lock(mutex_);
-  followers_.erase(pod);
+  const std::lock_guard lock(mutex_);
+  followers_.erase(follower.pod);
   changed_.notify_all();
+  // Under the lock, so that it cannot be taken for the loss of the pod's successor.
   if (gathered_ && !dismissed_) {
-    lock.unlock();
-    const std::vector<uint32_t> ranks = topology_.Pod(pod).List();
-    listener_.OnFault(
-        MakeFault(ranks, fmt::format("pod {} at {} was lost with {}: {}", pod,
-                                     follower.address.host, NameRanks(ranks), reason)));
+    const std::vector<uint32_t> ranks = topology_.Pod(follower.pod).List();
+    const std::string message =
+        fmt::format("pod {} at {} was lost with {}: {}", follower.pod, follower.address.host,
+                    NameRanks(ranks), follower.why_dropped.empty() ? reason : follower.why_dropped);
+    listener_.OnPodLost(follower.pod, MakeFault(v1::Fault::CAUSE_POD_LOST, ranks, message));
   }
 }
 
-Status Followers::Handle(Follower& follower, v1::FollowerMessage& message) {
-  const auto& blamed = message.fault().ranks();
-  const auto exists = [this](uint32_t rank) { return topology_.all().Contains(rank); };
-  if (message.has_answer() &&
-      topology_.Pod(follower.registration.pod()).Contains(message.answer().rank())) {
-    listener_.OnReply(message.answer().rank(), *message.mutable_answer()->mutable_reply());
-  } else if (!blamed.empty() && std::all_of(blamed.begin(), blamed.end(), exists)) {
-    listener_.OnFault(message.fault());
-  } else if (message.has_load_progress()) {
-    const std::lock_guard lock(mutex_);
-    follower.load_progress = message.load_progress();
+Status Followers::Handle(uint32_t pod, v1::FollowerMessage& message) {
+  if (message.has_answer() && topology_.Pod(pod).Contains(message.answer().rank())) {
+    v1::RankAnswer& answer = *message.mutable_answer();
+    listener_.OnReply(answer.epoch(), answer.rank(), *answer.mutable_reply());
+  } else if (message.has_news() && IsSound(message.news(), topology_, pod)) {
+    listener_.OnNews(pod, message.news());
   } else if (message.has_drain()) {
     const std::lock_guard lock(mutex_);
     // Until then the follower just leaves, and another can take its place.
@@ -114,96 +115,108 @@ Status Followers::Handle(Follower& follower, v1::FollowerMessage& message) {
   return {};
 }
 
-Result<std::string> Followers::Gather(Duration timeout) {
+Status Followers::AwaitPods(RankRange ranks, const std::stop_token& stop) {
+  const std::chrono::seconds timeout(config_.startup_timeout_seconds());
+  const auto missing = [&] { return MissingPods(gathered_ ? ranks : topology_.all()); };
   std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, timeout, [this] { return MissingPods().empty() || dismissed_; });
-  if (const std::vector<uint32_t> missing = MissingPods(); !missing.empty()) {
-    return Error{Code::kUnavailable,
-                 fmt::format("{} did not register within the startup timeout of {:g} s",
-                             NameNumbered("pod", missing), ToSeconds(timeout))};
+  if (changed_.wait_for(lock, stop, timeout, [&] { return missing().empty(); })) {
+    return {};
   }
-  gathered_ = true;
-  v1::LeaderMessage message;
-  v1::RankTable& table = *message.mutable_table();
-  table.set_epoch(RandomHex(kEpochBytes));
-  table.add_addresses("");
-  for (const auto& [pod, follower] : followers_) {
-    table.add_addresses(follower->address.ToString());
-  }
-  Broadcast(message);
-  return table.epoch();
+  return Error{
+      Code::kUnavailable,
+      fmt::format("{} did not register {}within the startup timeout of {} s",
+                  NameNumbered("pod", missing()), gathered_ ? "again " : "", timeout.count())};
 }
 
-Status Followers::Send(RankRange ranks, v1::RankRequest& request, TimePoint deadline) {
-  const auto timeout = std::chrono::ceil<std::chrono::milliseconds>(TimeUntil(deadline));
-  for (uint32_t pod = topology_.PodOf(ranks.first); pod <= topology_.PodOf(ranks.end() - 1);
-       ++pod) {
-    const RankRange part = ranks.Intersect(topology_.Pod(pod));
-    v1::LeaderMessage message;
-    v1::RankCall& call = *message.mutable_call();
-    call.set_first_rank(part.first);
-    call.set_rank_count(part.count);
-    call.set_timeout_milliseconds(timeout.count());
-    *call.mutable_request() = request;
-    const std::lock_guard lock(mutex_);
-    // The fault of a follower that has gone is on its way, and ends the call with the reason.
-    if (const auto found = followers_.find(pod); found != followers_.end()) {
-      TANDEM_RETURN_IF_ERROR(found->second->writer.Post(std::move(message)));
+bool Followers::Order(uint32_t pod, v1::GroupOrder order) {
+  const std::lock_guard lock(mutex_);
+  const auto found = followers_.find(pod);
+  if (found == followers_.end()) {
+    return false;
+  }
+  const auto root = followers_.find(topology_.PodOf(topology_.Group(order.group()).first));
+  if (root != followers_.end()) {
+    order.set_root_address(root->second->address.ToString());
+  }
+  v1::LeaderMessage message;
+  *message.mutable_order() = std::move(order);
+  Tell(*found->second, message);
+  return true;
+}
+
+Status Followers::Send(uint64_t epoch, RankRange ranks, const v1::RankRequest& request,
+                       TimePoint deadline) {
+  v1::LeaderMessage message;
+  v1::RankCall& call = *message.mutable_call();
+  call.set_epoch(epoch);
+  call.set_first_rank(ranks.first);
+  call.set_rank_count(ranks.count);
+  call.set_timeout_milliseconds(
+      std::chrono::ceil<std::chrono::milliseconds>(TimeUntil(deadline)).count());
+  *call.mutable_request() = request;
+  const std::lock_guard lock(mutex_);
+  // The loss of a follower ends the call, with the reason.
+  const auto found = followers_.find(topology_.PodOf(ranks.first));
+  return found != followers_.end() ? found->second->writer.Post(std::move(message)) : Status();
+}
+
+void Followers::Supervise(v1::Standing standing) {
+  const std::chrono::seconds limit(config_.hang_timeout_seconds());
+  const std::lock_guard lock(mutex_);
+  standing_ = standing;
+  TellStanding();
+  for (const auto& [pod, follower] : followers_) {
+    if (follower->silence.Observe(follower->messages, Now()) >= limit) {
+      Drop(*follower, fmt::format("it was silent for {} s", limit.count()));
     }
   }
-  return {};
-}
-
-void Followers::AnnounceServing() {
-  v1::LeaderMessage message;
-  message.mutable_serving();
-  const std::lock_guard lock(mutex_);
-  Broadcast(message);
 }
 
 void Followers::Dismiss(const v1::Dismissal& dismissal) {
   std::unique_lock lock(mutex_);
-  const bool is_first = !std::exchange(dismissed_, true);
-  changed_.notify_all();
-  // Until then their ranks are untouched, and can wait for the next leader.
-  if (is_first && gathered_) {
-    v1::LeaderMessage message;
-    *message.mutable_dismissal() = dismissal;
-    Broadcast(message);
-    changed_.wait_for(lock, kDismissalTimeout, [this] { return followers_.empty(); });
+  // Until they have gathered they have done nothing, and can wait for the next leader.
+  if (std::exchange(dismissed_, true) || !gathered_) {
+    return;
   }
+  v1::LeaderMessage message;
+  *message.mutable_dismissal() = dismissal;
+  for (const auto& [pod, follower] : followers_) {
+    Tell(*follower, message);
+  }
+  changed_.wait_for(lock, kDismissalTimeout, [this] { return followers_.empty(); });
 }
 
 Followers::View Followers::view() const {
   const std::lock_guard lock(mutex_);
-  View view{.drain_requested = drain_requested_};
-  if (!gathered_) {
-    view.missing_pods = MissingPods();
-  }
-  for (const auto& [pod, follower] : followers_) {
-    uint32_t rank = topology_.Pod(pod).first;
-    for (const pid_t pid : follower->registration.pids()) {
-      view.pids[rank++] = pid;
-    }
-    view.load_progress = std::min(view.load_progress, follower->load_progress);
-  }
-  return view;
+  return {MissingPods(topology_.all()), drain_requested_};
 }
 
-std::vector<uint32_t> Followers::MissingPods() const {
-  std::vector<uint32_t> missing;
-  for (uint32_t pod = 1; pod < topology_.pods(); ++pod) {
-    if (!followers_.contains(pod)) {
-      missing.push_back(pod);
-    }
-  }
-  return missing;
+std::vector<uint32_t> Followers::MissingPods(RankRange ranks) const {
+  std::vector<uint32_t> pods = topology_.PodsOf(ranks);
+  std::erase_if(pods, [this](uint32_t pod) { return pod == 0 || followers_.contains(pod); });
+  return pods;
 }
 
-void Followers::Broadcast(const v1::LeaderMessage& message) {
+void Followers::TellStanding() {
+  v1::LeaderMessage message;
+  message.set_standing(standing_);
   for (const auto& [pod, follower] : followers_) {
-    // A follower that is this far behind is about to miss a deadline.
-    std::ignore = follower->writer.Post(message);
+    if (gathered_ && std::exchange(follower->standing_told, standing_) != standing_) {
+      Tell(*follower, message);
+    }
+  }
+}
+
+void Followers::Tell(Follower& follower, const v1::LeaderMessage& message) {
+  if (!follower.writer.Post(message).ok()) {
+    Drop(follower, "it does not read");
+  }
+}
+
+void Followers::Drop(Follower& follower, std::string reason) {
+  if (follower.why_dropped.empty()) {
+    follower.why_dropped = std::move(reason);
+    follower.context.TryCancel();
   }
 }
 

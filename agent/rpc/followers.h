@@ -3,43 +3,53 @@
 #include <condition_variable>
 #include <map>
 #include <mutex>
+#include <stop_token>
 #include <string>
 #include <vector>
 
-#include "agent/executor/rank_host.h"
+#include "agent/executor/pod_host.h"
+#include "agent/executor/stillness.h"
 #include "agent/rpc/pod_stream.h"
 #include "common/host_port.h"
 #include "proto/pods.grpc.pb.h"
 
 namespace tandem::agent {
 
-// The leader's side of its followers, and so the way to their ranks. Any thread may use it.
-//
-// Followers come and go in any order until all are there. From then on, one that goes is a fault.
-class Followers final : public RankHost {
+// The leader's side of its followers, and so the way to their ranks. They may come and go at any
+// time. Any thread may use it.
+class Followers {
  public:
   using Stream = grpc::ServerReaderWriter<v1::LeaderMessage, v1::FollowerMessage>;
 
+  class Listener : public PodListener {
+   public:
+    // Before the pod is given any order.
+    virtual void OnPodJoining(const v1::Registration& registration) = 0;
+    // Its ranks count as gone. The fault blames them all.
+    virtual void OnPodLost(uint32_t pod, const v1::Fault& fault) = 0;
+  };
+
   struct View {
     std::vector<uint32_t> missing_pods;
-    // By rank.
-    std::map<uint32_t, pid_t> pids;
-    float load_progress = 1;
     bool drain_requested = false;
   };
 
   // The configuration and the listener must outlive this.
-  Followers(const v1::AgentConfig& config, std::string instance, RankListener& listener);
+  Followers(const v1::AgentConfig& config, std::string instance, Listener& listener);
 
   // Serves one Follow call, on its thread.
   Status Serve(grpc::ServerContext& context, Stream& stream);
 
-  // Waits for all to register, and sends them the rank table. Gives its epoch.
-  Result<std::string> Gather(Duration timeout);
+  // Waits up to the startup timeout for the pods of these ranks; at first, for all the pods.
+  Status AwaitPods(RankRange ranks, const std::stop_token& stop);
 
-  Status Send(RankRange ranks, v1::RankRequest& request, TimePoint deadline) override;
+  // Fills in the root's address. False if the pod is not there.
+  [[nodiscard]] bool Order(uint32_t pod, v1::GroupOrder order);
+  // As PodHost::Send, to ranks of one pod.
+  Status Send(uint64_t epoch, RankRange ranks, const v1::RankRequest& request, TimePoint deadline);
 
-  void AnnounceServing();
+  // Passes the standing on, and drops those that are silent. It needs several calls a second.
+  void Supervise(v1::Standing standing);
 
   // Says why the instance ends, and waits a moment for the followers to hear it.
   void Dismiss(const v1::Dismissal& dismissal);
@@ -48,31 +58,40 @@ class Followers final : public RankHost {
 
  private:
   struct Follower {
-    v1::Registration registration;
+    uint32_t pod;
     HostPort address;
+    grpc::ServerContext& context;
     StreamWriter<v1::LeaderMessage> writer;
-    float load_progress = 0;
+    std::atomic<uint64_t> messages = 0;
+    // Guarded by `mutex_`.
+    Stillness silence;
+    std::optional<v1::Standing> standing_told;
+    std::string why_dropped;
   };
 
   [[nodiscard]] Status CheckIdentity(const v1::Registration& registration) const;
-  Status Register(Follower& follower);
+  Status Register(Follower& follower, const v1::Registration& registration);
   void Unregister(const Follower& follower, std::string_view reason);
-  Status Handle(Follower& follower, v1::FollowerMessage& message);
+  Status Handle(uint32_t pod, v1::FollowerMessage& message);
 
   // These need `mutex_` held.
-  [[nodiscard]] std::vector<uint32_t> MissingPods() const;
-  void Broadcast(const v1::LeaderMessage& message);
+  [[nodiscard]] std::vector<uint32_t> MissingPods(RankRange ranks) const;
+  void TellStanding();
+  static void Tell(Follower& follower, const v1::LeaderMessage& message);
+  static void Drop(Follower& follower, std::string reason);
 
   const v1::AgentConfig& config_;
   const Topology topology_;
   const std::string instance_;
-  RankListener& listener_;
+  Listener& listener_;
 
   mutable std::mutex mutex_;
-  std::condition_variable changed_;
+  std::condition_variable_any changed_;
   // By pod. Each lives on its call's thread, which removes it here first.
   std::map<uint32_t, Follower*> followers_;
-  bool gathered_ = false;
+  // Whether all have been there at once. Until then one that leaves is no loss.
+  bool gathered_;
+  v1::Standing standing_ = v1::STANDING_LOADING;
   bool dismissed_ = false;
   bool drain_requested_ = false;
 };

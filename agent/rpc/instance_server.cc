@@ -12,7 +12,10 @@ namespace {
 
 using DecodeStream = grpc::ServerReaderWriter<v1::DecodeEvent, v1::DecodeRequest>;
 
-constexpr auto kHeartbeatInterval = std::chrono::seconds(2);
+// Giving up on an instance costs its requests only a second prefill, so routers need not be as
+// patient as the hang timeout.
+constexpr std::chrono::milliseconds kLongestSilence = std::chrono::seconds(5);
+constexpr int kHeartbeatsInSilence = 5;
 // Lets failed calls send their reason before the rest are cancelled.
 constexpr auto kShutdownGrace = std::chrono::milliseconds(500);
 // For a full queue, a watch from each router, and a call from each other pod and rank.
@@ -118,9 +121,14 @@ class Service final : public v1::Instance::Service {
     state.set_role(options_.config.role());
     state.set_revision(options_.config.revision());
     state.set_model(options_.config.model().name());
+    const std::chrono::milliseconds silence = std::min<std::chrono::milliseconds>(
+        kLongestSilence, std::chrono::seconds(options_.config.hang_timeout_seconds()));
+    state.set_silence_limit_milliseconds(silence.count());
+    const Duration interval = silence / kHeartbeatsInSilence;
     std::optional<LoadBoard::View> view;
-    while ((view = options_.board.Await(caller.router_id(), view, After(kHeartbeatInterval)))) {
-      state.set_ready(view->ready);
+    while ((view = options_.board.Await(caller.router_id(), view, After(interval)))) {
+      state.set_ready(view->readiness == LoadBoard::Readiness::kReady);
+      state.set_recovering(view->readiness == LoadBoard::Readiness::kRecovering);
       state.set_legs_of_other_routers(view->legs_of_other_routers);
       if (!writer.Write(state)) {
         return CallerGone();

@@ -19,21 +19,23 @@ constexpr auto kConnectTimeout = std::chrono::seconds(2);
 LeaderLink::LeaderLink(const v1::AgentConfig& config, HostPort leader)
     : config_(config), topology_(Topology::Of(config.native())), leader_(std::move(leader)) {}
 
-void LeaderLink::Run(const v1::Registration& registration, RankHost& ranks, Relays& relays,
+void LeaderLink::Run(const v1::Registration& registration, PodHost& ranks,
                      const std::stop_token& stop) {
   const std::chrono::seconds timeout(config_.startup_timeout_seconds());
   TimePoint deadline = After(timeout);
   while (!stop.stop_requested()) {
-    const std::string obstacle = TryEachAddress({registration, ranks, relays, stop}).message;
+    const std::string obstacle = TryEachAddress({registration, ranks, stop}).message;
     const View last = view();
     if (last.ending || stop.stop_requested()) {
       return;
     }
-    if (last.stage >= Stage::kJoined) {
-      Fail(fmt::format("the leader at {} was lost: {}", leader_.ToString(), obstacle));
-      return;
+    if (last.stage == Stage::kJoined) {
+      log::Warn("the leader at {} was lost: {}", leader_.ToString(), obstacle);
+      StopRanks(registration.pod(), ranks);
+    } else if (obstacle != last.obstacle) {
+      log::Info("waiting for the leader at {}: {}", leader_.ToString(), obstacle);
     }
-    if (last.stage == Stage::kRegistered) {
+    if (last.stage != Stage::kSeeking) {
       deadline = After(timeout);
     } else if (Now() >= deadline) {
       Fail(
@@ -42,14 +44,7 @@ void LeaderLink::Run(const v1::Registration& registration, RankHost& ranks, Rela
                       leader_.ToString(), timeout.count(), obstacle));
       return;
     }
-    if (obstacle != last.obstacle) {
-      log::Info("waiting for the leader at {}: {}", leader_.ToString(), obstacle);
-    }
-    {
-      const std::lock_guard lock(mutex_);
-      view_.stage = Stage::kSeeking;
-      view_.obstacle = obstacle;
-    }
+    SeekAgain(obstacle);
     Sleep(kRetryDelay, stop);
   }
 }
@@ -80,6 +75,7 @@ Error LeaderLink::Follow(const Attempt& attempt) {
   stream->Write(greeting);
   {
     const std::lock_guard lock(mutex_);
+    context_ = &context;
     writer_.emplace(*stream);
   }
 
@@ -94,6 +90,7 @@ Error LeaderLink::Follow(const Attempt& attempt) {
   }
   {
     const std::lock_guard lock(mutex_);
+    context_ = nullptr;
     writer_.reset();
   }
   const Status finished = rpc::FromGrpc(stream->Finish());
@@ -105,17 +102,23 @@ Error LeaderLink::Follow(const Attempt& attempt) {
 
 Status LeaderLink::Handle(const Attempt& attempt, v1::LeaderMessage& message) {
   switch (message.kind_case()) {
-    case v1::LeaderMessage::kAccepted:
+    case v1::LeaderMessage::kAccepted: {
       log::Info("registered with the leader at {}", attempt.address.ToString());
-      Enter(Stage::kRegistered);
+      const std::lock_guard lock(mutex_);
+      view_.stage = Stage::kRegistered;
+      view_.obstacle.clear();
       return {};
-    case v1::LeaderMessage::kTable:
-      return Join(attempt, message.table());
+    }
+    case v1::LeaderMessage::kStanding: {
+      const std::lock_guard lock(mutex_);
+      view_.stage = Stage::kJoined;
+      view_.standing = message.standing();
+      return {};
+    }
+    case v1::LeaderMessage::kOrder:
+      return Obey(attempt, *message.mutable_order());
     case v1::LeaderMessage::kCall:
       return Forward(attempt, *message.mutable_call());
-    case v1::LeaderMessage::kServing:
-      Enter(Stage::kServing);
-      return {};
     case v1::LeaderMessage::kDismissal: {
       const std::lock_guard lock(mutex_);
       view_.ending = view_.ending.value_or(message.dismissal());
@@ -127,17 +130,16 @@ Status LeaderLink::Handle(const Attempt& attempt, v1::LeaderMessage& message) {
   return Error{Code::kDataLoss, "it sent a malformed message"};
 }
 
-Status LeaderLink::Join(const Attempt& attempt, const v1::RankTable& table) {
-  if (view().stage != Stage::kRegistered ||
-      table.addresses_size() != static_cast<int>(topology_.pods())) {
-    return Error{Code::kDataLoss, "it sent a malformed rank table"};
+Status LeaderLink::Obey(const Attempt& attempt, v1::GroupOrder& order) const {
+  const std::vector<uint32_t> groups =
+      topology_.GroupsOf(topology_.Pod(attempt.registration.pod()));
+  if (std::ranges::count(groups, order.group()) == 0) {
+    return Error{Code::kDataLoss, "it sent an order for another pod"};
   }
-  std::vector<HostPort> pods = {attempt.address};
-  for (int pod = 1; pod < table.addresses_size(); ++pod) {
-    TANDEM_ASSIGN_OR_RETURN(pods.emplace_back(), ParseHostPort(table.addresses(pod)));
+  if (order.root_address().empty()) {
+    order.set_root_address(attempt.address.ToString());
   }
-  Enter(Stage::kJoined);
-  attempt.relays.Start(table.epoch(), pods);
+  attempt.ranks.Order(order);
   return {};
 }
 
@@ -149,21 +151,25 @@ Status LeaderLink::Forward(const Attempt& attempt, v1::RankCall& call) {
   }
   const TimePoint deadline = After(std::chrono::milliseconds(call.timeout_milliseconds()));
   for (const uint32_t rank : ranks.List()) {
-    if (const Status sent = attempt.ranks.Send({rank}, *call.mutable_request(), deadline);
+    if (const Status sent =
+            attempt.ranks.Send(call.epoch(), {rank}, *call.mutable_request(), deadline);
         !sent.ok()) {
       v1::RankReply refusal;
       refusal.set_id(call.request().id());
       *refusal.mutable_failure() = shm::ToFailure(sent.error());
-      OnReply(rank, refusal);
+      OnReply(call.epoch(), rank, refusal);
     }
   }
   return {};
 }
 
-void LeaderLink::ReportProgress(float fraction) {
-  v1::FollowerMessage message;
-  message.set_load_progress(fraction);
-  Post(std::move(message));
+void LeaderLink::StopRanks(uint32_t pod, PodHost& ranks) const {
+  for (const uint32_t group : topology_.GroupsOf(topology_.Pod(pod))) {
+    v1::GroupOrder order;
+    order.set_group(group);
+    order.set_goal(v1::GroupOrder::GOAL_STOP);
+    ranks.Order(order);
+  }
 }
 
 void LeaderLink::AskToDrain() {
@@ -177,28 +183,27 @@ LeaderLink::View LeaderLink::view() const {
   return view_;
 }
 
-void LeaderLink::OnReply(uint32_t rank, v1::RankReply& reply) {
+void LeaderLink::OnReply(uint64_t epoch, uint32_t rank, v1::RankReply& reply) {
   v1::FollowerMessage message;
+  message.mutable_answer()->set_epoch(epoch);
   message.mutable_answer()->set_rank(rank);
   message.mutable_answer()->mutable_reply()->Swap(&reply);
   Post(std::move(message));
 }
 
-// Once the pod has joined, the leader decides what a fault ends.
-void LeaderLink::OnFault(const v1::Fault& fault) {
-  if (view().stage < Stage::kJoined) {
-    Fail(fault.message());
-    return;
-  }
+void LeaderLink::OnNews(uint32_t /*pod*/, const v1::PodNews& news) {
   v1::FollowerMessage message;
-  *message.mutable_fault() = fault;
+  *message.mutable_news() = news;
   Post(std::move(message));
 }
 
-void LeaderLink::Enter(Stage stage) {
+void LeaderLink::SeekAgain(const std::string& obstacle) {
   const std::lock_guard lock(mutex_);
-  view_.stage = stage;
-  view_.obstacle.clear();
+  view_.stage = Stage::kSeeking;
+  view_.obstacle = obstacle;
+  if (view_.standing != v1::STANDING_LOADING) {
+    view_.standing = v1::STANDING_RECOVERING;
+  }
 }
 
 void LeaderLink::Fail(const std::string& reason) {
@@ -209,11 +214,10 @@ void LeaderLink::Fail(const std::string& reason) {
 }
 
 void LeaderLink::Post(v1::FollowerMessage message) {
-  std::unique_lock lock(mutex_);
-  const Status posted = writer_ ? writer_->Post(std::move(message)) : Status();
-  lock.unlock();
-  if (!posted.ok()) {
-    Fail(posted.error().Within("the leader does not read").message);
+  const std::lock_guard lock(mutex_);
+  // A leader that does not read is as good as lost.
+  if (writer_ && !writer_->Post(std::move(message)).ok()) {
+    context_->TryCancel();
   }
 }
 

@@ -5,22 +5,23 @@
 #include <stop_token>
 #include <string>
 
-#include "agent/executor/rank_host.h"
+#include "agent/executor/pod_host.h"
 #include "agent/rpc/pod_stream.h"
-#include "agent/rpc/relays.h"
 #include "common/host_port.h"
 #include "proto/pods.grpc.pb.h"
 
 namespace tandem::agent {
 
-// A follower's side of its leader: passes calls down to the pod's ranks, and what they say up. Any
-// thread may use it.
-class LeaderLink final : public RankListener {
+// A follower's side of its leader: passes orders and calls down to the pod's ranks, and what they
+// say up. Any thread may use it.
+class LeaderLink final : public PodListener {
  public:
-  enum class Stage { kSeeking, kRegistered, kJoined, kServing };
+  // kJoined is from when all the pods have been there.
+  enum class Stage { kSeeking, kRegistered, kJoined };
 
   struct View {
     Stage stage = Stage::kSeeking;
+    v1::Standing standing = v1::STANDING_LOADING;
     // While seeking: why the last try failed.
     std::string obstacle;
     // Set once, when this pod's part is over.
@@ -30,24 +31,21 @@ class LeaderLink final : public RankListener {
   // The configuration must outlive this.
   LeaderLink(const v1::AgentConfig& config, HostPort leader);
 
-  // Seeks the leader until the startup timeout, and follows it until there is an ending. Before the
-  // rank table has come, the leader may go and come back at another address.
-  void Run(const v1::Registration& registration, RankHost& ranks, Relays& relays,
-           const std::stop_token& stop);
+  // Follows the leader until there is an ending. Whenever the leader goes, this stops the ranks and
+  // seeks it again, at any address, up to the startup timeout.
+  void Run(const v1::Registration& registration, PodHost& ranks, const std::stop_token& stop);
 
-  void ReportProgress(float fraction);
   void AskToDrain();
 
   [[nodiscard]] View view() const;
 
-  void OnReply(uint32_t rank, v1::RankReply& reply) override;
-  void OnFault(const v1::Fault& fault) override;
+  void OnReply(uint64_t epoch, uint32_t rank, v1::RankReply& reply) override;
+  void OnNews(uint32_t pod, const v1::PodNews& news) override;
 
  private:
   struct Attempt {
     const v1::Registration& registration;
-    RankHost& ranks;
-    Relays& relays;
+    PodHost& ranks;
     const std::stop_token& stop;
     HostPort address;
   };
@@ -55,9 +53,10 @@ class LeaderLink final : public RankListener {
   Error TryEachAddress(Attempt attempt);
   Error Follow(const Attempt& attempt);
   Status Handle(const Attempt& attempt, v1::LeaderMessage& message);
-  Status Join(const Attempt& attempt, const v1::RankTable& table);
+  Status Obey(const Attempt& attempt, v1::GroupOrder& order) const;
   Status Forward(const Attempt& attempt, v1::RankCall& call);
-  void Enter(Stage stage);
+  void StopRanks(uint32_t pod, PodHost& ranks) const;
+  void SeekAgain(const std::string& obstacle);
   void Fail(const std::string& reason);
   void Post(v1::FollowerMessage message);
 
@@ -67,7 +66,8 @@ class LeaderLink final : public RankListener {
 
   mutable std::mutex mutex_;
   View view_;
-  // While there is a call.
+  // Both while there is a call.
+  grpc::ClientContext* context_ = nullptr;
   std::optional<StreamWriter<v1::FollowerMessage>> writer_;
 };
 

@@ -13,9 +13,9 @@ LoadBoard::Entry::~Entry() {
   board_.Count(router_id_, -1);
 }
 
-void LoadBoard::SetReady(bool ready) {
+void LoadBoard::Set(Readiness readiness) {
   const std::lock_guard lock(mutex_);
-  if (std::exchange(ready_, ready) != ready) {
+  if (std::exchange(readiness_, readiness) != readiness) {
     changed_.notify_all();
   }
 }
@@ -36,7 +36,7 @@ std::optional<LoadBoard::View> LoadBoard::Await(const std::string& router_id,
                                                 TimePoint deadline) {
   const auto current = [&] {
     const auto own = legs_by_router_.find(router_id);
-    return View{ready_, legs_ - (own == legs_by_router_.end() ? 0 : own->second)};
+    return View{readiness_, legs_ - (own == legs_by_router_.end() ? 0 : own->second)};
   };
   std::unique_lock lock(mutex_);
   changed_.wait_until(lock, deadline, [&] { return closed_ || current() != last; });

@@ -15,8 +15,10 @@ namespace tandem::agent {
 // thread may use it.
 class LoadBoard {
  public:
+  enum class Readiness { kNotReady, kRecovering, kReady };
+
   struct View {
-    bool ready = false;
+    Readiness readiness = Readiness::kNotReady;
     uint32_t legs_of_other_routers = 0;
 
     bool operator==(const View&) const = default;
@@ -35,7 +37,7 @@ class LoadBoard {
     std::string router_id_;
   };
 
-  void SetReady(bool ready);
+  void Set(Readiness readiness);
 
   // Ends every Await, now and later.
   void Close();
@@ -52,7 +54,7 @@ class LoadBoard {
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
-  bool ready_ = false;
+  Readiness readiness_ = Readiness::kNotReady;
   bool closed_ = false;
   // `legs_` is the sum of the map, which holds no zeros.
   std::map<std::string, uint32_t> legs_by_router_;

@@ -21,9 +21,9 @@ TEST(LoadBoard, ShowsEachRouterOnlyTheOthersLegs) {
 TEST(LoadBoard, WakesAWatcherForAChangeAndForTheEnd) {
   LoadBoard board;
   const TimePoint far_off = After(std::chrono::hours(1));
-  const std::jthread readier([&] { board.SetReady(true); });
+  const std::jthread readier([&] { board.Set(LoadBoard::Readiness::kReady); });
   const auto view = board.Await("a", LoadBoard::View{}, far_off);
-  EXPECT_TRUE(view->ready);
+  EXPECT_EQ(view->readiness, LoadBoard::Readiness::kReady);
   const std::jthread closer([&] { board.Close(); });
   EXPECT_EQ(board.Await("a", view, far_off), std::nullopt);
 }

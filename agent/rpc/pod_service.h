@@ -20,8 +20,8 @@ class PodService final : public v1::Pods::Service {
     return rpc::ToGrpc(followers_->Serve(*context, *stream));
   }
 
-  grpc::Status Relay(grpc::ServerContext* /*context*/, Relays::ServerStream* stream) override {
-    return rpc::ToGrpc(relays_.Accept(*stream));
+  grpc::Status Relay(grpc::ServerContext* context, Relays::ServerStream* stream) override {
+    return rpc::ToGrpc(relays_.Accept(*context, *stream));
   }
 
  private:

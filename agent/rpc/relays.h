@@ -1,9 +1,11 @@
 #pragma once
 
 #include <condition_variable>
+#include <map>
+#include <memory>
 #include <mutex>
 #include <set>
-#include <string>
+#include <stop_token>
 #include <thread>
 #include <vector>
 
@@ -19,39 +21,37 @@ class Relays {
  public:
   using ServerStream = grpc::ServerReaderWriter<v1::RelayFrame, v1::RelayFrame>;
 
-  // The links and the listener must outlive this.
-  Relays(const v1::AgentConfig& config, uint32_t pod, const LocalRanks::Links& links,
-         RankListener& listener);
-  Relays(const Relays&) = delete;
-  Relays& operator=(const Relays&) = delete;
-  ~Relays() { Stop(); }
+  Relays(const Topology& topology, uint32_t pod)
+      : topology_(topology), own_ranks_(topology.Pod(pod)) {}
 
-  // Once. Accepts streams of this epoch, and opens ours to `pods`, which is by pod.
-  void Start(const std::string& epoch, const std::vector<HostPort>& pods);
+  // These two are for one thread. Open relays a group's links, and dials for those whose root is
+  // elsewhere. Close ends their streams, and must come before the listener goes.
+  void Open(const v1::GroupOrder& order, LocalRanks::Links links, RankListener& listener);
+  void Close(uint64_t epoch);
 
   // Serves one Relay call, on its thread.
-  Status Accept(ServerStream& stream);
-
-  // Closes the links, which releases the ranks that wait on them, and ends our own streams.
-  void Stop();
+  Status Accept(grpc::ServerContext& context, ServerStream& stream);
 
  private:
-  Status Dial(uint32_t member, const HostPort& address, const std::stop_token& stop);
-  Status Claim(const v1::RelayOpening& opening);
+  // An epoch's links. The threads that relay them share it.
+  struct Bundle {
+    LocalRanks::Links links;
+    std::stop_source closing;
+    // A ring has one reader and one writer, so each link is relayed once. Guarded by `mutex_`.
+    std::set<uint32_t> claimed;
+  };
+
+  Result<std::shared_ptr<Bundle>> Claim(const v1::RelayOpening& opening,
+                                        const grpc::ServerContext& context);
 
   const Topology topology_;
   const RankRange own_ranks_;
-  const Duration write_timeout_;
-  const LocalRanks::Links& links_;
-  RankListener& listener_;
 
   std::mutex mutex_;
-  std::condition_variable started_;
-  std::string epoch_;
-  bool stopped_ = false;
-  // A ring has one reader and one writer, so each link is relayed once.
-  std::set<uint32_t> claimed_;
-  std::vector<std::jthread> dialers_;
+  std::condition_variable opened_;
+  // Both by epoch. The dialers belong to the thread that opens and closes.
+  std::map<uint64_t, std::shared_ptr<Bundle>> bundles_;
+  std::map<uint64_t, std::vector<std::jthread>> dialers_;
 };
 
 }  // namespace tandem::agent

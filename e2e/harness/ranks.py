@@ -22,6 +22,22 @@ def status_of(agent: Member) -> dict[str, Any]:
     return dict(json.loads(agent.get("/status")))
 
 
+def wait_for_state(agent: Member, state: str) -> dict[str, Any]:
+    """The first status that has the state."""
+
+    def status_if_reached() -> dict[str, Any] | None:
+        status = status_of(agent)
+        return status if status["state"] == state else None
+
+    return wait_for(f"{agent.name} to be {state}", status_if_reached)
+
+
+def wait_for_recovery(leader: Member, count: int = 1) -> list[dict[str, Any]]:
+    """The leader's failures, once there are at least `count` and all its ranks serve again."""
+    wait_for(f"{count} failures", lambda: status_of(leader)["failureCount"] >= count)
+    return list(wait_for_state(leader, "Ready")["failures"])
+
+
 def rank_pid(leader: Member, rank: int = 0) -> int:
     return int(status_of(leader)["ranks"][rank]["pid"])
 

@@ -1,1 +1,1 @@
-tandem_library(tandem_native_engine DEPS tandem_agent_rpc prometheus-cpp::core PkgConfig::xxhash)
+tandem_library(tandem_native_engine DEPS tandem_agent_rpc PkgConfig::xxhash)

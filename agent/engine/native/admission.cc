@@ -44,6 +44,11 @@ std::vector<SequenceId> Admission::Remove(SequenceId id) {
   return SeatFromQueue();
 }
 
+std::vector<SequenceId> Admission::Open(uint32_t group) {
+  groups_[group].open = true;
+  return SeatFromQueue();
+}
+
 std::optional<std::vector<SequenceId>> Admission::Resize(SequenceId id, uint32_t kv_tokens) {
   Claim& claim = seated_.at(id);
   Group& group = groups_[claim.seat.group];
@@ -77,7 +82,8 @@ bool Admission::TrySeat(Claim claim) {
   for (uint32_t turn = 0; turn < limits_.groups; ++turn) {
     const uint32_t group = (next_group_ + turn) % limits_.groups;
     const auto [slots, tokens] = room(group);
-    if (slots > 0 && tokens >= claim.kv_tokens && (!emptiest || room(group) > room(*emptiest))) {
+    const bool fits = groups_[group].open && slots > 0 && tokens >= claim.kv_tokens;
+    if (fits && (!emptiest || room(group) > room(*emptiest))) {
       emptiest = group;
     }
   }

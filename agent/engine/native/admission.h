@@ -39,6 +39,9 @@ class Admission {
 
   // Each returns the sequences that are seated thanks to it.
   std::vector<SequenceId> Remove(SequenceId id);
+  // A group that is closed seats nobody, but its sequences keep their seats until they are removed.
+  std::vector<SequenceId> Open(uint32_t group);
+  void Close(uint32_t group) { groups_[group].open = false; }
   // Changes a seated sequence's reservation. Nothing, and no change, if its group lacks the room.
   std::optional<std::vector<SequenceId>> Resize(SequenceId id, uint32_t kv_tokens);
 
@@ -53,6 +56,7 @@ class Admission {
     // Lowest first: llama.cpp computes neighbouring slots in one pass.
     std::set<uint32_t> free_slots;
     uint64_t free_tokens = 0;
+    bool open = true;
   };
   struct Claim {
     SequenceId id = 0;

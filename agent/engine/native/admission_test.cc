@@ -31,6 +31,13 @@ TEST(Admission, QueuesInOrderAndRefusesPastTheBound) {
   EXPECT_EQ(admission.seated(), 1);
 }
 
+TEST(Admission, AClosedGroupSeatsNobodyUntilItOpens) {
+  Admission admission = With({.groups = 2, .kv_tokens = 100, .max_queue_size = 2}, {1, 1, 1});
+  admission.Close(admission.SeatOf(1)->group);
+  EXPECT_THAT(admission.Remove(1), IsEmpty());
+  EXPECT_THAT(admission.Open(0), ElementsAre(3));
+}
+
 TEST(Admission, ShortSequencesDoNotPassALongOneThatWaitsForKv) {
   Admission admission = With({.slots = 8, .kv_tokens = 100, .max_queue_size = 8}, {30, 30, 90, 5});
   EXPECT_EQ(admission.queued(), 2);

@@ -1,5 +1,7 @@
 #include "agent/engine/native/execution_loop.h"
 
+#include <limits>
+
 #include "agent/engine/native/call_wait.h"
 #include "agent/executor/fold.h"
 #include "agent/shm/endpoint.h"
@@ -8,8 +10,9 @@ namespace tandem::agent {
 namespace {
 
 constexpr size_t kStepsInFlight = 2;
-// A full batch of a large model takes minutes on a CPU, and a step also waits for those before it.
-constexpr auto kStepTimeout = std::chrono::minutes(10) * kStepsInFlight;
+// A full batch of a large model takes minutes on a CPU.
+constexpr std::chrono::seconds kLongestStep = std::chrono::minutes(10);
+constexpr uint64_t kEveryStep = std::numeric_limits<uint64_t>::max();
 // A prompt's first token may come after the steps of every other admitted prompt.
 constexpr auto kTokenTimeout = std::chrono::minutes(30);
 // A slow reader's backlog, with candidates, could otherwise pass the limit on a message.
@@ -17,12 +20,20 @@ constexpr int kMaxTokensPerOutput = 256;
 
 }  // namespace
 
+// A step also waits for those before it.
+Duration StepTimeout(const v1::AgentConfig& config) {
+  return std::max(kLongestStep, std::chrono::seconds(config.hang_timeout_seconds())) *
+         kStepsInFlight;
+}
+
 ExecutionLoop::Sequence::Sequence(ExecutionLoop& loop, const Call& call, SequenceId id,
                                   uint32_t slot)
     : loop_(loop), call_(call), id_(id), slot_(slot) {
   const std::lock_guard lock(loop_.mutex_);
   loop_.sequences_[id_] = this;
-  failure_ = loop_.stopped_;
+  if (loop_.stopped_) {
+    failure_ = {Code::kUnavailable, loop_.stopped_->message()};
+  }
 }
 
 ExecutionLoop::Sequence::~Sequence() {
@@ -38,9 +49,10 @@ void ExecutionLoop::Sequence::StartPrompt(PromptWork work) {
   loop_.SubmitSteps();
 }
 
-void ExecutionLoop::Sequence::StartDecode(const v1::Resume& resume) {
+void ExecutionLoop::Sequence::StartDecode(DecodeWork work) {
   const std::lock_guard lock(loop_.mutex_);
-  loop_.scheduler_.StartDecode(id_, slot_, resume);
+  is_unproven_suspect_ = work.suspect;
+  loop_.scheduler_.StartDecode(id_, slot_, std::move(work));
   loop_.SubmitSteps();
 }
 
@@ -62,42 +74,53 @@ Result<Progress> ExecutionLoop::Sequence::AwaitProgress() {
   return progress;
 }
 
-ExecutionLoop::ExecutionLoop(Executor& executor, RankRange ranks, uint32_t max_batch_tokens,
+ExecutionLoop::ExecutionLoop(Executor& executor, RankRange ranks, const v1::AgentConfig& config,
                              const NativeMetrics& metrics)
-    : executor_(executor), ranks_(ranks), metrics_(metrics), scheduler_(max_batch_tokens) {}
+    : executor_(executor),
+      ranks_(ranks),
+      step_timeout_(StepTimeout(config)),
+      metrics_(metrics),
+      scheduler_(config.native().max_batch_tokens()) {}
 
-Error ExecutionLoop::Run() {
+v1::Fault ExecutionLoop::Run() {
   while (true) {
-    if (const Status status = CollectOneStep(); !status.ok()) {
-      return Stop({Code::kUnavailable, status.error().message});
+    if (std::optional<v1::Fault> fault = CollectOneStep()) {
+      return std::move(*fault);
     }
   }
 }
 
-Error ExecutionLoop::Stop(const Error& reason) {
+void ExecutionLoop::Stop(const v1::Fault& fault) {
   const std::lock_guard lock(mutex_);
-  if (stopped_) {
-    return *stopped_;
-  }
-  stopped_ = reason;
+  stopped_ = fault;
+  const uint64_t step = fault.step();
   for (const auto& [id, sequence] : sequences_) {
-    sequence->failure_ = reason;
+    const uint64_t last =
+        sequence->is_unproven_suspect_ ? sequence->first_step_ : sequence->last_step_;
+    const bool took_part = step != 0 && step >= sequence->first_step_ && step <= last;
+    if (!sequence->failure_) {
+      sequence->failure_ = {took_part ? Code::kAborted : Code::kUnavailable, fault.message()};
+    }
     sequence->changed_.notify_one();
   }
   step_submitted_.notify_one();
-  return reason;
 }
 
-Status ExecutionLoop::CollectOneStep() {
+std::optional<v1::Fault> ExecutionLoop::CollectOneStep() {
   std::unique_lock lock(mutex_);
   step_submitted_.wait(lock, [this] { return !in_flight_.empty() || stopped_; });
   if (stopped_) {
-    return *stopped_;
+    return stopped_;
   }
   Executor::Pending& oldest = *in_flight_.front();
   lock.unlock();
-  TANDEM_ASSIGN_OR_RETURN(Replies replies, oldest.Wait());
-  v1::StepResult result = FoldStep(ranks_, std::move(replies));
+  Result<Replies> replies = oldest.Wait();
+  if (!replies.ok()) {
+    const std::vector<uint32_t> failed = oldest.failed_ranks();
+    return MakeFault(v1::Fault::CAUSE_REPORTED, failed.empty() ? ranks_.List() : failed,
+                     replies.error().message);
+  }
+  v1::StepResult result = FoldStep(ranks_, std::move(*replies));
   metrics_.prompt_tokens.Increment(result.prompt_tokens());
   if (result.sequences_size() > 0) {
     metrics_.batch_sequences.Observe(result.sequences_size());
@@ -108,14 +131,30 @@ Status ExecutionLoop::CollectOneStep() {
     Deliver(sequence);
   }
   SubmitSteps();
-  return {};
+  return std::nullopt;
 }
 
 void ExecutionLoop::SubmitSteps() {
   while (!stopped_ && in_flight_.size() < kStepsInFlight &&
          scheduler_.NextStep(*request_.mutable_step())) {
-    in_flight_.push_back(executor_.Start(ranks_, request_, kStepTimeout));
+    NoteNewcomers(request_.step());
+    in_flight_.push_back(executor_.Start(ranks_, request_, step_timeout_));
     step_submitted_.notify_one();
+  }
+}
+
+void ExecutionLoop::NoteNewcomers(const v1::Step& step) {
+  for (const v1::PromptChunk& chunk : step.chunks()) {
+    Sequence& sequence = *sequences_.at(chunk.sequence());
+    if (chunk.position() == 0) {
+      sequence.first_step_ = step.number();
+    }
+    sequence.last_step_ = step.number();
+  }
+  for (const v1::Resume& resume : step.resumes()) {
+    Sequence& sequence = *sequences_.at(resume.sequence());
+    sequence.first_step_ = step.number();
+    sequence.last_step_ = kEveryStep;
   }
 }
 
@@ -139,6 +178,7 @@ void ExecutionLoop::Deliver(v1::SequenceResult& result) {
   if (result.has_failure()) {
     sequence.failure_ = shm::FromFailure(result.failure());
   } else {
+    sequence.is_unproven_suspect_ = false;
     sequence.unread_.push_back(std::move(result));
   }
   sequence.changed_.notify_one();

@@ -11,6 +11,7 @@
 #include "agent/engine/native/metrics.h"
 #include "agent/engine/native/scheduler.h"
 #include "agent/executor/executor.h"
+#include "proto/config.pb.h"
 
 namespace tandem::agent {
 
@@ -20,6 +21,9 @@ struct Progress {
   // After a prompt: the size of the KV that the ranks keep for it, together.
   uint64_t kv_bytes = 0;
 };
+
+// The longest that a step may take even though it makes progress.
+Duration StepTimeout(const v1::AgentConfig& config);
 
 // Feeds one group's steps to its ranks and hands the results to the sequences' owners.
 //
@@ -38,7 +42,7 @@ class ExecutionLoop {
     ~Sequence();
 
     void StartPrompt(PromptWork work);
-    void StartDecode(const v1::Resume& resume);
+    void StartDecode(DecodeWork work);
 
     // Waits for at least one token, and takes no more than fit one message.
     Result<Progress> AwaitProgress();
@@ -54,28 +58,36 @@ class ExecutionLoop {
     std::condition_variable changed_;
     std::deque<v1::SequenceResult> unread_;
     std::optional<Error> failure_;
+    // A rank that fails in a step from the first to the last may have failed because of it. For a
+    // suspect that decodes, only the first counts until it has given a token.
+    uint64_t first_step_ = 0;
+    uint64_t last_step_ = 0;
+    bool is_unproven_suspect_ = false;
   };
 
   // The executor and the metrics must outlive this.
-  ExecutionLoop(Executor& executor, RankRange ranks, uint32_t max_batch_tokens,
+  ExecutionLoop(Executor& executor, RankRange ranks, const v1::AgentConfig& config,
                 const NativeMetrics& metrics);
 
   // Collects results until a step fails or Stop is called, and returns why it ended. A step that is
-  // being waited for ends when the executor is closed.
-  Error Run();
+  // being waited for ends when the executor is closed. The sequences wait for Stop.
+  v1::Fault Run();
 
-  // Fails every sequence, present and future. The first reason stays, and is returned.
-  Error Stop(const Error& reason);
+  // Fails every sequence, present and future: with kAborted those that were computed in the fault's
+  // step, and with kUnavailable the others.
+  void Stop(const v1::Fault& fault);
 
  private:
-  Status CollectOneStep();
+  std::optional<v1::Fault> CollectOneStep();
 
   // These need `mutex_` held.
   void SubmitSteps();
+  void NoteNewcomers(const v1::Step& step);
   void Deliver(v1::SequenceResult& result);
 
   Executor& executor_;
   const RankRange ranks_;
+  const Duration step_timeout_;
   const NativeMetrics& metrics_;
 
   std::mutex mutex_;
@@ -85,7 +97,7 @@ class ExecutionLoop {
   v1::RankRequest request_;
   // Oldest first. Only the thread in Run removes one.
   std::deque<std::unique_ptr<Executor::Pending>> in_flight_;
-  std::optional<Error> stopped_;
+  std::optional<v1::Fault> stopped_;
 };
 
 }  // namespace tandem::agent

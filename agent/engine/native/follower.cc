@@ -4,8 +4,8 @@
 
 #include <thread>
 
-#include "agent/engine/native/rank_health.h"
-#include "agent/executor/local_ranks.h"
+#include "agent/engine/native/dismissal.h"
+#include "agent/engine/native/pod_ranks.h"
 #include "agent/rpc/leader_link.h"
 #include "agent/rpc/pod_service.h"
 
@@ -20,14 +20,12 @@ Error NotTheLeader() {
 
 class Follower final : public Engine {
  public:
-  Follower(const v1::AgentConfig& config, PodIdentity pod, std::unique_ptr<LeaderLink> link,
-           std::unique_ptr<LocalRanks> ranks)
-      : config_(config),
-        pod_(std::move(pod)),
-        link_(std::move(link)),
-        ranks_(std::move(ranks)),
-        relays_(config, pod_.index, ranks_->open_links(), *link_),
-        service_(nullptr, relays_) {}
+  Follower(const NativeOptions& options, std::vector<Placement> placements)
+      : config_(options.config),
+        pod_(options.pod),
+        link_(config_, pod_.leader),
+        ranks_(config_.native(), pod_.index, std::move(placements), link_, options.wake),
+        service_(nullptr, ranks_.relays()) {}
 
   ~Follower() override { Follower::Stop(); }
 
@@ -40,25 +38,20 @@ class Follower final : public Engine {
     registration.set_config_hash(HashOf(config_));
     registration.set_pod(pod_.index);
     registration.set_port(port);
-    for (const pid_t pid : ranks_->pids()) {
-      registration.add_pids(pid);
+    for (const std::string& device : ranks_.devices()) {
+      registration.add_devices(device);
     }
     thread_ = std::jthread([this, registration](const std::stop_token& stop) {
-      link_->Run(registration, *ranks_, relays_, stop);
+      link_.Run(registration, ranks_, stop);
     });
   }
 
   [[nodiscard]] EngineHealth Probe() const override {
-    const LeaderLink::View view = link_->view();
-    EngineHealth health{.loaded = view.stage == Stage::kServing,
-                        .load_progress = ranks_->load_progress(),
+    const LeaderLink::View view = link_.view();
+    EngineHealth health{.standing = view.standing,
+                        .ranks = ranks_.Describe(),
                         .drain_requested = view.ending.has_value(),
-                        .serves_leader = view.stage >= Stage::kJoined && !view.ending};
-    const Topology topology = Topology::Of(config_.native());
-    uint32_t rank = topology.Pod(pod_.index).first;
-    for (const pid_t pid : ranks_->pids()) {
-      health.ranks.push_back(Locate(topology, rank++, pid));
-    }
+                        .serves_leader = view.stage == Stage::kJoined && !view.ending};
     if (view.stage == Stage::kSeeking) {
       health.waiting_for = {fmt::format("the leader at {}{}{}", pod_.leader.ToString(),
                                         view.obstacle.empty() ? "" : ": ", view.obstacle)};
@@ -66,25 +59,18 @@ class Follower final : public Engine {
       health.waiting_for = {"the leader's other followers"};
     }
     if (view.ending && !view.ending->failure().empty()) {
-      health.failure = FailureOfPod(*view.ending, topology.Pod(pod_.index));
+      health.fatal = FailureOfPod(*view.ending, Topology::Of(config_.native()).Pod(pod_.index));
     }
     return health;
   }
 
-  void Supervise() override {
-    ranks_->Supervise();
-    const float progress = ranks_->load_progress();
-    if (std::exchange(reported_progress_, progress) != progress) {
-      link_->ReportProgress(progress);
-    }
-  }
+  void Supervise() override { ranks_.Supervise(); }
 
-  void Drain() override { link_->AskToDrain(); }
+  void Drain() override { link_.AskToDrain(); }
 
   void Stop() override {
     thread_ = {};
-    relays_.Stop();
-    ranks_->Stop();
+    ranks_.Stop();
   }
 
   Status ServePrefill(const v1::PrefillRequest& /*request*/,
@@ -102,22 +88,17 @@ class Follower final : public Engine {
  private:
   const v1::AgentConfig& config_;
   const PodIdentity pod_;
-  const std::unique_ptr<LeaderLink> link_;
-  const std::unique_ptr<LocalRanks> ranks_;
-  Relays relays_;
+  LeaderLink link_;
+  PodRanks ranks_;
   PodService service_;
-  float reported_progress_ = 0;
   std::jthread thread_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Engine>> LaunchFollower(const v1::AgentConfig& config,
-                                               const PodIdentity& pod) {
-  auto link = std::make_unique<LeaderLink>(config, pod.leader);
-  TANDEM_ASSIGN_OR_RETURN(auto ranks, LocalRanks::Launch(config.native(), pod.index, *link));
-  return std::unique_ptr<Engine>(
-      std::make_unique<Follower>(config, pod, std::move(link), std::move(ranks)));
+std::unique_ptr<Engine> MakeFollower(const NativeOptions& options,
+                                     std::vector<Placement> placements) {
+  return std::make_unique<Follower>(options, std::move(placements));
 }
 
 }  // namespace tandem::agent

@@ -1,11 +1,12 @@
 #pragma once
 
 #include "agent/engine/native/native_engine.h"
+#include "agent/executor/placement.h"
 
 namespace tandem::agent {
 
-// The engine of any pod but the first: it runs its ranks for the leader, and serves no request.
-Result<std::unique_ptr<Engine>> LaunchFollower(const v1::AgentConfig& config,
-                                               const PodIdentity& pod);
+// The engine of any other pod than 0, which runs its ranks for the leader.
+std::unique_ptr<Engine> MakeFollower(const NativeOptions& options,
+                                     std::vector<Placement> placements);
 
 }  // namespace tandem::agent

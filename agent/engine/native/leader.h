@@ -1,13 +1,11 @@
 #pragma once
 
 #include "agent/engine/native/native_engine.h"
+#include "agent/executor/placement.h"
 
 namespace tandem::agent {
 
-// The engine of an instance's first pod: it gathers the followers, drives every rank and serves the
-// requests.
-Result<std::unique_ptr<Engine>> LaunchLeader(const v1::AgentConfig& config,
-                                             const std::string& instance,
-                                             prometheus::Registry& registry);
+// The engine of pod 0, which drives all the instance's ranks.
+std::unique_ptr<Engine> MakeLeader(const NativeOptions& options, std::vector<Placement> placements);
 
 }  // namespace tandem::agent

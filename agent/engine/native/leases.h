@@ -4,6 +4,7 @@
 
 #include <condition_variable>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 
@@ -12,10 +13,12 @@
 
 namespace tandem::agent {
 
+class RankGroup;
+
 struct LeasedKv {
   SequenceId sequence = 0;
   uint64_t bytes = 0;
-  uint32_t group = 0;
+  std::shared_ptr<RankGroup> group;
 };
 
 // The prompts whose KV prefill keeps until decode has pulled it. Any thread may use it.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "agent/engine/native/call_wait.h"
 #include "agent/engine/native/kv_chunks.h"
 
 namespace tandem::agent {
@@ -53,30 +54,61 @@ v1::Resume ResumeFrom(const v1::NativeTicket& ticket) {
   return resume;
 }
 
+Error StillLoading() {
+  return {Code::kUnavailable, "the model is still loading"};
+}
+
+// The last of the KV may still be in our socket's buffer. The router hangs up when decode has used
+// it, and until then a drain must not end.
+void AwaitHangUp(const Call& leg) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable nothing;
+  std::ignore =
+      WaitOnBehalfOf(leg, "the router", kLeaseTimeout, nothing, lock, [] { return false; });
+}
+
 }  // namespace
 
-NativeLegs::NativeLegs(const v1::AgentConfig& config, RankGroups groups,
-                       const NativeMetrics& metrics)
+NativeLegs::NativeLegs(const v1::AgentConfig& config, const NativeMetrics& metrics)
     : config_(config),
-      groups_(std::move(groups)),
       metrics_(metrics),
-      tokenizers_(groups_),
-      lobby_(LimitsOf(config), metrics),
+      tokenizers_(StillLoading()),
+      lobby_(LimitsOf(config), metrics, StillLoading()),
       leases_(metrics.leases) {}
+
+void NativeLegs::Open(uint32_t number, const std::shared_ptr<RankGroup>& group) {
+  lobby_.Open(number, group);
+  tokenizers_.Open(number, group);
+}
+
+void NativeLegs::Close(uint32_t number, const Error& reason) {
+  tokenizers_.Close(number, reason);
+  lobby_.Close(number, reason);
+}
 
 Status NativeLegs::ServePrefill(const v1::PrefillRequest& request,
                                 ReplyStream<v1::PrefillResult>& leg) {
+  TANDEM_ASSIGN_OR_RETURN(const bool pulled, ComputeAndLend(request, leg));
+  if (pulled) {
+    AwaitHangUp(leg);
+  }
+  return {};
+}
+
+Result<bool> NativeLegs::ComputeAndLend(const v1::PrefillRequest& request,
+                                        ReplyStream<v1::PrefillResult>& leg) {
   TANDEM_ASSIGN_OR_RETURN(PromptWork work, PreparePrompt(request, leg));
   v1::NativeTicket ticket;
   ticket.set_revision(config_.revision());
   ticket.set_prompt_tokens(work.tokens.size());
   ticket.set_max_length(work.max_length);
   *ticket.mutable_sampling() = work.sampling;
+  ticket.set_suspect(request.suspect());
 
   TANDEM_ASSIGN_OR_RETURN(const auto reservation, lobby_.Enter(leg, ticket.prompt_tokens()));
-  const Seat seat = reservation->seat();
-  RankGroup& group = *groups_[seat.group];
-  ExecutionLoop::Sequence sequence(group.loop(), leg, reservation->id(), seat.slot);
+  RankGroup& group = *reservation->group();
+  ExecutionLoop::Sequence sequence(group.loop(), leg, reservation->id(), reservation->seat().slot);
   sequence.StartPrompt(std::move(work));
   TANDEM_ASSIGN_OR_RETURN(const Progress progress, sequence.AwaitProgress());
 
@@ -84,7 +116,8 @@ Status NativeLegs::ServePrefill(const v1::PrefillRequest& request,
   result.set_prompt_tokens(ticket.prompt_tokens() - request.answer_so_far_size());
   *result.mutable_output() = progress.output;
   if (progress.output.finish_reason() != v1::FINISH_REASON_NONE) {
-    return leg.Send(result);
+    TANDEM_RETURN_IF_ERROR(leg.Send(result));
+    return false;
   }
   ticket.set_first_token(progress.output.tokens(0).id());
   ticket.set_kv_bytes(progress.kv_bytes);
@@ -95,8 +128,9 @@ Status NativeLegs::ServePrefill(const v1::PrefillRequest& request,
     result.set_ticket(ticket.SerializeAsString());
     return leg.Send(result);
   };
-  return leases_.Hold({reservation->id(), progress.kv_bytes, seat.group}, leg, kLeaseTimeout,
-                      send_ticket);
+  TANDEM_RETURN_IF_ERROR(leases_.Hold({reservation->id(), progress.kv_bytes, reservation->group()},
+                                      leg, kLeaseTimeout, send_ticket));
+  return true;
 }
 
 Status NativeLegs::ServeKv(const v1::PullKvRequest& request, ReplyStream<v1::KvChunk>& peer) {
@@ -105,7 +139,7 @@ Status NativeLegs::ServeKv(const v1::PullKvRequest& request, ReplyStream<v1::KvC
     metrics_.kv_bytes_sent.Increment(data.size());
     return peer.Send(MakeKvChunk(offset, std::move(data)));
   };
-  TANDEM_RETURN_IF_ERROR(groups_[kv.group]->ReadKv(kv.sequence, kv.bytes, send_chunk));
+  TANDEM_RETURN_IF_ERROR(kv.group->ReadKv(kv.sequence, kv.bytes, send_chunk));
   leases_.Settle(request.lease());
   return {};
 }
@@ -120,18 +154,19 @@ Status NativeLegs::ServeDecode(DecodeLeg& leg) {
   TANDEM_RETURN_IF_ERROR(leg.Send(event));
 
   TANDEM_ASSIGN_OR_RETURN(const v1::Handoff handoff, leg.AwaitHandoff());
-  TANDEM_ASSIGN_OR_RETURN(const v1::NativeTicket ticket, ReadTicket(handoff));
+  TANDEM_ASSIGN_OR_RETURN(const v1::NativeTicket ticket,
+                          ReadTicket(handoff, *reservation->group()));
   const uint32_t length = std::min(ticket.max_length(), config_.max_seq_len());
   if (!reservation->Resize(length)) {
     // Holding on to too little while waiting for more could deadlock with others that do the same.
     reservation.reset();
     TANDEM_ASSIGN_OR_RETURN(reservation, lobby_.Enter(leg, length));
   }
-  RankGroup& group = *groups_[reservation->seat().group];
+  RankGroup& group = *reservation->group();
   ExecutionLoop::Sequence sequence(group.loop(), leg, reservation->id(), reservation->seat().slot);
   TANDEM_RETURN_IF_ERROR(
       ImportKv(leg, handoff.prefill_address(), ticket, group, reservation->id()));
-  sequence.StartDecode(ResumeFrom(ticket));
+  sequence.StartDecode({ResumeFrom(ticket), ticket.suspect()});
 
   while (event.output().finish_reason() == v1::FINISH_REASON_NONE) {
     TANDEM_ASSIGN_OR_RETURN(Progress progress, sequence.AwaitProgress());
@@ -139,13 +174,6 @@ Status NativeLegs::ServeDecode(DecodeLeg& leg) {
     TANDEM_RETURN_IF_ERROR(leg.Send(event));
   }
   return {};
-}
-
-void NativeLegs::Stop(const Error& reason) {
-  lobby_.Close(reason);
-  for (const auto& group : groups_) {
-    group->loop().Stop(reason);
-  }
 }
 
 Result<PromptWork> NativeLegs::PreparePrompt(const v1::PrefillRequest& request, const Call& call) {
@@ -157,10 +185,11 @@ Result<PromptWork> NativeLegs::PreparePrompt(const v1::PrefillRequest& request, 
   if (!request.answer_so_far().empty() && tokens.size() >= max_length) {
     return Error{Code::kInvalidArgument, "the answer that is to be resumed is complete"};
   }
-  return PromptWork{std::move(tokens), request.sampling(), max_length};
+  return PromptWork{std::move(tokens), request.sampling(), max_length, request.suspect()};
 }
 
-Result<v1::NativeTicket> NativeLegs::ReadTicket(const v1::Handoff& handoff) const {
+Result<v1::NativeTicket> NativeLegs::ReadTicket(const v1::Handoff& handoff,
+                                                const RankGroup& group) const {
   v1::NativeTicket ticket;
   if (!ticket.ParseFromString(handoff.ticket())) {
     return Error{Code::kDataLoss, "the hand-off's ticket is malformed"};
@@ -170,8 +199,6 @@ Result<v1::NativeTicket> NativeLegs::ReadTicket(const v1::Handoff& handoff) cons
                  fmt::format("the KV is of revision {}, and this instance runs revision {}",
                              ticket.revision(), config_.revision())};
   }
-  // All of an instance's groups have the same model.
-  const RankGroup& group = *groups_.front();
   if (ticket.model_fingerprint() != group.model_fingerprint()) {
     return Error{Code::kFailedPrecondition,
                  "prefill has other weights than this instance; give every pod the same file, and "

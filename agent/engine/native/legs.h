@@ -15,25 +15,26 @@ namespace tandem::agent {
 class NativeLegs {
  public:
   // The configuration and the metrics must outlive this.
-  NativeLegs(const v1::AgentConfig& config, RankGroups groups, const NativeMetrics& metrics);
+  NativeLegs(const v1::AgentConfig& config, const NativeMetrics& metrics);
 
-  [[nodiscard]] const RankGroups& groups() const { return groups_; }
+  // Requests go to a group from Open until Close. Those that it has by then end with its loop.
+  void Open(uint32_t number, const std::shared_ptr<RankGroup>& group);
+  void Close(uint32_t number, const Error& reason);
 
   Status ServePrefill(const v1::PrefillRequest& request, ReplyStream<v1::PrefillResult>& leg);
   Status ServeKv(const v1::PullKvRequest& request, ReplyStream<v1::KvChunk>& peer);
   Status ServeDecode(DecodeLeg& leg);
 
-  // Fails every sequence, running, waiting or yet to come.
-  void Stop(const Error& reason);
-
  private:
   Result<PromptWork> PreparePrompt(const v1::PrefillRequest& request, const Call& call);
-  Result<v1::NativeTicket> ReadTicket(const v1::Handoff& handoff) const;
+  // True if it has sent a ticket, and that KV has been pulled.
+  Result<bool> ComputeAndLend(const v1::PrefillRequest& request,
+                              ReplyStream<v1::PrefillResult>& leg);
+  Result<v1::NativeTicket> ReadTicket(const v1::Handoff& handoff, const RankGroup& group) const;
   Status ImportKv(DecodeLeg& leg, const std::string& address, const v1::NativeTicket& ticket,
                   RankGroup& group, SequenceId sequence);
 
   const v1::AgentConfig& config_;
-  const RankGroups groups_;
   const NativeMetrics& metrics_;
   Tokenizers tokenizers_;
   Lobby lobby_;

@@ -3,7 +3,6 @@
 #include <gmock/gmock.h>
 
 #include "agent/engine/native/kv_chunks.h"
-#include "agent/engine/native/rank_commands.h"
 #include "agent/executor/testing/scripted_ranks.h"
 #include "agent/shm/endpoint.h"
 
@@ -20,6 +19,7 @@ class ScriptedLeg final : public DecodeLeg {
   Status Send(const v1::DecodeEvent& /*event*/) override { return {}; }
 
   Result<v1::Handoff> AwaitHandoff() override {
+    before_handoff();
     v1::Handoff handoff;
     handoff.set_ticket(ticket.SerializeAsString());
     return handoff;
@@ -33,6 +33,7 @@ class ScriptedLeg final : public DecodeLeg {
     return {};
   }
 
+  std::function<void()> before_handoff = [] {};
   v1::NativeTicket ticket;
   std::vector<v1::KvChunk> chunks = {MakeKvChunk(0, "abcd"), MakeKvChunk(4, "ef")};
 };
@@ -55,12 +56,25 @@ class DecodeLegTest : public testing::Test {
     config_.set_hang_timeout_seconds(60);
     config_.mutable_native()->set_tp(2);
     config_.mutable_native()->set_max_batch_size(1);
-    config_.mutable_native()->set_max_batch_tokens(1);
+    config_.mutable_native()->set_max_batch_tokens(4);
     leg_.ticket.set_revision("new");
     leg_.ticket.set_kv_bytes(6);
     leg_.ticket.set_kv_parts(3);
+    legs_.emplace(config_, metrics_);
+    BeginEpoch();
+  }
+
+  void BeginEpoch() {
     const std::array shares = {Share(0, 1), Share(1, 2)};
-    legs_.emplace(config_, *FormGroups(config_, executor_, shares, metrics_), metrics_);
+    group_ = std::make_shared<RankGroup>(config_, executor_, RankRange{0, 2},
+                                         *KvLayout::Of({0, 2}, shares), "", metrics_);
+    legs_->Open(0, group_);
+  }
+
+  static v1::Fault Crash(uint64_t step) {
+    v1::Fault fault = MakeFault(v1::Fault::CAUSE_SIGNAL, std::array{1U}, "rank 1 crashed");
+    fault.set_step(step);
+    return fault;
   }
 
   void Answer(uint32_t rank, const v1::RankRequest& request, v1::RankReply& reply) {
@@ -98,7 +112,7 @@ class DecodeLegTest : public testing::Test {
     return status.error().message;
   }
 
-  ExecutionLoop& loop() { return legs_->groups().front()->loop(); }
+  ExecutionLoop& loop() { return group_->loop(); }
 
   v1::AgentConfig config_;
   prometheus::Registry registry_;
@@ -107,6 +121,7 @@ class DecodeLegTest : public testing::Test {
   std::array<std::string, 2> kv_;
   Executor executor_;
   ScriptedRanks ranks_{executor_, {0, 2}, std::bind_front(&DecodeLegTest::Answer, this)};
+  std::shared_ptr<RankGroup> group_;
   std::optional<NativeLegs> legs_;
   ScriptedLeg leg_;
 };
@@ -120,17 +135,50 @@ TEST_F(DecodeLegTest, QueuesASecondStepBeforeTheFirstHasAResult) {
   EXPECT_EQ(legs_->ServeDecode(leg_).error().code, Code::kCancelled);
   ASSERT_EQ(Steps().size(), 2);
   EXPECT_EQ(Steps()[0].resumes_size(), 1);
-  EXPECT_EQ(loop().Run().message, "ranks 0-1: no result");
+  EXPECT_EQ(loop().Run().message(), "ranks 0-1: no result");
 }
 
 TEST_F(DecodeLegTest, ASlowReaderGetsItsBacklogInPartsAndThenTheFailure) {
   steps_that_work_ = 300;
   ExecutionLoop::Sequence sequence(loop(), leg_, 1, 0);
   sequence.StartDecode({});
-  loop().Run();
+  loop().Stop(loop().Run());
   EXPECT_EQ(sequence.AwaitProgress()->output.tokens_size(), 256);
   EXPECT_EQ(sequence.AwaitProgress()->output.tokens_size(), 44);
   EXPECT_THAT(sequence.AwaitProgress().error().message, HasSubstr("no result"));
+}
+
+TEST_F(DecodeLegTest, OnlyTheSequencesOfTheFatalStepAreAborted) {
+  ExecutionLoop::Sequence running(loop(), leg_, 1, 0);
+  ExecutionLoop::Sequence waiting(loop(), leg_, 2, 1);
+  ExecutionLoop::Sequence importing(loop(), leg_, 3, 2);
+  running.StartDecode({});
+  waiting.StartDecode({});
+  loop().Stop(Crash(2));
+  EXPECT_EQ(running.AwaitProgress().error().code, Code::kAborted);
+  EXPECT_EQ(waiting.AwaitProgress().error().code, Code::kUnavailable);
+  EXPECT_EQ(importing.AwaitProgress().error().code, Code::kUnavailable);
+}
+
+TEST_F(DecodeLegTest, ASuspectAnswersOnlyForTheStepInWhichItResumed) {
+  for (const auto& [step, code] : {std::pair(1, Code::kAborted), {2, Code::kUnavailable}}) {
+    BeginEpoch();
+    ExecutionLoop::Sequence suspect(loop(), leg_, 1, 0);
+    suspect.StartDecode({.suspect = true});
+    loop().Stop(Crash(step));
+    EXPECT_EQ(suspect.AwaitProgress().error().code, code);
+  }
+}
+
+TEST_F(DecodeLegTest, ASeatOfAnEndedEpochIsExchangedForOneOfTheNext) {
+  leg_.before_handoff = [this] {
+    legs_->Close(0, {Code::kUnavailable, "rank 1 crashed"});
+    loop().Stop(Crash(0));
+    BeginEpoch();
+  };
+  EXPECT_EQ(legs_->ServeDecode(leg_).error().code, Code::kCancelled);
+  EXPECT_EQ(Steps().at(0).resumes_size(), 1);
+  EXPECT_EQ(metrics_.admitted_sequences.Value(), 0);
 }
 
 TEST_F(DecodeLegTest, RefusesKvOfOtherParts) {
@@ -176,7 +224,7 @@ TEST_F(DecodeLegTest, RefusesMoreThanWasAnnounced) {
 }
 
 TEST_F(DecodeLegTest, FailsAtOnceWhenTheRankIsLost) {
-  legs_->Stop({Code::kUnavailable, "rank 0 was killed by SIGKILL"});
+  legs_->Close(0, {Code::kUnavailable, "rank 0 was killed by SIGKILL"});
   EXPECT_EQ(Refusal(), "rank 0 was killed by SIGKILL");
 }
 

@@ -12,6 +12,10 @@ Lobby::Reservation::~Reservation() {
 
 bool Lobby::Reservation::Resize(uint32_t kv_tokens) {
   const std::lock_guard lock(lobby_.mutex_);
+  const auto now = lobby_.open_.find(seat_.group);
+  if (now == lobby_.open_.end() || now->second != group_) {
+    return false;
+  }
   const auto seated = lobby_.admission_.Resize(id_, kv_tokens);
   if (seated) {
     lobby_.Announce(*seated);
@@ -19,34 +23,48 @@ bool Lobby::Reservation::Resize(uint32_t kv_tokens) {
   return seated.has_value();
 }
 
-Lobby::Lobby(const AdmissionLimits& limits, const NativeMetrics& metrics)
-    : metrics_(metrics), admission_(limits) {}
+Lobby::Lobby(const AdmissionLimits& limits, const NativeMetrics& metrics, Error closed)
+    : metrics_(metrics), admission_(limits), closed_(std::move(closed)) {
+  for (uint32_t group = 0; group < limits.groups; ++group) {
+    admission_.Close(group);
+  }
+}
 
 Result<std::unique_ptr<Lobby::Reservation>> Lobby::Enter(const Call& call, uint32_t kv_tokens) {
   // Made before the lock, because its destructor takes that too.
   std::unique_ptr<Reservation> reservation(new Reservation(*this));
   std::unique_lock lock(mutex_);
-  if (closed_) {
-    return *closed_;
+  if (open_.empty()) {
+    return closed_;
   }
   const SequenceId id = reservation->id_ = ++last_id_;
   TANDEM_RETURN_IF_ERROR(admission_.Add(id, kv_tokens));
   reservations_[id] = reservation.get();
   Announce({});
-  const auto decided = [&] { return admission_.SeatOf(id) || closed_; };
+  const auto decided = [&] { return admission_.SeatOf(id) || open_.empty(); };
   TANDEM_RETURN_IF_ERROR(
       WaitOnBehalfOf(call, "a free slot", kQueueTimeout, reservation->seated_, lock, decided));
-  if (closed_) {
-    return *closed_;
+  const std::optional<Seat> seat = admission_.SeatOf(id);
+  if (!seat || !open_.contains(seat->group)) {
+    return closed_;
   }
-  reservation->seat_ = *admission_.SeatOf(id);
-  metrics_.group_requests[reservation->seat_.group]->Increment();
+  reservation->seat_ = *seat;
+  reservation->group_ = open_.at(seat->group);
+  metrics_.group_requests[seat->group]->Increment();
   return reservation;
 }
 
-void Lobby::Close(const Error& reason) {
+void Lobby::Open(uint32_t number, const std::shared_ptr<RankGroup>& group) {
   const std::lock_guard lock(mutex_);
-  closed_ = closed_.value_or(reason);
+  open_[number] = group;
+  Announce(admission_.Open(number));
+}
+
+void Lobby::Close(uint32_t number, const Error& reason) {
+  const std::lock_guard lock(mutex_);
+  open_.erase(number);
+  admission_.Close(number);
+  closed_ = reason;
   for (const auto& [id, reservation] : reservations_) {
     reservation->seated_.notify_one();
   }

@@ -1,18 +1,19 @@
 #pragma once
 
 #include <condition_variable>
+#include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <unordered_map>
 
 #include "agent/engine/engine.h"
 #include "agent/engine/native/admission.h"
 #include "agent/engine/native/metrics.h"
+#include "agent/engine/native/rank_group.h"
 
 namespace tandem::agent {
 
-// Where calls wait for Admission to seat them. Any thread may use it.
+// Where calls wait for Admission to seat them, in a group that serves. Any thread may use it.
 class Lobby {
  public:
   // A sequence's seat and KV, for the thread that serves its call. Destroying it frees them.
@@ -24,8 +25,11 @@ class Lobby {
 
     [[nodiscard]] SequenceId id() const { return id_; }
     [[nodiscard]] Seat seat() const { return seat_; }
+    // The epoch that served when the seat was taken.
+    [[nodiscard]] const std::shared_ptr<RankGroup>& group() const { return group_; }
 
-    // For when the sequence's length has become known. False if there is no room for more.
+    // For when the sequence's length has become known. False if there is no room for more, or the
+    // epoch has ended.
     [[nodiscard]] bool Resize(uint32_t kv_tokens);
 
    private:
@@ -36,17 +40,19 @@ class Lobby {
     Lobby& lobby_;
     SequenceId id_ = 0;
     Seat seat_;
+    std::shared_ptr<RankGroup> group_;
     std::condition_variable seated_;
   };
 
-  // The metrics must outlive this.
-  Lobby(const AdmissionLimits& limits, const NativeMetrics& metrics);
+  // All groups start closed, for the reason `closed`. The metrics must outlive this.
+  Lobby(const AdmissionLimits& limits, const NativeMetrics& metrics, Error closed);
 
   // Waits for a seat on behalf of `call`.
   Result<std::unique_ptr<Reservation>> Enter(const Call& call, uint32_t kv_tokens);
 
-  // Fails every Enter, waiting or yet to come. The first reason stays.
-  void Close(const Error& reason);
+  void Open(uint32_t number, const std::shared_ptr<RankGroup>& group);
+  // While no group is open, every Enter fails with the last reason, so that it is tried elsewhere.
+  void Close(uint32_t number, const Error& reason);
 
  private:
   // Needs `mutex_` held.
@@ -59,7 +65,8 @@ class Lobby {
   // The sequences that `admission_` knows.
   std::unordered_map<SequenceId, Reservation*> reservations_;
   SequenceId last_id_ = 0;
-  std::optional<Error> closed_;
+  std::map<uint32_t, std::shared_ptr<RankGroup>> open_;
+  Error closed_;
 };
 
 }  // namespace tandem::agent

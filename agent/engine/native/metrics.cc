@@ -1,20 +1,6 @@
 #include "agent/engine/native/metrics.h"
 
 namespace tandem::agent {
-namespace {
-
-// One series for each of the label's values from 0 to `count` - 1.
-template <typename Series>
-std::vector<Series*> Numbered(prometheus::Family<Series>& family, const char* label,
-                              uint32_t count) {
-  std::vector<Series*> series;
-  for (uint32_t number = 0; number < count; ++number) {
-    series.push_back(&family.Add({{label, std::to_string(number)}}));
-  }
-  return series;
-}
-
-}  // namespace
 
 NativeMetrics NativeMetrics::Register(prometheus::Registry& registry, const Topology& topology) {
   const auto counter = [&](const char* name, const char* help) -> auto& {
@@ -28,14 +14,14 @@ NativeMetrics NativeMetrics::Register(prometheus::Registry& registry, const Topo
                       .Help("Sequences that got a token in one step.")
                       .Register(registry);
   const prometheus::Histogram::BucketBoundaries batch_sizes = {1, 2, 4, 8, 16, 32, 64, 128};
-  auto& rank_up = prometheus::BuildGauge()
-                      .Name("tandem_agent_rank_up")
-                      .Help("1 from when the instance has loaded until the rank is lost.")
-                      .Register(registry);
   auto& group_requests = prometheus::BuildCounter()
                              .Name("tandem_agent_dp_requests_total")
                              .Help("Requests that a data-parallel rank was given.")
                              .Register(registry);
+  std::vector<prometheus::Counter*> requests_by_group;
+  for (uint32_t group = 0; group < topology.groups; ++group) {
+    requests_by_group.push_back(&group_requests.Add({{"dp_rank", std::to_string(group)}}));
+  }
   return {
       .prompt_tokens = counter("tandem_agent_prompt_tokens_total",
                                "Prompt tokens that the ranks ran through the model."),
@@ -54,8 +40,7 @@ NativeMetrics NativeMetrics::Register(prometheus::Registry& registry, const Topo
           gauge("tandem_agent_kv_reserved_tokens", "KV that the admitted sequences may fill."),
       .leases = gauge("tandem_agent_kv_leases", "Prompts whose KV is kept for decode to pull."),
       .batch_sequences = batches.Add({}, batch_sizes),
-      .rank_up = Numbered(rank_up, "rank", topology.all().count),
-      .group_requests = Numbered(group_requests, "dp_rank", topology.groups),
+      .group_requests = std::move(requests_by_group),
   };
 }
 

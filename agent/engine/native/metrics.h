@@ -25,8 +25,7 @@ struct NativeMetrics {
   prometheus::Gauge& reserved_tokens;
   prometheus::Gauge& leases;
   prometheus::Histogram& batch_sequences;
-  // By rank, and by data-parallel group.
-  std::vector<prometheus::Gauge*> rank_up;
+  // By data-parallel group.
   std::vector<prometheus::Counter*> group_requests;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -23,10 +24,16 @@ struct PodIdentity {
   HostPort leader;
 };
 
-// Starts the pod's ranks. The calling thread must last as long as the engine, and the configuration
-// and the registry must outlive it.
-Result<std::unique_ptr<Engine>> LaunchNativeEngine(const v1::AgentConfig& config,
-                                                   const PodIdentity& pod,
-                                                   prometheus::Registry& registry);
+// The references must outlive the engine.
+struct NativeOptions {
+  const v1::AgentConfig& config;
+  PodIdentity pod;
+  prometheus::Registry& registry;
+  // Asks for Supervise and Probe without delay. Any thread may call it.
+  std::function<void()> wake;
+};
+
+// The calling thread must last as long as the engine.
+Result<std::unique_ptr<Engine>> MakeNativeEngine(const NativeOptions& options);
 
 }  // namespace tandem::agent

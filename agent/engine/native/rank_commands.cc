@@ -1,12 +1,13 @@
 #include "agent/engine/native/rank_commands.h"
 
+#include "agent/engine/native/execution_loop.h"
 #include "common/log.h"
 
 namespace tandem::agent {
 namespace {
 
-// A rank answers on a thread that does nothing else, so one that takes longer is frozen.
-constexpr auto kInterruptTimeout = std::chrono::seconds(1);
+// A rank answers on a thread that does nothing else, and is about to be stopped whether or not.
+constexpr auto kInterruptTimeout = std::chrono::milliseconds(250);
 
 v1::RankRequest LoadRequest(const v1::AgentConfig& config) {
   const v1::NativeConfig& native = config.native();
@@ -22,38 +23,40 @@ v1::RankRequest LoadRequest(const v1::AgentConfig& config) {
   load.set_ep(std::max(1U, native.ep()));
   load.set_kv_cache_tokens(native.kv_cache_tokens());
   load.set_needs_device(!native.device_variable().empty());
-  load.set_exchange_timeout_seconds(config.hang_timeout_seconds());
+  load.set_exchange_timeout_seconds(
+      std::max<uint32_t>(config.startup_timeout_seconds(), ToSeconds(StepTimeout(config))));
   return request;
 }
 
-// Each pod fetches or mounts the model for itself.
-std::vector<uint32_t> RanksWithOtherWeights(const Replies& loaded) {
-  std::vector<uint32_t> ranks;
-  for (uint32_t rank = 1; rank < loaded.size(); ++rank) {
-    if (loaded[rank].load_model().fingerprint() != loaded[0].load_model().fingerprint()) {
-      ranks.push_back(rank);
-    }
-  }
-  return ranks;
+// The executor names no rank if all that it asked refuse alike, but these are only some of ours.
+Loading Refusal(const v1::AgentConfig& config, const Error& error, const Executor::Pending& call) {
+  const std::vector<uint32_t> failed = call.failed_ranks();
+  const bool needs_names =
+      config.native().dp() > 1 && !failed.empty() && !error.message.starts_with("rank");
+  return {needs_names ? error.Within(NameRanks(failed)) : error, failed};
 }
 
 }  // namespace
 
-Loading LoadRanks(const v1::AgentConfig& config, Executor& executor) {
-  const RankRange ranks = Topology::Of(config.native()).all();
+Loading LoadRanks(const v1::AgentConfig& config, RankRange ranks, Executor& executor,
+                  WeightsCheck& weights) {
   const std::chrono::seconds timeout(config.startup_timeout_seconds());
   const TimePoint deadline = After(timeout);
   v1::RankRequest request = LoadRequest(config);
   const auto load = executor.Start(ranks, request, timeout);
   const Result<Replies> loaded = load->Wait();
   if (!loaded.ok()) {
-    return {loaded.error(), load->failed_ranks()};
+    return Refusal(config, loaded.error(), *load);
+  }
+  std::vector<v1::ModelShare> shares;
+  for (const v1::RankReply& reply : *loaded) {
+    shares.push_back(reply.load_model());
   }
 
-  if (const std::vector<uint32_t> others = RanksWithOtherWeights(*loaded); !others.empty()) {
+  if (const std::vector<uint32_t> others = weights.Add(ranks.first, shares); !others.empty()) {
     return {Error{Code::kFailedPrecondition,
-                  fmt::format("{} found other weights than rank 0 in {}; give every pod the same "
-                              "file, and a model from the hub a model.revision",
+                  fmt::format("{} found other weights than rank 0 first did in {}; give every pod "
+                              "the same file, and a model from the hub a model.revision",
                               NameRanks(others), config.model().path())},
             others};
   }
@@ -62,28 +65,9 @@ Loading LoadRanks(const v1::AgentConfig& config, Executor& executor) {
   const auto time_left = std::chrono::ceil<std::chrono::seconds>(TimeUntil(deadline));
   const auto link = executor.Start(ranks, request, time_left);
   if (const Result<Replies> linked = link->Wait(); !linked.ok()) {
-    return {linked.error(), link->failed_ranks()};
-  }
-  std::vector<v1::ModelShare> shares;
-  for (const v1::RankReply& reply : *loaded) {
-    shares.push_back(reply.load_model());
+    return Refusal(config, linked.error(), *link);
   }
   return {shares};
-}
-
-Result<RankGroups> FormGroups(const v1::AgentConfig& config, Executor& executor,
-                              std::span<const v1::ModelShare> shares,
-                              const NativeMetrics& metrics) {
-  const Topology topology = Topology::Of(config.native());
-  RankGroups groups;
-  for (uint32_t group = 0; group < topology.groups; ++group) {
-    const RankRange ranks = topology.Group(group);
-    TANDEM_ASSIGN_OR_RETURN(KvLayout layout,
-                            KvLayout::Of(ranks, shares.subspan(ranks.first, ranks.count)));
-    groups.push_back(std::make_unique<RankGroup>(config, executor, ranks, std::move(layout),
-                                                 shares[ranks.first].fingerprint(), metrics));
-  }
-  return groups;
 }
 
 void InterruptRanks(RankRange ranks, Executor& executor) {

@@ -9,6 +9,8 @@ namespace {
 
 // The rank gives up on its helpers well before this.
 constexpr auto kTokenizeTimeout = std::chrono::seconds(60);
+// Beyond the hang timeout, so that a rank that is frozen altogether is found to be that.
+constexpr auto kKvTimeoutMargin = std::chrono::milliseconds(700);
 
 }  // namespace
 
@@ -18,8 +20,8 @@ RankGroup::RankGroup(const v1::AgentConfig& config, Executor& executor, RankRang
       ranks_(ranks),
       layout_(std::move(layout)),
       model_fingerprint_(std::move(model_fingerprint)),
-      kv_timeout_(std::chrono::seconds(config.hang_timeout_seconds())),
-      loop_(executor, ranks, config.native().max_batch_tokens(), metrics) {}
+      kv_timeout_(std::chrono::seconds(config.hang_timeout_seconds()) + kKvTimeoutMargin),
+      loop_(executor, ranks, config, metrics) {}
 
 Result<std::vector<int32_t>> RankGroup::Tokenize(const v1::Prompt& prompt) {
   v1::RankRequest request;

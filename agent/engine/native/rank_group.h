@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -13,7 +12,7 @@
 
 namespace tandem::agent {
 
-// One data-parallel group of loaded ranks, as if it were one rank with the whole model and the
+// One epoch of a data-parallel group, loaded, as if it were one rank with the whole model and the
 // whole of each KV. Any thread may use it.
 class RankGroup {
  public:
@@ -49,7 +48,5 @@ class RankGroup {
   // the rank can start on it, and bounds what is on its way. The holder always has a deadline.
   std::mutex kv_turn_;
 };
-
-using RankGroups = std::vector<std::unique_ptr<RankGroup>>;
 
 }  // namespace tandem::agent

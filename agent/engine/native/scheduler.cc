@@ -8,17 +8,17 @@ void Scheduler::StartPrompt(SequenceId id, uint32_t slot, PromptWork work) {
   prompts_.push_back({id, slot, std::move(work)});
 }
 
-void Scheduler::StartDecode(SequenceId id, uint32_t slot, v1::Resume resume) {
-  resume.set_sequence(id);
-  resume.set_slot(slot);
-  resumes_.push_back(std::move(resume));
+void Scheduler::StartDecode(SequenceId id, uint32_t slot, DecodeWork work) {
+  work.resume.set_sequence(id);
+  work.resume.set_slot(slot);
+  resumes_.push_back(std::move(work));
   decoding_.insert(id);
 }
 
 void Scheduler::Finish(SequenceId id) {
   decoding_.erase(id);
   std::erase_if(prompts_, [id](const PendingPrompt& prompt) { return prompt.id == id; });
-  std::erase_if(resumes_, [id](const v1::Resume& resume) { return resume.sequence() == id; });
+  std::erase_if(resumes_, [id](const DecodeWork& work) { return work.resume.sequence() == id; });
 }
 
 void Scheduler::Release(SequenceId id, uint32_t slot) {
@@ -35,16 +35,29 @@ bool Scheduler::NextStep(v1::Step& step) {
   step.Clear();
   step.set_number(++last_step_);
   step.mutable_releases()->Add(releases_.begin(), releases_.end());
-  step.mutable_resumes()->Add(resumes_.begin(), resumes_.end());
   releases_.clear();
-  resumes_.clear();
+  AddResumes(step);
   AddPromptChunks(step, max_batch_tokens_ - decoding_.size());
   return true;
 }
 
+void Scheduler::AddResumes(v1::Step& step) {
+  for (bool has_suspect = false; !resumes_.empty() && !has_suspect; resumes_.pop_front()) {
+    has_suspect = resumes_.front().suspect;
+    if (has_suspect && !step.resumes().empty()) {
+      return;
+    }
+    *step.add_resumes() = std::move(resumes_.front().resume);
+  }
+}
+
 void Scheduler::AddPromptChunks(v1::Step& step, size_t budget) {
-  while (budget > 0 && !prompts_.empty()) {
+  for (bool has_suspect = false; budget > 0 && !prompts_.empty() && !has_suspect;) {
     PendingPrompt& prompt = prompts_.front();
+    has_suspect = prompt.work.suspect;
+    if (has_suspect && !step.chunks().empty()) {
+      return;
+    }
     const std::vector<int32_t>& tokens = prompt.work.tokens;
     const size_t count = std::min(budget, tokens.size() - prompt.tokens_sent);
     v1::PromptChunk& chunk = *step.add_chunks();

@@ -14,18 +14,27 @@ struct PromptWork {
   std::vector<int32_t> tokens;
   v1::Sampling sampling;
   uint32_t max_length = 0;
+  bool suspect = false;
+};
+
+struct DecodeWork {
+  // Without its sequence and slot.
+  v1::Resume resume;
+  bool suspect = false;
 };
 
 // Continuous batching for one data-parallel group: decides what each step changes. Running
 // sequences get their token first, and the rest of the budget goes to prompts in order of arrival,
 // so a long prompt is spread over several steps and cannot starve. No I/O, clock or lock.
+//
+// A suspect shares its prompt's steps, or the step in which it resumes, with no other newcomer. If
+// a rank fails in one of those, it is clear why.
 class Scheduler {
  public:
   explicit Scheduler(uint32_t max_batch_tokens) : max_batch_tokens_(max_batch_tokens) {}
 
   void StartPrompt(SequenceId id, uint32_t slot, PromptWork work);
-  // `resume` gets its sequence and slot filled in.
-  void StartDecode(SequenceId id, uint32_t slot, v1::Resume resume);
+  void StartDecode(SequenceId id, uint32_t slot, DecodeWork work);
 
   // The ranks have reported that the sequence runs no further. They keep its KV until Release.
   void Finish(SequenceId id);
@@ -44,13 +53,14 @@ class Scheduler {
     size_t tokens_sent = 0;
   };
 
+  void AddResumes(v1::Step& step);
   void AddPromptChunks(v1::Step& step, size_t budget);
 
   uint32_t max_batch_tokens_;
   std::set<SequenceId> decoding_;
   // Changes that the ranks have not been told yet.
   std::deque<PendingPrompt> prompts_;
-  std::vector<v1::Resume> resumes_;
+  std::deque<DecodeWork> resumes_;
   std::vector<v1::Release> releases_;
   uint64_t last_step_ = 0;
 };

@@ -35,6 +35,27 @@ TEST_F(SchedulerTest, SplitsPromptsAtTheTokenBudgetAndSamplesAfterTheLastPart) {
   EXPECT_FALSE(scheduler_.NextStep(step_));
 }
 
+TEST_F(SchedulerTest, ASuspectsPromptSharesNoStep) {
+  for (const SequenceId id : {1, 2, 3, 4}) {
+    scheduler_.StartPrompt(id, id, {.tokens = {7}, .suspect = id == 2});
+  }
+  std::vector<int> chunks;
+  while (scheduler_.NextStep(step_)) {
+    chunks.push_back(step_.chunks_size());
+  }
+  EXPECT_THAT(chunks, ElementsAre(1, 1, 2));
+}
+
+TEST_F(SchedulerTest, ASuspectResumesAlone) {
+  for (const SequenceId id : {1, 2, 3, 4}) {
+    scheduler_.StartDecode(id, id, {.suspect = id > 2});
+  }
+  for (const int resumes : {2, 1, 1, 0}) {
+    ASSERT_TRUE(scheduler_.NextStep(step_));
+    EXPECT_EQ(step_.resumes_size(), resumes);
+  }
+}
+
 TEST_F(SchedulerTest, TellsTheRankOfADecodeOnceAndStepsUntilItFinishes) {
   scheduler_.StartDecode(1, 0, {});
   ASSERT_TRUE(scheduler_.NextStep(step_));

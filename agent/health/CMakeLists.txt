@@ -1,0 +1,1 @@
+tandem_library(tandem_health DEPS tandem_executor prometheus-cpp::core)

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/executor/topology.h"
+#include "common/clock.h"
+#include "proto/pods.pb.h"
+
+// What an engine tells its agent, whatever its ranks are.
+namespace tandem::agent {
+
+// kFailed is the blamed rank, until it is launched again. Any other that is down is kStopped.
+enum class RankState { kStopped, kLoading, kReady, kFailed };
+
+struct RankHealth {
+  static RankHealth At(const Topology& topology, uint32_t rank) {
+    return {.rank = rank,
+            .pod = topology.PodOf(rank),
+            .dp_rank = topology.GroupOf(rank),
+            .tp_rank = rank - topology.RootOf(rank)};
+  }
+
+  uint32_t rank = 0;
+  uint32_t pod = 0;
+  uint32_t dp_rank = 0;
+  uint32_t tp_rank = 0;
+  RankState state = RankState::kStopped;
+  // In its own pod. Zero while it has no process.
+  pid_t pid = 0;
+  float load_progress = 0;
+  std::string device_id;
+  uint64_t epoch = 0;
+  uint32_t restarts = 0;
+  // A leader knows these two once the rank has loaded.
+  std::string device;
+  uint64_t weight_bytes = 0;
+};
+
+// A failure that no other caused.
+struct FailureRecord {
+  // Counts from 1.
+  uint64_t id = 0;
+  std::chrono::system_clock::time_point time;
+  v1::Fault fault;
+  // Of the first blamed rank. The ending comes when the rank is gone.
+  uint32_t pod = 0;
+  std::string device_id;
+  v1::RankEnding ending;
+  // Those that were stopped because of it.
+  std::vector<uint32_t> stopped_ranks;
+  // From `time` until all serve again, and the part of that in which they loaded and warmed up.
+  std::optional<Duration> recovery_time;
+  Duration load_time = Duration::zero();
+};
+
+// Why an agent must exit.
+struct EngineFailure {
+  enum class Cause { kModel, kOther };
+  Cause cause = Cause::kOther;
+  std::string message;
+};
+
+struct EngineHealth {
+  v1::Standing standing = v1::STANDING_LOADING;
+  // A leader lists the instance's, and a follower its own.
+  std::vector<RankHealth> ranks;
+  // The other pods that it lacks, in words.
+  std::vector<std::string> waiting_for;
+  // The first and the latest, oldest first.
+  std::vector<FailureRecord> failures;
+  // Why some ranks will not be started again. Empty if all will.
+  std::string given_up;
+  // Another pod of the instance is stopping, so this one should too.
+  bool drain_requested = false;
+  // Its ranks may be computing for requests that only the leader counts.
+  bool serves_leader = false;
+  std::optional<EngineFailure> fatal;
+
+  [[nodiscard]] bool serves() const {
+    return standing == v1::STANDING_READY || standing == v1::STANDING_DEGRADED;
+  }
+};
+
+// An epoch's lower half counts the leader's starts, and is what people are shown.
+inline uint32_t ShownEpoch(uint64_t epoch) {
+  return static_cast<uint32_t>(epoch);
+}
+
+// One CamelCase word, for /status and metrics.
+const char* ReasonOf(v1::Fault::Cause cause);
+
+}  // namespace tandem::agent
