@@ -1,5 +1,7 @@
 """Models and clusters, made once for the whole test run, and an operator to run on one."""
 
+import functools
+import json
 import os
 import signal
 import tempfile
@@ -9,6 +11,7 @@ import pytest
 
 from harness.cluster import Cluster, can_become_root
 from harness.control import Deployment, chart_operator
+from harness.fleet import Fleet
 from harness.image import build_test_image
 from harness.models import MOE, write_model
 from harness.programs import Programs
@@ -51,6 +54,21 @@ def programs(tmp_path, dense_model):
     started = Programs(tmp_path, dense_model)
     yield started
     started.kill_all()
+
+
+@pytest.fixture
+def fleet(tmp_path, dense_model):
+    with Fleet(tmp_path, dense_model) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def unharmed(tmp_path_factory, dense_model):
+    """Gives the answer that a request gets when nothing fails."""
+    with Fleet(tmp_path_factory.mktemp("unharmed"), dense_model) as started:
+        started.serve()
+        answer = functools.cache(lambda text: started.ask(json.loads(text)).result())
+        yield lambda request: answer(json.dumps(request))
 
 
 @pytest.fixture(scope="session")
