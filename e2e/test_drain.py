@@ -111,3 +111,12 @@ def test_at_its_deadline_a_router_tells_its_clients(fleet, waiting):
     with pytest.raises(openai.InternalServerError, match=r"503.*the router is shutting down"):
         whole.result()
     assert fleet.programs.ending("router") == CLEAN_EXIT
+
+
+def test_with_nobody_to_hand_over_to_the_deadline_is_an_error_event(fleet):
+    _, decode = fleet.serve("--resume-timeout=0", drainTimeoutSeconds=0)
+    reply = fleet.stream_slowly(decode)
+    terminate(decode.agent)
+    with pytest.raises(openai.APIError, match=r"decode: .*shutting down.*could not be resumed"):
+        reply.result()
+    assert fleet.programs.ending("decode") == CLEAN_EXIT
