@@ -6,6 +6,8 @@ JOBS ?= $(shell nproc)
 LLAMA_PREFIX ?=
 # thread or address, to build everything with that sanitizer.
 SANITIZER ?=
+# The benchmarks to run, by name. Empty means all.
+PARTS ?=
 
 export LLAMA_PREFIX
 export TANDEM_BUILD := $(abspath $(BUILD))
@@ -42,7 +44,7 @@ image:
 	scripts/build-image "$(BUILD)/image.tar"
 
 bench: test-tools build
-	cd e2e && "$(PYTHON)" -m bench
+	cd e2e && "$(PYTHON)" -m bench $(PARTS)
 
 clean:
 	rm -rf "$(BUILD)"

@@ -1,28 +1,60 @@
 """Runs each benchmark beside its baseline, and exits 1 if a target is missed."""
 
+import argparse
+import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 
+from bench.idle import measure_idle
 from bench.memory import measure_idle_memory
 from bench.parallelism import measure_rings, measure_tensor_parallelism
 from bench.render import measure_render
 from bench.throughput import measure_throughput
+from harness.paths import ROOT
 from harness.real_model import prepare_real_model
+
+CHAOS_FAULTS = 200
 
 
 def main() -> int:
     with tempfile.TemporaryDirectory(prefix="tandem-bench-") as name:
         folder = Path(name)
-        model = prepare_real_model(folder)
-        targets_met = [
-            measure_throughput(model, folder),
-            measure_tensor_parallelism(model, folder),
-            measure_rings(folder),
-            measure_idle_memory(model, folder),
-            measure_render(),
-        ]
-    return 0 if all(targets_met) else 1
+        folder.chmod(0o755)  # pods read the model
+        parts = _parts(folder)
+        parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+        parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; default: all")
+        chosen = parser.parse_args().parts or list(parts)
+        if unknown := [part for part in chosen if part not in parts]:
+            parser.error(f"there is no part {unknown[0]!r}; there are {', '.join(parts)}")
+        missed = [part for part in chosen if not parts[part]()]
+    if missed:
+        print(f"Missed a target: {', '.join(missed)}")
+    return 1 if missed else 0
+
+
+def _parts(folder: Path) -> dict[str, Callable[[], bool]]:
+    """By name, what prints a table and returns whether its targets are met."""
+    model = cache(partial(prepare_real_model, folder))
+    return {
+        "throughput": lambda: measure_throughput(model(), folder),
+        "parallelism": lambda: measure_tensor_parallelism(model(), folder),
+        "rings": lambda: measure_rings(folder),
+        "memory": lambda: measure_idle_memory(model(), folder),
+        "idle": lambda: measure_idle(folder),
+        "render": measure_render,
+        "recovery": lambda: _run_module("bench.recovery", model(), folder),
+        "chaos": lambda: _run_module("chaos", f"--faults={CHAOS_FAULTS}"),
+    }
+
+
+def _run_module(*arguments: str | Path) -> bool:
+    """For a part that moves its process into namespaces of its own."""
+    sys.stdout.flush()
+    command = [sys.executable, "-m", *arguments]
+    return subprocess.run(command, cwd=ROOT / "e2e", check=False).returncode == 0
 
 
 if __name__ == "__main__":
