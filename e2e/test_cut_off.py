@@ -8,11 +8,7 @@ import openai
 import pytest
 
 from harness.fleet import LONG, PACE, WHOLE, hasten
-from harness.ranks import (
-    GENERATED,
-    rank_pid,
-    status_of,
-)
+from harness.ranks import GENERATED, LEASES, rank_pid, status_of, wait_for_metric
 from harness.wait import wait_for
 
 # Its KV is over 70 kB. All else that prefill sends on one connection is far less than MID_KV.
@@ -40,10 +36,11 @@ def test_decode_is_not_left_waiting_for_a_prefill_that_is_cut_off(fleet, unharme
     prefill, _ = fleet.serve(hangTimeoutSeconds=2)
     with prefill.wire.delaying_connections():
         reply = fleet.ask(LONG)
-        reply.wait_for_parts(1)
+        wait_for_metric(prefill.agent, LEASES, 1)
         fleet.reveal(spare)
         with prefill.wire.silent():
             assert reply.result() == unharmed(LONG)
+    assert fleet.resumptions() == {"transfer": 1}
     assert "lost in transfer: prefill: no answer for 2 s" in capfd.readouterr().err
 
 

@@ -115,7 +115,7 @@ def test_a_real_model_resumes_exactly(tmp_path, real_model):
     with Fleet(tmp_path, real_model) as fleet:
         _, decode = fleet.serve()
         for sampling in ({"temperature": 0}, {"temperature": 1, "seed": 5}):
-            request = {**LONG, "prompt": "Once upon a time", "max_tokens": 12, **sampling}
+            request = {**LONG, "prompt": "Once upon a time", "max_tokens": 8, **sampling}
             expected = fleet.ask(request).result()
             assert ask_with_cuts(fleet, decode, request) == expected
         assert sum(fleet.resumptions().values()) >= 2

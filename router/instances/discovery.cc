@@ -114,17 +114,18 @@ class Discovery {
   }
 
   Task<void> Follow(std::shared_ptr<Instance> instance, HostPort address) {
-    std::string last_complaint;
+    // By code: the words for one dead address vary from try to try.
+    std::optional<Code> last_complaint;
     while (IsWatched(instance)) {
       const Status status = co_await Watch(instance, address);
       const bool was_ready = instance->state.ready();
       instance->state.set_ready(false);
       instance->state.set_recovering(false);
       table_.NoteChange(Now());
-      if (!status.ok() && (was_ready || status.error().message != last_complaint)) {
-        last_complaint = status.error().message;
+      if (!status.ok() && (was_ready || status.error().code != last_complaint)) {
+        last_complaint = status.error().code;
         log::Write(was_ready ? log::Level::kWarn : log::Level::kInfo,
-                   fmt::format("cannot follow {}: {}", instance->address, last_complaint));
+                   fmt::format("cannot follow {}: {}", instance->address, status.error().message));
       }
       co_await Sleep(kRewatchDelay);
     }
