@@ -84,6 +84,7 @@ std::vector<std::string> RouterArguments(const api::PDDeployment& deployment,
   std::vector<std::string> arguments = {
       "--deployment=" + QualifiedName(deployment),
       fmt::format("--drain-timeout={}", deployment.spec.drain_timeout_seconds),
+      fmt::format("--resume-timeout={}", deployment.spec.resume_timeout_seconds),
   };
   for (const std::string& instance : instances) {
     arguments.push_back("--instances=" + instance);

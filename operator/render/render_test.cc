@@ -84,6 +84,7 @@ TEST(Render, AnEditReplacesOnlyWhatItConcerns) {
   EXPECT_EQ(WhatChanges("recovery: {hangTimeoutSeconds: 5}"), "prefill decode ");
   EXPECT_EQ(WhatChanges("recovery: {maxRestarts: 0}"), "prefill decode ");
   EXPECT_EQ(WhatChanges("recovery: {maxReplacements: 9}"), "");
+  EXPECT_EQ(WhatChanges("recovery: {resumeTimeoutSeconds: 0}"), "router ");
   EXPECT_EQ(WhatChanges("drainTimeoutSeconds: 5"), "prefill decode router ");
   EXPECT_EQ(WhatChanges("", {.image = "other"}), "revision prefill decode router ");
 }
