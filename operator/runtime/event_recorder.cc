@@ -11,7 +11,7 @@ namespace {
 
 // As in client-go.
 constexpr Duration kRefillInterval = std::chrono::minutes(5);
-constexpr size_t kMaxTrackedObjects = 4096;
+constexpr size_t kMaxAllowances = 4096;
 // The API's limit is 1024, and Abbreviate adds three.
 constexpr size_t kMaxMessageBytes = 1000;
 
@@ -23,11 +23,12 @@ EventRecorder::EventRecorder(kube::Client& client, std::string component,
 
 bool EventRecorder::Record(Event event) {
   const std::lock_guard lock(mutex_);
-  if (allowances_.size() >= kMaxTrackedObjects) {
+  if (allowances_.size() >= kMaxAllowances) {
     allowances_.clear();
   }
   TokenBucket& allowance =
-      allowances_.try_emplace(event.about.uid, kBurst, kRefillInterval).first->second;
+      allowances_.try_emplace(event.about.uid + event.reason, kBurst, kRefillInterval)
+          .first->second;
   if (waiting_.size() >= kMaxWaiting || !allowance.TryTake(now_())) {
     return false;
   }

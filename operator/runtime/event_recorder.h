@@ -28,7 +28,8 @@ struct Event {
 class EventRecorder {
  public:
   static constexpr size_t kMaxWaiting = 1000;
-  // An object gets this many, and then one every five minutes.
+  // An object gets this many for each reason, and then one every five minutes. So a flood of one
+  // kind hides no other.
   static constexpr int kBurst = 25;
 
   EventRecorder(kube::Client& client, std::string component, std::function<TimePoint()> now = Now);
@@ -56,7 +57,7 @@ class EventRecorder {
   std::mutex mutex_;
   std::condition_variable_any recorded_;
   std::deque<Waiting> waiting_;
-  // By UID.
+  // By UID and reason.
   std::map<std::string, TokenBucket> allowances_;
 };
 

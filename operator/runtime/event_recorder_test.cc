@@ -9,9 +9,9 @@ namespace {
 
 class EventRecorderTest : public ::testing::Test {
  protected:
-  bool Record(const std::string& uid) {
+  bool Record(const std::string& uid, const std::string& reason = "Usual") {
     return recorder_.Record(
-        {.resource = kube::kPods, .about = {.key = {"space", "a"}, .uid = uid}});
+        {.resource = kube::kPods, .about = {.key = {"space", "a"}, .uid = uid}, .reason = reason});
   }
 
   kube::testing::ScriptedServer server_;
@@ -26,6 +26,7 @@ TEST_F(EventRecorderTest, ANoisyObjectIsSlowedAndOthersAreNot) {
   }
   EXPECT_FALSE(Record("noisy"));
   EXPECT_TRUE(Record("quiet"));
+  EXPECT_TRUE(Record("noisy", "Rare"));
   now_ += std::chrono::minutes(5);
   EXPECT_TRUE(Record("noisy"));
   EXPECT_FALSE(Record("noisy"));
