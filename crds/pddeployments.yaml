@@ -621,7 +621,7 @@ spec:
                       minimum: 0
                     readyRanks:
                       type: integer
-                      description: The ranks of the instances that can serve.
+                      description: The ranks that serve.
                       minimum: 0
                 decode:
                   type: object
@@ -631,6 +631,100 @@ spec:
                   type: object
                   description: Counts of routers.
                   properties: {replicas: *existing, readyReplicas: *ready, updatedReplicas: *updated}
+                failures:
+                  type: array
+                  description: >-
+                    The latest 16 failures, and older ones that began a series that is not over.
+                    Oldest first. Each is a root cause.
+                  maxItems: 32
+                  items:
+                    type: object
+                    description: One failure of a rank or of a pod.
+                    properties:
+                      time:
+                        type: string
+                        format: date-time
+                        description: When it was noticed.
+                      instance:
+                        type: string
+                        description: The instance's name, with which its pods' names begin.
+                      pod:
+                        type: string
+                        description: The pod's name.
+                      node:
+                        type: string
+                        description: The pod's node. Empty if the pod was gone by then.
+                      rank:
+                        type: integer
+                        description: The rank that is blamed. If a whole pod failed, its first.
+                      reason:
+                        type: string
+                        description: The cause, as one CamelCase word.
+                      message:
+                        type: string
+                        description: The cause, for people.
+                      exitCode:
+                        type: integer
+                        description: Of the rank or the agent; 128 + n after signal n.
+                      lastLines:
+                        type: array
+                        description: What the rank printed last, up to 1000 bytes.
+                        items:
+                          type: string
+                          description: One line.
+                      recoveryMilliseconds:
+                        type: integer
+                        format: int64
+                        description: How long it took until the ranks served again in their pods.
+                      first:
+                        type: boolean
+                        description: >-
+                          Whether it began a series of the instance's failures that is not over.
+                      ids:
+                        type: object
+                        description: How the operator knows it again.
+                        properties:
+                          leader:
+                            type: string
+                            description: Its name in the leader's report.
+                          pod:
+                            type: string
+                            description: Its name in the pod's own record.
+                recoveries:
+                  type: array
+                  description: The instances that have failed beyond a restart in place.
+                  maxItems: 2000
+                  items:
+                    type: object
+                    description: One instance.
+                    properties:
+                      instance:
+                        type: string
+                        description: The instance's name.
+                      state:
+                        type: string
+                        description: >-
+                          Waiting (for replaceAt), Replacing, Replaced, or Held (until "tandem
+                          resume").
+                      replacements:
+                        type: integer
+                        description: How many count against recovery.maxReplacements.
+                      message:
+                        type: string
+                        description: Why it last failed. Only the first 100 entries have one.
+                      replaceAt:
+                        type: string
+                        format: date-time
+                        description: When its pods will be deleted.
+                      podUIDs:
+                        type: array
+                        description: The pods that failed.
+                        items:
+                          type: string
+                          description: A pod's UID.
+                observedResume:
+                  type: string
+                  description: The value of the annotation serving.tandem.dev/resume last acted on.
                 conditions:
                   type: array
                   description: >-

@@ -107,5 +107,7 @@ def test_the_operator_has_no_rights_beyond_its_work(control_plane):
         return control_plane.run(*question, check=False).stdout.strip()
 
     assert may("create pods") == "yes"
-    for action in ["get secrets", "create pods --subresource=exec", "patch pddeployments"]:
+    assert may("get pods --subresource=proxy") == "yes"
+    refused = ["get secrets", "patch pddeployments"]
+    for action in [*refused, "create pods --subresource=exec", "create pods --subresource=proxy"]:
         assert may(action) == "no", action

@@ -12,6 +12,7 @@ namespace tandem::plan {
 namespace {
 
 using nlohmann::json;
+using Uids = std::set<std::string_view>;
 
 void Create(const kube::Resource& resource, json object, Plan& plan) {
   kube::ObjectMeta target{.key = kube::MetaOf(object).key};
@@ -73,8 +74,23 @@ void PlanServices(const render::Rendering& rendering, const Observed& observed, 
   }
 }
 
-void PlanFinishedPods(const Observed& observed, kube::WallTime now, Plan& plan) {
+Uids CondemnedPods(const std::vector<Recovery>& recoveries) {
+  Uids uids;
+  for (const Recovery& recovery : recoveries) {
+    if (recovery.state == RecoveryState::kReplacing) {
+      uids.insert(recovery.pod_uids.begin(), recovery.pod_uids.end());
+    }
+  }
+  return uids;
+}
+
+void PlanFailedPods(const Observed& observed, const Uids& condemned, kube::WallTime now,
+                    Plan& plan) {
   for (const ObservedPod& pod : observed.pods) {
+    if (condemned.contains(pod.meta.uid)) {
+      Delete(kube::kPods, pod.meta, plan);
+      continue;
+    }
     if (!pod.finished) {
       continue;
     }
@@ -102,15 +118,23 @@ void PlanRetirement(const render::Rendering& rendering, const Observed& observed
   }
 }
 
+// A new pod would link up with an old one that is stopping, and be drained with it.
+bool IsBeingReplaced(const Instance& instance, const Uids& condemned) {
+  return std::ranges::any_of(instance.pods, [&](const ObservedPod* pod) {
+    return pod != nullptr && condemned.contains(pod->meta.uid);
+  });
+}
+
 // The roles take turns, so that when quota or nodes run out each has some pods.
-void PlanWantedPods(const render::Rendering& rendering, const Census& census, Plan& plan) {
+void PlanWantedPods(const render::Rendering& rendering, const Census& census, const Uids& condemned,
+                    Plan& plan) {
   const int most_replicas =
       std::max({rendering.prefill.replicas, rendering.decode.replicas, rendering.router.replicas});
   size_t created = 0;
   for (int index = 0; index < most_replicas; ++index) {
     for (const api::Role role : api::kRoles) {
       const render::RoleRendering& rendered = render::RoleOf(rendering, role);
-      if (index >= rendered.replicas) {
+      if (index >= rendered.replicas || IsBeingReplaced(census.Of(role).wanted[index], condemned)) {
         continue;
       }
       for (int member = 0; member < rendered.pods_per_replica; ++member) {
@@ -129,14 +153,16 @@ void PlanWantedPods(const render::Rendering& rendering, const Census& census, Pl
 
 }  // namespace
 
-Plan PlanActions(const render::Rendering& rendering, const Observed& observed, kube::WallTime now) {
+Plan PlanActions(const render::Rendering& rendering, const Observed& observed,
+                 const std::vector<Recovery>& recoveries, kube::WallTime now) {
   const Census census(rendering, observed.pods);
   Plan plan;
   PlanConfigMaps(rendering, observed, plan);
   PlanServices(rendering, observed, plan);
-  PlanFinishedPods(observed, now, plan);
+  const Uids condemned = CondemnedPods(recoveries);
+  PlanFailedPods(observed, condemned, now, plan);
   PlanRetirement(rendering, observed, census, now, plan);
-  PlanWantedPods(rendering, census, plan);
+  PlanWantedPods(rendering, census, condemned, plan);
   return plan;
 }
 

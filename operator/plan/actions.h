@@ -9,6 +9,7 @@
 #include "operator/kube/object.h"
 #include "operator/kube/timestamp.h"
 #include "operator/plan/observed.h"
+#include "operator/plan/recovery.h"
 #include "operator/render/render.h"
 
 namespace tandem::plan {
@@ -38,6 +39,8 @@ struct Plan {
 };
 
 // The next writes that bring `observed` closer to `rendering`. None once they agree.
-Plan PlanActions(const render::Rendering& rendering, const Observed& observed, kube::WallTime now);
+// `recoveries` are those that the deployment's status records.
+Plan PlanActions(const render::Rendering& rendering, const Observed& observed,
+                 const std::vector<Recovery>& recoveries, kube::WallTime now);
 
 }  // namespace tandem::plan

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "common/exit_code.h"
+#include "operator/plan/sightings.h"
+
 namespace tandem::plan {
 namespace {
 
@@ -29,6 +32,33 @@ std::string Activity(const ObservedPod* pod) {
   return pod->init_step.empty() ? "is starting" : "is running " + pod->init_step;
 }
 
+bool HasBadModel(const ObservedPod* pod) {
+  return pod != nullptr && pod->problem && pod->problem->reason == Reason::kModelUnavailable;
+}
+
+// The kubelet counts restarts over a pod's whole life, so the last one must have come soon too.
+bool IsInCrashLoop(const ObservedPod* pod, const render::RecoveryBudget& budget) {
+  if (LacksAgent(pod) || pod->agent_running || !pod->agent_exit) {
+    return false;
+  }
+  const AgentExit& exit = *pod->agent_exit;
+  return exit.code != kExitOk && pod->agent_restarts >= budget.max_restarts &&
+         exit.time - exit.started < budget.window;
+}
+
+// New pods would mend neither a bad model nor the wait for a pod that cannot start.
+const ObservedPod* CrashLoopingPod(const Instance& instance, const render::RecoveryBudget& budget) {
+  if (std::ranges::any_of(instance.pods, HasBadModel)) {
+    return nullptr;
+  }
+  const bool held_up = std::ranges::any_of(instance.pods, HoldsOthersUp);
+  const auto found = std::ranges::find_if(instance.pods, [&](const ObservedPod* pod) {
+    return IsInCrashLoop(pod, budget) && pod->problem &&
+           !(held_up && pod->problem->may_be_anothers);
+  });
+  return found == instance.pods.end() ? nullptr : *found;
+}
+
 }  // namespace
 
 std::optional<Problem> FirstPodProblem(const Census& census) {
@@ -42,7 +72,9 @@ std::optional<Problem> FirstPodProblem(const Census& census) {
         }
         const Problem& problem = *pod->problem;
         const bool is_echo = held_up && problem.may_be_anothers;
-        if (!is_echo && (!first || problem.reason < first->reason)) {
+        // A pod shows its last exit for ever, but this time the leader knows of another cause.
+        const bool is_stale = problem.may_be_over && instance.Trouble() != nullptr;
+        if (!is_echo && !is_stale && (!first || problem.reason < first->reason)) {
           first = {problem.reason, "pod " + pod->meta.key.name + ": " + problem.message};
         }
       }
@@ -61,6 +93,29 @@ std::optional<std::string> DescribeAwaitedPod(const RoleCensus& role,
       return fmt::format("an instance waits for pod {}, which {}",
                          render::PodName(rendered, index, member), Activity(*awaited));
     }
+  }
+  return std::nullopt;
+}
+
+std::optional<Failure> OpenFailure(const Instance& instance, const Observed& observed) {
+  const std::vector<Failure> failures = ReportedFailures(*instance.ReportingLeader(), observed);
+  const auto open = std::find_if(failures.rbegin(), failures.rend(), [](const Failure& failure) {
+    return !failure.recovery_milliseconds;
+  });
+  return open == failures.rend() ? std::nullopt : std::optional(*open);
+}
+
+std::optional<std::string> WhyBeyondRepair(const Instance& instance, const Observed& observed,
+                                           const render::RecoveryBudget& budget) {
+  // An agent that is about to exit, as over a bad model, is Failed too but has not given up.
+  const AgentReport* report = instance.Report();
+  if (report != nullptr && report->state == api::AgentState::kFailed && !report->given_up.empty()) {
+    const std::optional<Failure> failure = OpenFailure(instance, observed);
+    return (failure ? Describe(*failure) + "; " : "") + "its agent gave up: " + report->given_up;
+  }
+  if (const ObservedPod* pod = CrashLoopingPod(instance, budget)) {
+    return fmt::format("{}; its agent keeps ending: {}", Describe(AgentDeath(*pod, observed)),
+                       api::CleanLine(pod->problem->message, kMaxFailureMessageBytes));
   }
   return std::nullopt;
 }

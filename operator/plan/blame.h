@@ -4,11 +4,12 @@
 #include <string>
 
 #include "operator/plan/census.h"
+#include "operator/plan/failure.h"
 #include "operator/plan/problem.h"
 #include "operator/render/render.h"
 
-// Which pod holds a deployment up. An instance's pods wait for each other and fail together, so it
-// need not be the one that complains.
+// Which pod holds a deployment up. An instance's pods wait for each other and give up together,
+// so it need not be the one that complains.
 namespace tandem::plan {
 
 // Old pods' problems are left out: the spec has moved on from them.
@@ -17,5 +18,13 @@ std::optional<Problem> FirstPodProblem(const Census& census);
 // Names the first pod that the role's running agents wait for, and what it is doing.
 std::optional<std::string> DescribeAwaitedPod(const RoleCensus& role,
                                               const render::RoleRendering& rendered);
+
+// The failure that keeps ranks of the instance down, by its leader's report. It must have one.
+std::optional<Failure> OpenFailure(const Instance& instance, const Observed& observed);
+
+// Why the instance needs new pods, if it does: its leader has given up, or one of its agents keeps
+// dying for a cause of its own.
+std::optional<std::string> WhyBeyondRepair(const Instance& instance, const Observed& observed,
+                                           const render::RecoveryBudget& budget);
 
 }  // namespace tandem::plan

@@ -1,12 +1,10 @@
 #include "operator/plan/census.h"
 
 #include <algorithm>
-#include <charconv>
 #include <iterator>
 #include <map>
 #include <utility>
 
-#include "operator/api/layout_request.h"
 #include "operator/render/labels.h"
 
 namespace tandem::plan {
@@ -28,25 +26,15 @@ std::set<std::string_view> ReadyRevisions(const RoleCensus& role, kube::WallTime
   return revisions;
 }
 
-// How many pods its instance had when it was made.
-size_t MembersOf(const ObservedPod& pod) {
-  const std::string_view label = pod.Label(render::kMembersLabel);
-  int members = 1;
-  std::from_chars(label.data(), label.data() + label.size(), members);
-  return std::clamp(members, api::kPodsPerReplicaRange.min, api::kPodsPerReplicaRange.max);
-}
-
-// The members of an instance have the same name up to the last dash.
 std::vector<Instance> GroupIntoInstances(const PodList& pods) {
   std::map<std::string, Instance> by_name;
   for (const ObservedPod* pod : pods) {
-    const std::string& name = pod->meta.key.name;
-    by_name[MembersOf(*pod) > 1 ? name.substr(0, name.rfind('-')) : name].pods.push_back(pod);
+    by_name[pod->InstanceName()].pods.push_back(pod);
   }
   std::vector<Instance> instances;
   for (auto& entry : by_name) {
     PodList& members = entry.second.pods;
-    members.resize(std::max(members.size(), MembersOf(*members.front())));
+    members.resize(std::max<size_t>(members.size(), members.front()->Members()));
     instances.push_back(std::move(entry.second));
   }
   return instances;
@@ -66,6 +54,31 @@ bool Instance::Exists() const {
 
 bool Instance::IsWhole() const {
   return std::ranges::all_of(pods, IsLive);
+}
+
+const ObservedPod* Instance::ReportingLeader() const {
+  const auto leader = std::ranges::find_if(
+      pods, [](const ObservedPod* pod) { return IsLive(pod) && pod->report != nullptr; });
+  return leader == pods.end() ? nullptr : *leader;
+}
+
+const AgentReport* Instance::Report() const {
+  const ObservedPod* leader = ReportingLeader();
+  return leader == nullptr ? nullptr : leader->report.get();
+}
+
+const AgentReport* Instance::Trouble() const {
+  const AgentReport* report = Report();
+  const bool lacks_ranks = report != nullptr && (report->state == api::AgentState::kDegraded ||
+                                                 report->state == api::AgentState::kRecovering ||
+                                                 report->state == api::AgentState::kFailed);
+  return lacks_ranks ? report : nullptr;
+}
+
+bool Instance::Serves() const {
+  const AgentReport* trouble = Trouble();
+  return trouble == nullptr ? ReadyBy()
+                            : trouble->ready_ranks > 0 && ReportingLeader()->ready_since;
 }
 
 std::string_view Instance::Label(std::string_view key) const {

@@ -24,6 +24,14 @@ struct Instance {
   [[nodiscard]] bool Exists() const;
   // Whether all are.
   [[nodiscard]] bool IsWhole() const;
+  // Its leader, if that is live and has answered; and what it last said. Otherwise null.
+  [[nodiscard]] const ObservedPod* ReportingLeader() const;
+  [[nodiscard]] const AgentReport* Report() const;
+  // The same, but only if it says that ranks are down, which readiness shows late or never.
+  [[nodiscard]] const AgentReport* Trouble() const;
+  [[nodiscard]] bool IsWell() const { return ReadyBy() && Trouble() == nullptr; }
+  // Whether it takes requests, perhaps with only some of its groups.
+  [[nodiscard]] bool Serves() const;
   // A label that its pods share. Empty if it has none.
   [[nodiscard]] std::string_view Label(std::string_view key) const;
 };

@@ -1,7 +1,12 @@
 #include "operator/plan/observed.h"
 
+#include <algorithm>
+#include <charconv>
+
+#include "operator/api/layout_request.h"
 #include "operator/api/types.h"
 #include "operator/kube/fields.h"
+#include "operator/render/labels.h"
 #include "operator/render/render.h"
 
 namespace tandem::plan {
@@ -28,6 +33,24 @@ bool HasRun(const json& container) {
   return At(container, {"state", "waiting"}).is_null() || !At(container, {"lastState"}).empty();
 }
 
+void ObserveAgent(const json& container, ObservedPod& observed) {
+  observed.agent_started = HasRun(container);
+  observed.agent_running = !At(container, {"state", "running"}).is_null();
+  observed.agent_restarts = static_cast<int>(kube::NumberAt(container, {"restartCount"}));
+  if (const json& exit = LatestExit(container); !exit.is_null()) {
+    observed.agent_exit = {.code = static_cast<int>(kube::NumberAt(exit, {"exitCode"})),
+                           .out_of_memory = TextAt(exit, {"reason"}) == "OOMKilled",
+                           .started = TimeAt(exit, {"startedAt"}),
+                           .time = TimeAt(exit, {"finishedAt"})};
+  }
+}
+
+int NumberIn(std::string_view label, int least, int most) {
+  int number = least;
+  std::from_chars(label.data(), label.data() + label.size(), number);
+  return std::clamp(number, least, most);
+}
+
 void ObserveContainers(const json& pod, ObservedPod& observed) {
   for (const json& step : At(pod, {"status", "initContainerStatuses"})) {
     observed.started = observed.started || HasRun(step);
@@ -38,7 +61,7 @@ void ObserveContainers(const json& pod, ObservedPod& observed) {
   for (const json& container : At(pod, {"status", "containerStatuses"})) {
     observed.started = observed.started || HasRun(container);
     if (TextAt(container, {"name"}) == api::kEngineContainer) {
-      observed.agent_started = HasRun(container);
+      ObserveAgent(container, observed);
     }
   }
 }
@@ -59,6 +82,34 @@ std::string_view ObservedPod::Label(std::string_view key) const {
   return found == labels.end() ? std::string_view() : found->second;
 }
 
+int ObservedPod::Members() const {
+  return NumberIn(Label(render::kMembersLabel), api::kPodsPerReplicaRange.min,
+                  api::kPodsPerReplicaRange.max);
+}
+
+int ObservedPod::Member() const {
+  return NumberIn(Label(render::kMemberLabel), 0, Members() - 1);
+}
+
+// The members of an instance have the same name up to the last dash.
+std::string ObservedPod::InstanceName() const {
+  const std::string& name = meta.key.name;
+  return Members() > 1 ? name.substr(0, name.rfind('-')) : name;
+}
+
+std::string ObservedPod::NameOfMember(int member) const {
+  return Members() > 1 ? InstanceName() + "-" + std::to_string(member) : meta.key.name;
+}
+
+int Observed::RanksOf(const ObservedPod& pod) const {
+  for (const ObservedConfigMap& config_map : config_maps) {
+    if (std::ranges::count(pod.config_maps, config_map.meta.key.name) > 0) {
+      return config_map.ranks_per_pod;
+    }
+  }
+  return 1;
+}
+
 ObservedConfigMap ObserveConfigMap(const json& config_map) {
   return {kube::MetaOf(config_map), LabelsOf(config_map), render::RanksPerPodOf(config_map)};
 }
@@ -73,6 +124,7 @@ ObservedPod ObservePod(const json& pod) {
                        .labels = LabelsOf(pod),
                        .created = TimeAt(pod, {"metadata", "creationTimestamp"}),
                        .scheduled = !TextAt(pod, {"spec", "nodeName"}).empty(),
+                       .node = TextAt(pod, {"spec", "nodeName"}),
                        .finished = phase == "Failed" || phase == "Succeeded"};
   ObserveContainers(pod, observed);
   if (!observed.finished) {

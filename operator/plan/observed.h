@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
@@ -9,6 +10,7 @@
 
 #include "operator/kube/object.h"
 #include "operator/kube/timestamp.h"
+#include "operator/plan/agent_report.h"
 #include "operator/plan/problem.h"
 
 // As much of a deployment's objects as planning needs. Whole pods would take ten times the memory.
@@ -28,6 +30,14 @@ struct ObservedService {
   nlohmann::json spec;
 };
 
+// How the engine's container ended.
+struct AgentExit {
+  int code = 0;
+  bool out_of_memory = false;
+  kube::WallTime started;
+  kube::WallTime time;
+};
+
 struct ObservedPod {
   kube::ObjectMeta meta;
   Labels labels;
@@ -35,22 +45,45 @@ struct ObservedPod {
   // Set while it is ready.
   std::optional<kube::WallTime> ready_since;
   bool scheduled = false;
+  std::string node;
   // Some container has run.
   bool started = false;
   // The same of the engine's.
   bool agent_started = false;
+  bool agent_running = false;
+  int agent_restarts = 0;
+  // The latest, even if the agent runs again.
+  std::optional<AgentExit> agent_exit;
   // The init container that is running. Empty for none.
   std::string init_step;
   // It has failed or succeeded, and will never run again.
   bool finished = false;
   std::vector<std::string> config_maps;
   std::optional<Problem> problem;
+  // Null but for a leader that has answered. ObservePod cannot know it.
+  std::shared_ptr<const AgentReport> report;
 
   // Empty if it has no such label.
   [[nodiscard]] std::string_view Label(std::string_view key) const;
 
+  // How many pods its instance had when it was made, and its place among them.
+  [[nodiscard]] int Members() const;
+  [[nodiscard]] int Member() const;
+  [[nodiscard]] std::string InstanceName() const;
+  // The name of a pod of the same instance.
+  [[nodiscard]] std::string NameOfMember(int member) const;
+
   // Whether it runs or may yet.
   [[nodiscard]] bool live() const { return !finished && !meta.deleting; }
+};
+
+// A pod whose agent had started, and which then went without the operator's doing.
+struct LostPod {
+  // As it was before.
+  ObservedPod pod;
+  kube::WallTime time;
+  // Why its node ended it. Nothing if it was deleted.
+  std::optional<std::string> failure;
 };
 
 // The objects that one deployment controls, each kind in order of name.
@@ -58,6 +91,11 @@ struct Observed {
   std::vector<ObservedConfigMap> config_maps;
   std::vector<ObservedService> services;
   std::vector<ObservedPod> pods;
+  // Of late.
+  std::vector<LostPod> lost_pods;
+
+  // The spec cannot say: it may have changed since the pod was made.
+  [[nodiscard]] int RanksOf(const ObservedPod& pod) const;
 };
 
 Labels LabelsOf(const nlohmann::json& object);

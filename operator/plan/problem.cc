@@ -74,8 +74,7 @@ std::string DescribeUnusableModel(const json& pod) {
 }
 
 std::optional<Problem> DiagnoseExit(const json& pod, const json& container) {
-  const json& current = At(container, {"state", "terminated"});
-  const json& exit = current.is_null() ? At(container, {"lastState", "terminated"}) : current;
+  const json& exit = LatestExit(container);
   const int64_t code = kube::NumberAt(exit, {"exitCode"});
   if (code == kExitOk) {
     return std::nullopt;
@@ -105,6 +104,7 @@ std::optional<Problem> DiagnoseContainers(const json& pod) {
         return problem;
       }
       if (auto problem = DiagnoseExit(pod, container)) {
+        problem->may_be_over = !At(container, {"state", "running"}).is_null();
         return problem;
       }
     }
@@ -138,6 +138,8 @@ std::string_view ReasonName(Reason reason) {
       return "CreateRefused";
     case Reason::kUpdateRefused:
       return "UpdateRefused";
+    case Reason::kInstanceHeld:
+      return "InstanceHeld";
     case Reason::kModelUnavailable:
       return "ModelUnavailable";
     case Reason::kImagePullFailed:
@@ -152,6 +154,11 @@ std::string_view ReasonName(Reason reason) {
       return "PodStuck";
   }
   Abort("a reason has no name");
+}
+
+const json& LatestExit(const json& container_status) {
+  const json& current = At(container_status, {"state", "terminated"});
+  return current.is_null() ? At(container_status, {"lastState", "terminated"}) : current;
 }
 
 std::optional<Problem> DiagnosePod(const json& pod) {

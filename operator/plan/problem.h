@@ -13,6 +13,7 @@ enum class Reason {
   kNameConflict,
   kCreateRefused,
   kUpdateRefused,
+  kInstanceHeld,
   kModelUnavailable,
   kImagePullFailed,
   kContainerFailed,
@@ -27,11 +28,17 @@ std::string_view ReasonName(Reason reason);
 struct Problem {
   Reason reason = Reason::kPodStuck;
   std::string message;
-  // Whether the agent gave up, which all of an instance's agents do when one pod is lost or late.
+  // Whether the agent gave up, which all of an instance's agents do when one pod is late or
+  // has a bad model.
   bool may_be_anothers = false;
+  // Whether it is the exit of a container that runs again.
+  bool may_be_over = false;
 
   bool operator==(const Problem&) const = default;
 };
+
+// How a container ended, now or else the time before. Null if it never has.
+const nlohmann::json& LatestExit(const nlohmann::json& container_status);
 
 // What keeps a pod that is not ready from becoming so. The answer stays the same as a container
 // goes round from running to terminated to waiting.

@@ -10,6 +10,11 @@
 #include "operator/plan/blame.h"
 #include "operator/plan/census.h"
 #include "operator/plan/conditions.h"
+#include "operator/plan/counts.h"
+#include "operator/plan/failure_log.h"
+#include "operator/plan/replacement.h"
+#include "operator/plan/setback.h"
+#include "operator/plan/sightings.h"
 
 namespace tandem::plan {
 namespace {
@@ -26,11 +31,6 @@ struct Conditions {
   Condition ready;
 };
 
-int CountReady(const std::vector<Instance>& instances) {
-  return static_cast<int>(std::ranges::count_if(
-      instances, [](const Instance& instance) { return instance.ReadyBy(); }));
-}
-
 // Those of the wanted instances that exist.
 PodList WantedPods(const RoleCensus& role) {
   PodList pods;
@@ -42,45 +42,6 @@ PodList WantedPods(const RoleCensus& role) {
 
 std::string_view UnitOf(const std::vector<Instance>& instances) {
   return instances.front().pods.size() > 1 ? "instances" : "pods";
-}
-
-json Counts(const RoleCensus& role) {
-  const auto updated = std::ranges::count_if(role.wanted, &Instance::Exists);
-  return {{"replicas", updated + std::ssize(role.outgoing)},
-          {"readyReplicas", CountReady(role.wanted) + CountReady(role.outgoing)},
-          {"updatedReplicas", updated}};
-}
-
-// The spec cannot say: it may have changed since the pod was made.
-int RanksOf(const ObservedPod& pod, const Observed& observed) {
-  for (const ObservedConfigMap& config_map : observed.config_maps) {
-    if (std::ranges::count(pod.config_maps, config_map.meta.key.name) > 0) {
-      return config_map.ranks_per_pod;
-    }
-  }
-  return 1;
-}
-
-json RankCounts(const RoleCensus& role, const Observed& observed) {
-  int existing = 0;
-  int ready = 0;
-  for (const std::vector<Instance>* instances : {&role.wanted, &role.outgoing}) {
-    for (const Instance& instance : *instances) {
-      int ranks = 0;
-      for (const ObservedPod* pod : instance.pods) {
-        ranks += pod != nullptr && pod->live() ? RanksOf(*pod, observed) : 0;
-      }
-      existing += ranks;
-      ready += instance.ReadyBy() ? ranks : 0;
-    }
-  }
-  return {{"ranks", existing}, {"readyRanks", ready}};
-}
-
-bool CanServe(const Census& census) {
-  const RoleCensus& routers = census.Of(Role::kRouter);
-  return CountReady(routers.wanted) + CountReady(routers.outgoing) > 0 &&
-         !census.ServingRevisions(kube::WallTime::max()).empty();
 }
 
 bool HasServices(const render::Rendering& rendering, const Observed& observed) {
@@ -98,7 +59,8 @@ std::vector<std::string> Outstanding(const Census& census, const render::Renderi
   for (const Role role : api::kRoles) {
     const RoleCensus& pods = census.Of(role);
     const std::string_view name = api::RoleName(role);
-    if (const int ready = CountReady(pods.wanted); ready < std::ssize(pods.wanted)) {
+    if (const auto ready = std::ranges::count_if(pods.wanted, &Instance::IsWell);
+        ready < std::ssize(pods.wanted)) {
       parts.push_back(fmt::format("{} of {} {} {} are ready", ready, pods.wanted.size(), name,
                                   UnitOf(pods.wanted)));
     }
@@ -128,7 +90,7 @@ Condition Serving() {
 }
 
 Conditions Judge(const Census& census, const render::Rendering& rendering, bool has_services,
-                 const std::optional<Problem>& problem) {
+                 const std::optional<Problem>& problem, const std::optional<Setback>& setback) {
   const auto any_role = [&](const auto& test) {
     return std::ranges::any_of(api::kRoles, [&](Role role) { return test(census.Of(role)); });
   };
@@ -137,6 +99,9 @@ Conditions Judge(const Census& census, const render::Rendering& rendering, bool 
   if (problem) {
     conditions.ready = {false, std::string(ReasonName(problem->reason)), problem->message};
     conditions.progressing = conditions.ready;
+  } else if (setback) {
+    conditions.ready = {false, setback->reason, setback->message};
+    conditions.progressing = {true, setback->reason, setback->message};
   } else if (!outstanding.empty()) {
     const bool rolling = any_role([](const RoleCensus& role) { return !role.outgoing.empty(); });
     conditions.ready = {false, rolling ? "RollingOut" : "Starting",
@@ -154,10 +119,11 @@ Conditions Judge(const Census& census, const render::Rendering& rendering, bool 
   return conditions;
 }
 
-std::vector<Announcement> Announce(const Conditions& conditions, const json& previous) {
-  std::vector<Announcement> announcements;
+void Announce(const Conditions& conditions, const json& previous,
+              std::vector<Announcement>& announcements) {
   const Condition& ready = conditions.ready;
-  if (TextAt(FindCondition(previous, "Ready"), {"reason"}) != ready.reason) {
+  const bool is_told = std::ranges::count(announcements, ready.reason, &Announcement::reason) > 0;
+  if (TextAt(FindCondition(previous, "Ready"), {"reason"}) != ready.reason && !is_told) {
     const bool stalled = !ready.holds && !conditions.progressing.holds;
     announcements.push_back({stalled, ready.reason, ready.message});
   }
@@ -166,34 +132,43 @@ std::vector<Announcement> Announce(const Conditions& conditions, const json& pre
     announcements.push_back(
         {!available.holds, available.holds ? "Available" : "Unavailable", available.message});
   }
-  return announcements;
 }
 
-// `status` has the fields that do not come from the census or the conditions.
-StatusPlan Assemble(const json& deployment, json status, const Observed& observed,
+// Null for an empty one.
+json ListOf(const FailureLog& log) {
+  json list;
+  for (const Failure& failure : log.entries()) {
+    list.push_back(ToJson(failure));
+  }
+  return list;
+}
+
+// `plan` has what does not come from the census or the conditions, with null for an absent field.
+StatusPlan Assemble(const json& deployment, StatusPlan plan, const Observed& observed,
                     const Census& census, const Conditions& conditions, kube::WallTime now) {
   const json& previous = At(deployment, {"status"});
   const int64_t generation = kube::NumberAt(deployment, {"metadata", "generation"});
-  status["observedGeneration"] = generation;
+  json fields = std::exchange(plan.status, json::object());
+  fields["observedGeneration"] = generation;
   for (const Role role : api::kRoles) {
-    status[api::RoleName(role)] = Counts(census.Of(role));
+    fields[api::RoleName(role)] = RoleCounts(role, census, observed);
   }
-  for (const Role role : api::kEngineRoles) {
-    status[api::RoleName(role)].update(RankCounts(census.Of(role), observed));
-  }
-  bool changed = false;
-  for (const auto& field : status.items()) {
-    changed = changed || field.value() != At(previous, {field.key()});
+  for (const auto& field : fields.items()) {
+    plan.changed = plan.changed || field.value() != At(previous, {field.key()});
+    if (!field.value().is_null()) {
+      plan.status[field.key()] = std::move(field.value());
+    }
   }
   // Compared one by one, since others may add conditions of their own.
   for (const auto& [type, condition] :
        {std::pair("Accepted", &conditions.accepted), std::pair("Available", &conditions.available),
         std::pair("Progressing", &conditions.progressing), std::pair("Ready", &conditions.ready)}) {
     json entry = ConditionEntry(type, *condition, generation, previous, now);
-    changed = changed || entry != FindCondition(previous, type);
-    status["conditions"].push_back(std::move(entry));
+    plan.changed = plan.changed || entry != FindCondition(previous, type);
+    plan.status["conditions"].push_back(std::move(entry));
   }
-  return {std::move(status), changed, Announce(conditions, previous)};
+  Announce(conditions, previous, plan.announcements);
+  return plan;
 }
 
 }  // namespace
@@ -202,19 +177,39 @@ StatusPlan PlanStatus(const json& deployment, const render::Rendering& rendering
                       const Observed& observed, const std::optional<Problem>& refusal,
                       kube::WallTime now) {
   const Census census(rendering, observed.pods);
-  const Conditions conditions = Judge(census, rendering, HasServices(rendering, observed),
-                                      refusal ? refusal : FirstPodProblem(census));
-  return Assemble(deployment, {{"url", rendering.url}, {"revision", rendering.revision}}, observed,
-                  census, conditions, now);
+  const ReplacementPlan replacing = PlanReplacements(deployment, rendering, observed, census, now);
+  FailureLog log(ReadFailures(At(deployment, {"status"})));
+  StatusPlan plan{.announcements = log.Record(SightFailures(observed)),
+                  .review_at = log.EndSeries(replacing.unwell, rendering.budget.window, now)};
+  std::ranges::copy(replacing.announcements, std::back_inserter(plan.announcements));
+  if (replacing.review_at) {
+    plan.review_at = std::min(plan.review_at.value_or(kube::WallTime::max()), *replacing.review_at);
+  }
+  plan.status = {{"url", rendering.url},
+                 {"revision", rendering.revision},
+                 {"failures", ListOf(log)},
+                 {"recoveries", ToJson(replacing.recoveries)},
+                 {"observedResume", nullptr}};
+  if (!replacing.observed_resume.empty()) {
+    plan.status["observedResume"] = replacing.observed_resume;
+  }
+
+  std::optional<Problem> problem = refusal ? refusal : replacing.hold;
+  if (!problem) {
+    problem = FirstPodProblem(census);
+  }
+  const Conditions conditions = Judge(census, rendering, HasServices(rendering, observed), problem,
+                                      WorstSetback(census, observed, replacing.recoveries));
+  return Assemble(deployment, std::move(plan), observed, census, conditions, now);
 }
 
 StatusPlan PlanRefusedStatus(const json& deployment, const std::string& mistakes,
                              const Observed& observed, kube::WallTime now) {
-  json status = json::object();
-  for (const char* field : {"url", "revision"}) {
-    if (const json& value = At(deployment, {"status", field}); !value.is_null()) {
-      status[field] = value;
-    }
+  FailureLog log(ReadFailures(At(deployment, {"status"})));
+  StatusPlan plan{.announcements = log.Record(SightFailures(observed))};
+  plan.status["failures"] = ListOf(log);
+  for (const char* field : {"url", "revision", "recoveries", "observedResume"}) {
+    plan.status[field] = At(deployment, {"status", field});
   }
   const Census census(render::Rendering(), observed.pods);
   const Condition refused = {false, "InvalidSpec", mistakes};
@@ -222,7 +217,7 @@ StatusPlan PlanRefusedStatus(const json& deployment, const std::string& mistakes
                                  .available = CanServe(census) ? Serving() : refused,
                                  .progressing = refused,
                                  .ready = refused};
-  return Assemble(deployment, std::move(status), observed, census, conditions, now);
+  return Assemble(deployment, std::move(plan), observed, census, conditions, now);
 }
 
 }  // namespace tandem::plan

@@ -6,18 +6,12 @@
 #include <vector>
 
 #include "operator/kube/timestamp.h"
+#include "operator/plan/announcement.h"
 #include "operator/plan/observed.h"
 #include "operator/plan/problem.h"
 #include "operator/render/render.h"
 
 namespace tandem::plan {
-
-// A change that deserves an event.
-struct Announcement {
-  bool warning = false;
-  std::string reason;
-  std::string message;
-};
 
 struct StatusPlan {
   // All the fields that the operator owns.
@@ -25,6 +19,8 @@ struct StatusPlan {
   // False if the deployment already says just this.
   bool changed = false;
   std::vector<Announcement> announcements;
+  // When the passing of time alone may change the status.
+  std::optional<kube::WallTime> review_at;
 };
 
 // `deployment` is the whole object, and `refusal` a write of this pass that the server turned down.

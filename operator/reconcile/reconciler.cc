@@ -5,71 +5,113 @@
 
 #include "common/log.h"
 #include "operator/api/parse.h"
+#include "operator/kube/fields.h"
 #include "operator/plan/actions.h"
 #include "operator/reconcile/writer.h"
 
 namespace tandem::reconcile {
+namespace {
 
-Reconciler::Reconciler(kube::Client& client, Caches& caches, runtime::EventRecorder& events,
-                       render::Options options, api::Scenes scenes)
+using Revisit = Reconciler::Revisit;
+
+// Until its leaders have been asked, a deployment's status stays as our predecessor left it.
+constexpr Duration kFirstRoundPause = std::chrono::seconds(1);
+
+Revisit Sooner(Revisit left, Revisit right) {
+  return left && right ? std::min(left, right) : (left ? left : right);
+}
+
+Revisit Until(std::optional<kube::WallTime> time, kube::WallTime now) {
+  return time ? Revisit(*time - now) : std::nullopt;
+}
+
+}  // namespace
+
+Reconciler::Reconciler(kube::Client& client, Caches& caches, LeaderPoller& leaders,
+                       runtime::EventRecorder& events, render::Options options, api::Scenes scenes)
     : client_(client),
       caches_(caches),
+      leaders_(leaders),
       events_(events),
       options_(std::move(options)),
       scenes_(std::move(scenes)),
       stuck_pods_(client) {}
 
-Result<Reconciler::Revisit> Reconciler::Reconcile(const kube::ObjectKey& key) {
+Result<Revisit> Reconciler::Reconcile(const kube::ObjectKey& key) {
   const auto deployment = caches_.deployments.Find(key);
   // The garbage collector removes what it owned.
   if (!deployment || deployment->meta.deleting) {
     stuck_pods_.Forget(key);
+    leaders_.Forget(key);
+    lost_pods_.Forget(key);
+    pacer_.Forget(key);
     return Revisit();
   }
   const api::Parsed parsed = api::ParsePDDeployment(deployment->object, scenes_);
   if (parsed.deployment) {
     return Converge(*deployment, render::Render(*parsed.deployment, options_));
   }
-  TANDEM_RETURN_IF_ERROR(
-      Publish(*deployment, plan::PlanRefusedStatus(deployment->object, api::Describe(parsed.errors),
-                                                   caches_.ObjectsOf(deployment->meta),
-                                                   std::chrono::system_clock::now())));
-  return Revisit();
+  return Refuse(*deployment, api::Describe(parsed.errors));
 }
 
-Result<Reconciler::Revisit> Reconciler::Converge(const Deployment& deployment,
-                                                 const render::Rendering& rendering) {
+Result<Revisit> Reconciler::Converge(const Deployment& deployment,
+                                     const render::Rendering& rendering) {
   const kube::WallTime now = std::chrono::system_clock::now();
+  const kube::ObjectKey& key = deployment.meta.key;
   plan::Observed observed = caches_.ObjectsOf(deployment.meta);
-  const plan::Plan plan = plan::PlanActions(rendering, observed, now);
+  std::vector<plan::LostPod> lost = lost_pods_.Notice(deployment.meta, observed.pods, now);
+  const plan::Plan plan = plan::PlanActions(
+      rendering, observed, plan::ReadRecoveries(kube::At(deployment.object, {"status"})), now);
+  lost_pods_.Excuse(key, plan.actions);
   const WriteReport report = Writer(client_, caches_, deployment).Perform(plan.actions);
+  if (!plan.actions.empty()) {
+    observed = caches_.ObjectsOf(deployment.meta);
+  }
+  observed.lost_pods = std::move(lost);
+  const bool leaders_asked = leaders_.Follow(key, observed.pods);
   // After a passing failure, whether the server would refuse us is unknown: status stays as it is.
   if (!report.status.ok() && !report.refusal) {
     return report.status.error();
   }
-  if (!plan.actions.empty()) {
-    observed = caches_.ObjectsOf(deployment.meta);
+  if (!leaders_asked) {
+    return Revisit(kFirstRoundPause);
   }
 
-  Revisit revisit;
-  if (stuck_pods_.Explain(deployment.meta.key, observed.pods, now)) {
-    revisit = StuckPods::kInterval;
+  Revisit revisit = Until(plan.review_at, now);
+  if (stuck_pods_.Explain(key, observed.pods, now)) {
+    revisit = Sooner(revisit, StuckPods::kInterval);
   }
-  if (plan.review_at) {
-    revisit = std::min<Duration>(revisit.value_or(Duration::max()), *plan.review_at - now);
-  }
-  TANDEM_RETURN_IF_ERROR(Publish(
-      deployment, plan::PlanStatus(deployment.object, rendering, observed, report.refusal, now)));
+  const plan::StatusPlan status =
+      plan::PlanStatus(deployment.object, rendering, observed, report.refusal, now);
+  TANDEM_ASSIGN_OR_RETURN(const Revisit put_off, Publish(deployment, status));
   TANDEM_RETURN_IF_ERROR(report.status);
-  return revisit;
+  return Sooner(Sooner(revisit, put_off), Until(status.review_at, now));
 }
 
-Status Reconciler::Publish(const Deployment& deployment, const plan::StatusPlan& status) {
+Result<Revisit> Reconciler::Refuse(const Deployment& deployment, const std::string& mistakes) {
+  const kube::WallTime now = std::chrono::system_clock::now();
+  plan::Observed observed = caches_.ObjectsOf(deployment.meta);
+  observed.lost_pods = lost_pods_.Notice(deployment.meta, observed.pods, now);
+  if (!leaders_.Follow(deployment.meta.key, observed.pods)) {
+    return Revisit(kFirstRoundPause);
+  }
+  return Publish(deployment, plan::PlanRefusedStatus(deployment.object, mistakes, observed, now));
+}
+
+Result<Revisit> Reconciler::Publish(const Deployment& deployment, const plan::StatusPlan& status) {
   if (!status.changed) {
-    return {};
+    return Revisit();
+  }
+  // Whoever edits the spec is waiting for the answer.
+  const bool answers_an_edit = kube::At(status.status, {"observedGeneration"}) !=
+                               kube::At(deployment.object, {"status", "observedGeneration"});
+  if (const Duration wait = pacer_.Wait(deployment.meta.key);
+      wait > Duration::zero() && !answers_an_edit) {
+    return Revisit(wait);
   }
   TANDEM_ASSIGN_OR_RETURN(nlohmann::json written,
                           client_.ApplyStatus(kDeployments, deployment.meta, status.status));
+  pacer_.NoteWrite(deployment.meta.key);
   caches_.deployments.RecordWrite(std::move(written));
   for (const plan::Announcement& announcement : status.announcements) {
     log::Info("{}: {}: {}", deployment.meta.key.ToString(), announcement.reason,
@@ -80,7 +122,7 @@ Status Reconciler::Publish(const Deployment& deployment, const plan::StatusPlan&
                     .reason = announcement.reason,
                     .message = announcement.message});
   }
-  return {};
+  return Revisit();
 }
 
 }  // namespace tandem::reconcile

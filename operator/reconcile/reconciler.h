@@ -8,6 +8,9 @@
 #include "operator/kube/client.h"
 #include "operator/plan/status.h"
 #include "operator/reconcile/caches.h"
+#include "operator/reconcile/leader_poller.h"
+#include "operator/reconcile/lost_pods.h"
+#include "operator/reconcile/status_pacer.h"
 #include "operator/reconcile/stuck_pods.h"
 #include "operator/render/render.h"
 #include "operator/runtime/event_recorder.h"
@@ -20,22 +23,28 @@ class Reconciler {
   // How soon to make another pass, even if nothing changes.
   using Revisit = std::optional<Duration>;
 
-  Reconciler(kube::Client& client, Caches& caches, runtime::EventRecorder& events,
-             render::Options options, api::Scenes scenes = api::BuiltInScenes());
+  Reconciler(kube::Client& client, Caches& caches, LeaderPoller& leaders,
+             runtime::EventRecorder& events, render::Options options,
+             api::Scenes scenes = api::BuiltInScenes());
 
   // One pass. The caches must have synced.
   Result<Revisit> Reconcile(const kube::ObjectKey& key);
 
  private:
   Result<Revisit> Converge(const Deployment& deployment, const render::Rendering& rendering);
-  Status Publish(const Deployment& deployment, const plan::StatusPlan& status);
+  Result<Revisit> Refuse(const Deployment& deployment, const std::string& mistakes);
+  // If it is too soon for that, says when to try again.
+  Result<Revisit> Publish(const Deployment& deployment, const plan::StatusPlan& status);
 
   kube::Client& client_;
   Caches& caches_;
+  LeaderPoller& leaders_;
   runtime::EventRecorder& events_;
   const render::Options options_;
   const api::Scenes scenes_;
   StuckPods stuck_pods_;
+  LostPods lost_pods_;
+  StatusPacer pacer_;
 };
 
 }  // namespace tandem::reconcile

@@ -37,7 +37,8 @@ class ReconcilerTest : public ::testing::Test {
   runtime::WorkQueue queue_;
   Caches caches_{queue_};
   runtime::EventRecorder events_{client_, "test"};
-  Reconciler reconciler_{client_, caches_, events_, {}};
+  LeaderPoller leaders_{client_, queue_};
+  Reconciler reconciler_{client_, caches_, leaders_, events_, {}};
 };
 
 TEST_F(ReconcilerTest, WritesNothingForADeploymentThatTheServerHasMovedOnFrom) {

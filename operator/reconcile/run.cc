@@ -27,7 +27,8 @@ class Controller {
         metrics_(metrics),
         caches_(queue_),
         events_(client, kComponent),
-        reconciler_(client, caches_, events_, options.render, options.scenes) {}
+        leaders_(client, queue_),
+        reconciler_(client, caches_, leaders_, events_, options.render, options.scenes) {}
 
   [[nodiscard]] bool synced() const { return caches_.synced(); }
 
@@ -54,6 +55,9 @@ class Controller {
     log::Info("ready; PDDeployments found: {}", caches_.deployments.size());
     for (int worker = 0; worker < kWorkers; ++worker) {
       threads.emplace_back([this, &stop] { Work(stop); });
+    }
+    for (int request = 0; request < PollSchedule::kMaxRequests; ++request) {
+      threads.emplace_back([this, &stop] { leaders_.Run(stop); });
     }
     events_.Run(stop);
   }
@@ -86,6 +90,7 @@ class Controller {
   runtime::WorkQueue queue_;
   Caches caches_;
   runtime::EventRecorder events_;
+  LeaderPoller leaders_;
   Reconciler reconciler_;
 };
 

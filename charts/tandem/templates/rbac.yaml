@@ -24,6 +24,10 @@ rules:
   - apiGroups: [""]
     resources: [configmaps, pods]
     verbs: [get, list, watch, create, patch, delete]
+  # To read each leader's /status.
+  - apiGroups: [""]
+    resources: [pods/proxy]
+    verbs: [get]
   - apiGroups: [""]
     resources: [services]
     verbs: [get, list, watch, create, patch]

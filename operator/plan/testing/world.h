@@ -25,6 +25,12 @@ struct World {
              "prefill": {"replicas": 1}, "decode": {"replicas": 1}}})");
   // By plural, then name.
   std::map<std::string_view, std::map<std::string, Json>> objects;
+  // What leaders have said, by pod UID.
+  std::map<std::string, AgentReport> reports;
+  std::vector<LostPod> lost_pods;
+  // Whether a deleted pod stays, terminating, until the test removes it.
+  bool pods_linger = false;
+  int objects_made = 0;
   kube::WallTime now = *kube::ParseTime("2030-01-01T00:00:00Z");
 
   Json& spec() { return deployment["spec"]; }
@@ -40,7 +46,7 @@ struct World {
   }
 
   Observed Observe() {
-    Observed observed;
+    Observed observed{.lost_pods = lost_pods};
     for (const auto& entry : objects[kube::kConfigMaps.plural]) {
       observed.config_maps.push_back(ObserveConfigMap(entry.second));
     }
@@ -48,23 +54,32 @@ struct World {
       observed.services.push_back(ObserveService(entry.second));
     }
     for (const auto& entry : pods()) {
-      observed.pods.push_back(ObservePod(entry.second));
+      ObservedPod& pod = observed.pods.emplace_back(ObservePod(entry.second));
+      if (const auto report = reports.find(pod.meta.uid); report != reports.end()) {
+        pod.report = std::make_shared<const AgentReport>(report->second);
+      }
     }
     return observed;
   }
 
   Plan Pass() {
-    Plan plan = PlanActions(Render(), Observe(), now);
+    Plan plan =
+        PlanActions(Render(), Observe(), ReadRecoveries(kube::At(deployment, {"status"})), now);
     for (const Action& action : plan.actions) {
       auto& named = objects[action.resource.plural];
       const std::string& name = action.target.key.name;
       EXPECT_EQ(named.contains(name), action.verb != Verb::kCreate) << name;
+      if (action.verb == Verb::kDelete && action.resource == kube::kPods && pods_linger) {
+        named[name]["metadata"]["deletionTimestamp"] = kube::FormatTime(now);
+        continue;
+      }
       if (action.verb == Verb::kDelete) {
         named.erase(name);
         continue;
       }
       named[name].merge_patch(action.body);
       named[name]["metadata"].emplace("creationTimestamp", kube::FormatTime(now));
+      named[name]["metadata"].emplace("uid", "object-" + std::to_string(++objects_made));
     }
     return plan;
   }

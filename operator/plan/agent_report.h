@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "operator/api/agent_status.h"
+
+namespace tandem::plan {
+
+// As much of a leader's /status as planning needs. It stays equal while nothing happens.
+struct AgentReport {
+  std::string run;
+  // kUnknown once the agent no longer answers. Its failures are still true then.
+  api::AgentState state = api::AgentState::kUnknown;
+  std::string given_up;
+  // Those of the groups that are wholly ready.
+  int ready_ranks = 0;
+  // With their texts cut to what status may hold.
+  std::vector<api::AgentFailure> failures;
+
+  bool operator==(const AgentReport&) const = default;
+};
+
+AgentReport Summarize(api::AgentStatus status);
+
+}  // namespace tandem::plan

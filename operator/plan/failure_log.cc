@@ -1,0 +1,136 @@
+#include "operator/plan/failure_log.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+namespace tandem::plan {
+namespace {
+
+// How far apart a kubelet and a leader may date one death, with their clocks' difference.
+constexpr std::chrono::seconds kSameMoment{15};
+// A pod that went silent is killed by its liveness probe, or evicted, within this time.
+constexpr std::chrono::minutes kLongestSilence{10};
+
+bool ShareAnId(const Failure& left, const Failure& right) {
+  return (!left.leader_id.empty() && left.leader_id == right.leader_id) ||
+         (!left.pod_id.empty() && left.pod_id == right.pod_id);
+}
+
+kube::WallTime::duration Distance(const Failure& left, const Failure& right) {
+  return std::chrono::abs(left.time - right.time);
+}
+
+// Whether a leader's loss of a pod, and that pod's own end, are one failure not yet paired.
+bool AreTwoSides(const Failure& loss, const Failure& end) {
+  if (loss.reason != "PodLost" || loss.pod != end.pod || !loss.pod_id.empty() ||
+      !end.leader_id.empty()) {
+    return false;
+  }
+  const kube::WallTime lost_until =
+      loss.recovery_milliseconds
+          ? loss.time + std::chrono::milliseconds(*loss.recovery_milliseconds)
+          : loss.time + kLongestSilence;
+  return Distance(loss, end) <= kSameMoment || (loss.time < end.time && end.time < lost_until);
+}
+
+// A pod's own record says better why it was lost, unless its end came only afterwards.
+void FillIn(Failure& entry, const Failure& sighting) {
+  const bool from_leader = !sighting.leader_id.empty();
+  if (from_leader ? entry.pod_id.empty() : Distance(entry, sighting) <= kSameMoment) {
+    entry.reason = sighting.reason;
+    entry.message = sighting.message;
+    entry.exit_code = sighting.exit_code;
+    entry.last_lines = sighting.last_lines;
+  }
+  if (from_leader) {
+    entry.leader_id = sighting.leader_id;
+    entry.recovery_milliseconds = sighting.recovery_milliseconds;
+  } else {
+    entry.pod_id = sighting.pod_id;
+    entry.node = sighting.node;
+  }
+}
+
+// A total order, so that what a full list has pushed out stays out. A leader's ids end in a count.
+bool IsEarlier(const Failure& left, const Failure& right) {
+  const auto key = [](const Failure& failure) {
+    return std::tuple<kube::WallTime, size_t, std::string_view, std::string_view>(
+        failure.time, failure.leader_id.size(), failure.leader_id, failure.pod_id);
+  };
+  return key(left) < key(right);
+}
+
+}  // namespace
+
+std::vector<Announcement> FailureLog::Record(const std::vector<Failure>& sightings) {
+  const std::vector<Failure> listed = entries_;
+  for (const Failure& sighting : sightings) {
+    if (Failure* entry = Find(sighting)) {
+      FillIn(*entry, sighting);
+    } else {
+      entries_.insert(std::ranges::upper_bound(entries_, sighting, IsEarlier), sighting);
+      Trim();
+    }
+  }
+  std::ranges::stable_sort(entries_, IsEarlier);
+
+  std::vector<Announcement> warnings;
+  for (Failure& entry : entries_) {
+    if (std::ranges::any_of(listed, [&](const Failure& old) { return ShareAnId(old, entry); })) {
+      continue;
+    }
+    entry.first = std::ranges::none_of(entries_, [&](const Failure& other) {
+      return other.first && other.instance == entry.instance;
+    });
+    warnings.push_back({true, "RankFailed", Describe(entry) + ": " + entry.message});
+  }
+  return warnings;
+}
+
+std::optional<kube::WallTime> FailureLog::EndSeries(const std::set<std::string>& unwell,
+                                                    std::chrono::seconds window,
+                                                    kube::WallTime now) {
+  std::optional<kube::WallTime> next_end;
+  for (Failure& entry : entries_) {
+    if (!entry.first || unwell.contains(entry.instance)) {
+      continue;
+    }
+    const auto latest =
+        std::ranges::find(entries_.rbegin(), entries_.rend(), entry.instance, &Failure::instance);
+    const kube::WallTime end = latest->time + window;
+    entry.first = end > now;
+    if (entry.first) {
+      next_end = std::min(next_end.value_or(end), end);
+    }
+  }
+  Trim();
+  return next_end;
+}
+
+Failure* FailureLog::Find(const Failure& sighting) {
+  Failure* nearest = nullptr;
+  for (Failure& entry : entries_) {
+    if (ShareAnId(entry, sighting)) {
+      return &entry;
+    }
+    if ((AreTwoSides(entry, sighting) || AreTwoSides(sighting, entry)) &&
+        (nearest == nullptr || Distance(entry, sighting) < Distance(*nearest, sighting))) {
+      nearest = &entry;
+    }
+  }
+  return nearest;
+}
+
+void FailureLog::Trim() {
+  const auto older_end = [this] {
+    return entries_.end() - std::min(std::ssize(entries_), ptrdiff_t{kRecentFailures});
+  };
+  const auto is_ordinary = [](const Failure& entry) { return !entry.first; };
+  entries_.erase(std::remove_if(entries_.begin(), older_end(), is_ordinary), older_end());
+  if (entries_.size() > 2 * kRecentFailures) {
+    entries_.erase(entries_.begin() + kRecentFailures, older_end());
+  }
+}
+
+}  // namespace tandem::plan
