@@ -50,7 +50,8 @@ bool VerdictStands(const Recovery& recovery, const Instance& instance) {
 kube::WallTime LastToBeReady(const Instance& instance) {
   kube::WallTime last;
   for (const ObservedPod* pod : instance.pods) {
-    last = std::max(last, pod->ready_since.value());
+    // Readiness is dated by the node's clock, which may be behind.
+    last = std::max({last, pod->ready_since.value(), pod->created});
   }
   return last;
 }
