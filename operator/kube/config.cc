@@ -4,10 +4,13 @@
 #include <filesystem>
 #include <sstream>
 
+#include "common/files.h"
 #include "operator/kube/kubeconfig.h"
 
 namespace tandem::kube {
 namespace {
+
+constexpr size_t kMaxNamespaceBytes = 63;
 
 std::string Variable(const char* name) {
   const char* value = std::getenv(name);
@@ -42,6 +45,10 @@ Config InCluster(const ConfigSources& sources) {
   config.endpoint.url = "https://" + host + ":" + sources.service_port;
   config.authority.file = sources.service_account_folder + "/ca.crt";
   config.token.file = sources.service_account_folder + "/token";
+  const auto own = ReadFile(sources.service_account_folder + "/namespace", kMaxNamespaceBytes);
+  if (own.ok() && !own->empty()) {
+    config.namespace_name = *own;
+  }
   return config;
 }
 

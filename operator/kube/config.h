@@ -44,6 +44,8 @@ struct Config {
   Material certificate;
   Material key;
   std::optional<ExecPlugin> exec;
+  // The context's, or our pod's.
+  std::string namespace_name = "default";
 };
 
 struct ConfigSources {

@@ -46,6 +46,20 @@ TEST_F(ConfigTest, ReadsDataAndResolvesFilesBesideTheKubeconfig) {
   EXPECT_EQ(config.key.file, "/keys/me");
 }
 
+TEST_F(ConfigTest, TheNamespaceIsTheContextsOrThePods) {
+  EXPECT_EQ(LoadUser("token: t")->namespace_name, "default");
+  EXPECT_EQ(Load(R"(current-context: main
+contexts: [{name: main, context: {cluster: one, namespace: team}}]
+clusters: [{name: one, cluster: {server: one}}])")
+                ->namespace_name,
+            "team");
+  folder_.Write("account/namespace", "own");
+  const ConfigSources in_pod = {.service_host = "one",
+                                .service_port = "443",
+                                .service_account_folder = folder_.Path("account")};
+  EXPECT_EQ(LoadConfig(in_pod)->namespace_name, "own");
+}
+
 TEST_F(ConfigTest, InAListTheFirstDefinitionWinsAndKeepsItsOwnFolder) {
   const std::string first = folder_.Write("a/config", R"(
 clusters: null

@@ -170,6 +170,10 @@ Result<Config> LoadKubeconfig(const std::vector<std::string>& paths, const std::
                           Find(merged, merged.contexts, "context", context_name));
 
   Config config;
+  TANDEM_ASSIGN_OR_RETURN(const std::string namespace_name, chosen.Text("namespace"));
+  if (!namespace_name.empty()) {
+    config.namespace_name = namespace_name;
+  }
   TANDEM_ASSIGN_OR_RETURN(const std::string cluster_name, chosen.RequiredText("cluster"));
   TANDEM_ASSIGN_OR_RETURN(const Section cluster,
                           Find(merged, merged.clusters, "cluster", cluster_name));
