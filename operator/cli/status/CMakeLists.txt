@@ -1,0 +1,1 @@
+tandem_library(tandem_cli_status DEPS tandem_plan)

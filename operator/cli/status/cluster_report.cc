@@ -1,0 +1,177 @@
+#include "operator/cli/status/cluster_report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+#include <tuple>
+
+#include "operator/kube/fields.h"
+#include "operator/plan/conditions.h"
+#include "operator/plan/failure.h"
+#include "operator/plan/recovery.h"
+#include "operator/render/labels.h"
+
+namespace tandem::cli {
+namespace {
+
+using kube::At;
+using kube::NumberAt;
+using kube::TextAt;
+using nlohmann::json;
+
+std::string ProblemOf(const plan::ObservedPod& pod) {
+  if (pod.meta.deleting) {
+    return "is terminating";
+  }
+  if (pod.problem) {
+    return pod.problem->message;
+  }
+  if (!pod.scheduled && !pod.ready_since) {
+    return "has no node yet";
+  }
+  return pod.init_step.empty() ? "" : "is running " + pod.init_step;
+}
+
+PodReport ReportOnPod(const plan::ObservedPod& pod) {
+  return {.name = pod.meta.key.name,
+          .node = pod.node,
+          .ready = pod.ready_since.has_value(),
+          .restarts = pod.agent_restarts,
+          .problem = ProblemOf(pod)};
+}
+
+void AddMember(const plan::ObservedPod& pod, InstanceReport& instance) {
+  instance.role = pod.Label(render::kRoleLabel);
+  for (int member = static_cast<int>(instance.pods.size()); member < pod.Members(); ++member) {
+    instance.pods.push_back({.name = pod.NameOfMember(member), .problem = "does not exist"});
+  }
+  instance.pods[pod.Member()] = ReportOnPod(pod);
+  if (pod.Member() == 0 && pod.agent_running) {
+    instance.silence = pod.meta.deleting ? Silence::kTerminating : Silence::kUnreachable;
+  }
+}
+
+void AddRecovery(const plan::Recovery& recovery, InstanceReport& instance) {
+  instance.replacements = recovery.replacements;
+  instance.replacing = recovery.state == plan::RecoveryState::kReplacing;
+  if (recovery.state == plan::RecoveryState::kHeld) {
+    instance.held = fmt::format("maxReplacements ({}) is used up{}{}", recovery.replacements,
+                                recovery.message.empty() ? "" : ": ", recovery.message);
+  }
+  if (recovery.replace_at) {
+    instance.replace_at = kube::FormatTime(*recovery.replace_at);
+  }
+}
+
+FailureReport ReportOnFailure(const plan::Failure& recorded) {
+  FailureReport failure = {.instance = recorded.instance,
+                           .pod = recorded.pod,
+                           .node = recorded.node,
+                           .cause = {.time = kube::FormatTime(recorded.time),
+                                     .reason = recorded.reason,
+                                     .message = recorded.message,
+                                     .ranks = {recorded.rank},
+                                     .exit_code = recorded.exit_code,
+                                     .last_lines = recorded.last_lines},
+                           .began_open_trouble = recorded.first};
+  if (recorded.recovery_milliseconds) {
+    failure.cause.recovery_seconds = static_cast<double>(*recorded.recovery_milliseconds) / 1000;
+  }
+  // RUN/ID.
+  const std::string& id = recorded.leader_id;
+  if (const std::size_t slash = id.rfind('/'); slash != std::string::npos) {
+    failure.run = id.substr(0, slash);
+    std::from_chars(id.data() + slash + 1, id.data() + id.size(), failure.cause.id);
+  }
+  return failure;
+}
+
+void AddConditions(const json& deployment, DeploymentReport& report) {
+  const json& status = At(deployment, {"status"});
+  const json& ready = plan::FindCondition(status, "Ready");
+  report.available = TextAt(plan::FindCondition(status, "Available"), {"status"}) == "True";
+  report.ready = TextAt(ready, {"status"}) == "True";
+  if (NumberAt(status, {"observedGeneration"}) !=
+      NumberAt(deployment, {"metadata", "generation"})) {
+    report.notes.emplace_back("the operator has not seen the latest spec; is it running?");
+  }
+  if (!ready.empty() && !(report.ready && report.available)) {
+    report.notes.push_back(TextAt(ready, {"reason"}) + ": " + TextAt(ready, {"message"}));
+  }
+}
+
+std::string DescribeCounts(const json& deployment) {
+  std::vector<std::string> parts;
+  for (const char* role : {"prefill", "decode"}) {
+    const json& counts = At(deployment, {"status", role});
+    parts.push_back(fmt::format("{} {}/{} instances and {}/{} ranks", role,
+                                NumberAt(counts, {"readyReplicas"}), NumberAt(counts, {"replicas"}),
+                                NumberAt(counts, {"readyRanks"}), NumberAt(counts, {"ranks"})));
+  }
+  return fmt::format("ready, by the operator's count: {}", fmt::join(parts, "; "));
+}
+
+// Prefill before decode, and index 9 before index 10.
+auto Place(const InstanceReport& instance) {
+  const std::string_view name = instance.name;
+  return std::tuple(instance.role != "prefill", name.substr(0, name.rfind('-')), name.size(), name);
+}
+
+}  // namespace
+
+DeploymentReport ReportOnCluster(const json& deployment,
+                                 const Result<std::vector<plan::ObservedPod>>& pods) {
+  const kube::ObjectMeta meta = kube::MetaOf(deployment);
+  const json& status = At(deployment, {"status"});
+  DeploymentReport report = {.name = meta.key.name,
+                             .namespace_name = meta.key.namespace_name,
+                             .url = TextAt(status, {"url"})};
+  AddConditions(deployment, report);
+
+  std::map<std::string, InstanceReport> instances;
+  const auto instance = [&](const std::string& name) -> InstanceReport& {
+    return instances.try_emplace(name, InstanceReport{.name = name, .silence = Silence::kPending})
+        .first->second;
+  };
+  if (pods.ok()) {
+    for (const plan::ObservedPod& pod : *pods) {
+      if (pod.meta.controller.uid != meta.uid) {
+        continue;
+      }
+      if (pod.Label(render::kRoleLabel) == "router") {
+        report.routers.push_back(ReportOnPod(pod));
+      } else {
+        AddMember(pod, instance(pod.InstanceName()));
+      }
+    }
+  } else {
+    report.notes.push_back("cannot list its pods: " + pods.error().message);
+    report.notes.push_back(DescribeCounts(deployment));
+  }
+  for (const plan::Recovery& recovery : plan::ReadRecoveries(status)) {
+    if (recovery.state != plan::RecoveryState::kReplaced || instances.contains(recovery.instance)) {
+      AddRecovery(recovery, instance(recovery.instance));
+    }
+  }
+  for (auto& entry : instances) {
+    report.instances.push_back(std::move(entry.second));
+  }
+  std::ranges::sort(report.instances, {}, Place);
+  for (const plan::Failure& failure : plan::ReadFailures(status)) {
+    report.failures.push_back(ReportOnFailure(failure));
+  }
+  return report;
+}
+
+void NoteForbiddenLeaders(const json& deployment, DeploymentReport& report) {
+  if (std::ranges::count(report.instances, Silence::kForbidden, &InstanceReport::silence) > 0) {
+    report.notes.push_back(
+        fmt::format("cannot read its ranks: you need the right to get pods/proxy in namespace {}",
+                    report.namespace_name));
+    report.notes.push_back(DescribeCounts(deployment));
+  }
+}
+
+}  // namespace tandem::cli

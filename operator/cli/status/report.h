@@ -1,0 +1,98 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/result.h"
+#include "operator/api/agent_status.h"
+#include "operator/kube/timestamp.h"
+
+// What `tandem status` has found out, from a cluster or from `tandem up`.
+namespace tandem::cli {
+
+// Under `tandem up`, an agent or the router.
+struct PodReport {
+  std::string name;
+  std::string node;
+  bool ready = false;
+  int restarts = 0;
+  // What keeps it from being ready, if that is known.
+  std::string problem;
+  // These two only under `tandem up`. The pid is 0 while it has no process.
+  int pid = 0;
+  std::string probe_address;
+};
+
+// Why an instance's leader has not told us its state.
+enum class Silence { kUnreachable, kForbidden, kPending, kTerminating };
+
+struct InstanceReport {
+  std::string name;
+  std::string role;
+  // By their place in the instance. One that does not exist has its name and a problem.
+  std::vector<PodReport> pods;
+  std::optional<api::AgentStatus> leader;
+  // These two matter only without `leader`.
+  Silence silence = Silence::kUnreachable;
+  std::string leader_error;
+  int replacements = 0;
+  // Why it is no longer replaced. Empty unless it is held.
+  std::string held;
+  // RFC 3339. Empty unless it has failed and waits for its replacement.
+  std::string replace_at;
+  // Its old pods are ending.
+  bool replacing = false;
+};
+
+struct FailureReport {
+  std::string instance;
+  std::string pod;
+  std::string node;
+  // The leader's run that `cause.id` counts in. Empty if no leader has reported it.
+  std::string run;
+  api::AgentFailure cause;
+  // The operator says that it began a trouble which is not over.
+  bool began_open_trouble = false;
+};
+
+struct DeploymentReport {
+  std::string name;
+  std::string namespace_name;
+  std::string url;
+  // Of `tandem up`; 0 in a cluster.
+  int pid = 0;
+  // Whether a request can be served, and whether all is as the spec asks.
+  bool available = false;
+  bool ready = false;
+  // Why it is not ready, and what could not be found out.
+  std::vector<std::string> notes;
+  std::vector<InstanceReport> instances;
+  std::vector<PodReport> routers;
+  // Oldest first.
+  std::vector<FailureReport> failures;
+};
+
+using Reports = std::vector<DeploymentReport>;
+
+// The leader's word for it, or Held, Replacing, Pending, Down, Terminating, Unreachable or Unknown.
+std::string_view StateOf(const InstanceReport& instance);
+
+// Whether its leader says that some of its ranks serve.
+bool Serves(const InstanceReport& instance);
+
+// Notes what the leader of `instance`, which is one of the deployment's, has answered.
+void AddLeaderAnswer(DeploymentReport& deployment, InstanceReport& instance,
+                     Result<api::AgentStatus> answer);
+
+// Whether some instance is held, or waits for its replacement.
+bool CanBeResumed(const DeploymentReport& deployment);
+
+// What resuming does to the deployment, in a sentence.
+std::string DescribeResumption(const DeploymentReport& deployment);
+
+// The command that makes held instances try again.
+std::string ResumeCommand(const DeploymentReport& deployment);
+
+}  // namespace tandem::cli
