@@ -14,8 +14,10 @@ from pathlib import Path
 
 import pytest
 
+from harness.faulty import Orders
 from harness.local import LocalDeployment, cpu_spec
 from harness.paths import BIN, ROOT
+from harness.processes import children
 from harness.wait import wait_for
 
 STOP_SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
@@ -29,7 +31,9 @@ class Sandbox:
         self.tmp_path = tmp_path
         self.scratch = tmp_path / "scratch"
         self.scratch.mkdir()
-        self.env = {**os.environ, "TMPDIR": str(self.scratch)}
+        self.runtime = tmp_path / "runtime"
+        folders = {"TMPDIR": str(self.scratch), "TANDEM_RUNTIME_DIR": str(self.runtime)}
+        self.env = {**os.environ, **folders}
 
     def up(self, spec, **options):
         return LocalDeployment(spec, self.tmp_path, verbose=False, env=self.env, **options)
@@ -63,6 +67,7 @@ class Sandbox:
     def assert_clean(self):
         assert self.processes() == {}
         assert list(self.scratch.iterdir()) == []
+        assert list(self.runtime.glob("*")) == []
 
 
 @pytest.fixture
@@ -119,9 +124,6 @@ def test_each_pod_is_an_agent_and_the_router_knows_only_leaders(sandbox, dense_m
             assert flags < set(commands[follower.pid].split("\0"))
             assert f":{leader.port}\0" in commands[router.pid]
             assert f":{follower.port}\0" not in commands[router.pid]
-        os.kill(followers[1].pid, signal.SIGKILL)
-        assert up.process.wait(60) == 1
-        assert "decode-1" in up.log.splitlines()[-1]
     sandbox.assert_clean()
 
 
@@ -227,13 +229,107 @@ def test_children_die_with_a_killed_up(sandbox, dense_model):
         wait_for("the children to die", lambda: not sandbox.processes())
 
 
-@pytest.mark.parametrize("role", ["decode", "router"])
-def test_a_child_that_dies_is_reported(sandbox, dense_model, role):
+@pytest.mark.parametrize(("role", "reason"), [("decode", "AgentDied"), ("router", "RouterDied")])
+def test_a_child_that_dies_comes_back_on_its_ports(sandbox, dense_model, role, reason):
     with sandbox.up(cpu_spec(dense_model)) as up:
-        os.kill(up.members(role)[0].pid, signal.SIGKILL)
-        assert up.process.wait(60) == 1
-    assert up.log.endswith(f"tandem up: {role}-0 was killed by SIGKILL\n")
+        [old] = up.members(role)
+        os.kill(old.pid, signal.SIGKILL)
+        up.wait_for_log(f"{role}-0: recovered in ")
+        [new] = up.members(role)
+        assert (new.port, new.probe_url) == (old.port, old.probe_url)
+        assert f"--listen=127.0.0.1:{old.port}\0" in sandbox.processes()[new.pid]
+        assert complete(up) == 4
+        [failure] = up.status()["failures"]
+        assert (failure["pod"], failure["reason"], failure["signal"]) == (old.name, reason, 9)
+        assert re.search(rf"{role}-0: .*failed \({reason}\): \S+ was killed by SIGKILL", up.log)
+        wait_for("up to reap the orphans", lambda: len(children(up.process.pid)) == 3)
     sandbox.assert_clean()
+
+
+def test_an_agent_that_is_told_to_stop_comes_back_and_has_not_failed(sandbox, dense_model):
+    with sandbox.up(cpu_spec(dense_model)) as up:
+        os.kill(up.members("prefill")[0].pid, signal.SIGTERM)
+        up.wait_for_log("prefill-0: pid ", count=2)
+        wait_for("it to be ready", lambda: up.status()["ready"])
+        assert up.status()["failures"] == []
+
+
+def test_a_frozen_agent_is_killed_and_holds_no_other_up(sandbox, dense_model):
+    with sandbox.up(cpu_spec(dense_model, recovery={"hangTimeoutSeconds": 5})) as up:
+        os.kill(up.members("decode")[0].pid, signal.SIGSTOP)
+        os.kill(up.members("router")[0].pid, signal.SIGKILL)
+        up.wait_for_log("decode-0: recovered in ")
+        assert up.log.rindex("router-0: pid ") < up.log.index("stopped answering, and was killed")
+        assert complete(up) == 4
+    sandbox.assert_clean()
+
+
+def test_a_followers_death_is_one_failure(sandbox, dense_model):
+    decode = {"parallelism": {"tp": 2}, "podsPerReplica": 2}
+    with sandbox.up(cpu_spec(dense_model, decode=decode)) as up:
+        [leader] = up.members("decode")
+        os.kill(up.followers("decode")[0].pid, signal.SIGKILL)
+        up.wait_for_log("recovered in ")
+        [failure] = up.status()["failures"]
+        assert (failure["pod"], failure["reason"]) == ("decode-0-1", "AgentDied")
+        assert (failure["ranks"], failure["stoppedRanks"], failure["exitCode"]) == ([1], [0], 137)
+        assert up.log.count("failed (") == 1
+        assert up.members("decode") == [leader]
+        assert complete(up) == 4
+    sandbox.assert_clean()
+
+
+def test_an_instance_that_gives_up_is_replaced_then_held_until_resumed(
+    sandbox, dense_model, tmp_path
+):
+    orders = Orders(tmp_path / "orders")
+    recovery = {"maxRestarts": 1, "maxReplacements": 1}
+    spec = cpu_spec(dense_model, decode={"workerCommand": orders.command}, recovery=recovery)
+    with sandbox.up(spec) as up:
+        assert "nothing is held" in up.tandem("resume", "test").stdout
+        [prefill] = up.members("prefill")
+        fault = orders.always("exit 9 no such device", at="start")
+        orders.once("exit 7 out of luck", at="now")
+        up.wait_for_log("To try again, run: tandem resume test --local")
+        assert up.log.count("decode-0: starting new agents; replacement 1 of at most 1") == 1
+        wait_for("status to agree", lambda: up.instance("decode-0")["state"] == "Held")
+        text = up.tandem("status").stdout
+        first, latest = text.split("First failure of decode-0")[1].split("Latest failure")
+        assert "NOT SERVING" in text
+        assert "held: maxReplacements (1) is used up" in text
+        assert "exit       status 7" in first
+        assert "out of luck" in first
+        assert "no such device" in latest
+
+        fault.unlink()
+        resumed = up.tandem("resume", "test")
+        assert resumed.returncode == 0
+        assert "replacing decode-0" in resumed.stdout
+        up.wait_for_log("decode-0: recovered in ")
+        assert complete(up) == 4
+        assert up.instance("decode-0")["replacements"] == 0
+        assert up.members("prefill") == [prefill]
+    sandbox.assert_clean()
+
+
+def test_an_agent_that_dies_too_often_is_replaced(sandbox, dense_model):
+    with sandbox.up(cpu_spec(dense_model, recovery={"maxRestarts": 0})) as up:
+        os.kill(up.members("decode")[0].pid, signal.SIGKILL)
+        up.wait_for_log("decode-0: recovered in ")
+        assert "has died more often than maxRestarts (0) allows" in up.log
+        assert up.instance("decode-0")["replacements"] == 1
+
+
+def test_an_instance_that_gives_up_before_it_has_served_ends_the_run(
+    sandbox, dense_model, tmp_path
+):
+    orders = Orders(tmp_path / "orders")
+    orders.always("exit 9 no such device", at="start")
+    decode = {"workerCommand": orders.command}
+    code, line = sandbox.failure(cpu_spec(dense_model, decode=decode, recovery={"maxRestarts": 1}))
+    assert code == 1
+    assert line.startswith("tandem up: decode-0 gave up: ")
+    assert "status 9" in line
 
 
 def test_a_port_can_be_used_again_at_once(sandbox, dense_model):

@@ -1,18 +1,27 @@
-"""Runs the offline commands of `tandem`."""
+"""Runs the commands of `tandem` that end by themselves."""
 
 import json
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from harness.paths import BIN
 
 
-def run_tandem(*args: str | Path, document: Any = None) -> subprocess.CompletedProcess[str]:
+def run_tandem(
+    *args: str | Path, document: Any = None, env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
     """`document`, if any, goes to standard input as JSON."""
     text = "" if document is None else json.dumps(document)
     return subprocess.run(
-        [BIN / "tandem", *args], input=text, capture_output=True, text=True, timeout=60, check=False
+        [BIN / "tandem", *args],
+        input=text,
+        capture_output=True,
+        text=True,
+        timeout=60,
+        env=env,
+        check=False,
     )
 
 

@@ -1,6 +1,7 @@
 """Runs `tandem up` for a test."""
 
 import json
+import os
 import re
 import signal
 import subprocess
@@ -12,6 +13,7 @@ from typing import Any, Self
 
 import openai
 
+from harness.command import run_tandem
 from harness.paths import BIN
 from harness.wait import wait_for
 
@@ -81,6 +83,7 @@ class LocalDeployment:
     """`tandem up` on a free port, ready on entry and stopped on exit.
 
     `spec` is a PDDeployment's spec or a manifest file. `popen_options` go to subprocess.Popen.
+    Unless `env` names a runtime folder, `tandem status --local` sees this run alone.
     """
 
     base_url: str
@@ -93,6 +96,7 @@ class LocalDeployment:
         *,
         port: int = 0,
         verbose: bool = True,
+        env: Mapping[str, str] | None = None,
         **popen_options: Any,
     ) -> None:
         tmp_path.mkdir(parents=True, exist_ok=True)
@@ -103,6 +107,8 @@ class LocalDeployment:
         self.command = [str(BIN / "tandem"), "up", "-f", str(spec), "--port", str(port)]
         if verbose:
             self.command.append("--verbose")
+        own_folder = {"TANDEM_RUNTIME_DIR": str(tmp_path / "runtime")}
+        self.env = {**os.environ, **own_folder} if env is None else {**own_folder, **env}
         self._popen_options = popen_options
         self._stdout = tmp_path / "up.stdout"
         self._stderr = tmp_path / "up.stderr"
@@ -127,6 +133,7 @@ class LocalDeployment:
                 stdin=subprocess.DEVNULL,
                 stdout=stdout,
                 stderr=stderr,
+                env=self.env,
                 **self._popen_options,
             )
 
@@ -150,8 +157,31 @@ class LocalDeployment:
     def client(self) -> openai.OpenAI:
         return openai.OpenAI(base_url=self.base_url, api_key="unused", max_retries=0, timeout=120)
 
+    def tandem(self, *args: str) -> subprocess.CompletedProcess[str]:
+        """Runs a command such as status or resume, with --local."""
+        return run_tandem(*args, "--local", env=self.env)
+
+    def status(self) -> dict[str, Any]:
+        """This run's entry in the output of `tandem status -o json`."""
+        result = self.tandem("status", "--output=json")
+        assert (result.returncode, result.stderr) == (0, "")
+        deployments: list[dict[str, Any]] = json.loads(result.stdout)["deployments"]
+        [own] = [entry for entry in deployments if entry["pid"] == self.process.pid]
+        return own
+
+    def instance(self, name: str) -> dict[str, Any]:
+        """An entry of the status's instances."""
+        return next(entry for entry in self.status()["instances"] if entry["name"] == name)
+
+    def wait_for_log(self, text: str, count: int = 1) -> None:
+        def logged() -> bool:
+            assert self.process.poll() is None, self.log
+            return self.log.count(text) >= count
+
+        wait_for(f"tandem up to print {text!r}", logged)
+
     def members(self, role: str) -> list[Member]:
-        """The processes of "prefill", "decode" or "router" that have been announced.
+        """The processes of "prefill", "decode" or "router" that were last announced.
 
         Of an instance with several pods, only the leader.
         """
@@ -162,9 +192,10 @@ class LocalDeployment:
         return self._announced(role, followers=True)
 
     def _announced(self, role: str, *, followers: bool) -> list[Member]:
+        latest = {line["name"]: line for line in _MEMBER_LINE.finditer(self.log)}
         return [
-            Member(line["name"], int(line["pid"]), int(line["port"]), line["probe_url"])
-            for line in _MEMBER_LINE.finditer(self.log)
+            Member(name, int(line["pid"]), int(line["port"]), line["probe_url"])
+            for name, line in latest.items()
             if line["role"] == role and bool(line["follower"]) == followers
         ]
 

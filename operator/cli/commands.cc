@@ -5,7 +5,7 @@
 #include "common/exit_code.h"
 #include "common/yaml/yaml.h"
 #include "operator/cli/import.h"
-#include "operator/cli/local_run.h"
+#include "operator/cli/local/local_run.h"
 #include "operator/cli/manifest.h"
 #include "operator/cli/plan_report.h"
 #include "operator/render/engine.h"

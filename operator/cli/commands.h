@@ -1,8 +1,9 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
+
+#include "operator/cli/local/up_options.h"
 
 // Each command prints its results and errors, and returns the exit code.
 namespace tandem::cli {
@@ -29,12 +30,28 @@ int Plan(const Input& input, const std::string& old_file);
 // `input.file` is a user_config.json.
 int Import(const Input& input);
 
-struct UpOptions {
-  // 0 picks a free one.
-  std::uint16_t port = 8000;
-  bool verbose = false;
+int Up(const Input& input, const UpOptions& options);
+
+// Which running deployments a command is about.
+struct Target {
+  // Empty for all.
+  std::string name;
+  // Those of `tandem up`, not a cluster's.
+  bool local = false;
+  // As in kubectl. Each is empty for the default.
+  std::string namespace_name;
+  std::string context;
+  std::string kubeconfig;
 };
 
-int Up(const Input& input, const UpOptions& options);
+struct StatusOptions {
+  bool watch = false;
+  // text or json.
+  std::string output = "text";
+};
+
+int ShowStatus(const Target& target, const StatusOptions& options);
+
+int Resume(const Target& target);
 
 }  // namespace tandem::cli

@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <iostream>
 #include <string>
 
@@ -5,8 +6,27 @@
 #include "common/exit_code.h"
 #include "operator/cli/commands.h"
 
+namespace {
+
+void AddTargetFlags(CLI::App& command, tandem::cli::Target& target) {
+  command.add_option("-n,--namespace", target.namespace_name, "Default: the context's")
+      ->type_name("NAME");
+  CLI::Option* local =
+      command.add_flag("--local", target.local, "Address your `tandem up`, not a cluster");
+  command.add_option("--context", target.context, "The kubeconfig context to use")
+      ->type_name("NAME")
+      ->excludes(local);
+  command
+      .add_option("--kubeconfig", target.kubeconfig,
+                  "Default: KUBECONFIG, then the pod's service account, then ~/.kube/config")
+      ->type_name("FILE")
+      ->excludes(local);
+}
+
+}  // namespace
+
 int main(int argc, char** argv) {
-  CLI::App app("Checks, renders and runs PDDeployments.", "tandem");
+  CLI::App app("Checks, renders, runs and watches PDDeployments.", "tandem");
   app.require_subcommand(0, 1);
 
   tandem::cli::Input input;
@@ -58,6 +78,20 @@ int main(int argc, char** argv) {
       ->capture_default_str();
   up->add_flag("-v,--verbose", up_options.verbose, "Show the agents' and the router's logs");
 
+  tandem::cli::Target target;
+  CLI::App* status = app.add_subcommand("status", "Show instances, ranks and their failures");
+  tandem::cli::StatusOptions status_options;
+  status->add_option("name", target.name, "A PDDeployment; default: all")->type_name("NAME");
+  status->add_flag("-w,--watch", status_options.watch, "Go on, and show each change");
+  status->add_option("-o,--output", status_options.output, "The format")
+      ->check(CLI::IsMember({"text", "json"}))
+      ->capture_default_str();
+  AddTargetFlags(*status, target);
+
+  CLI::App* resume = app.add_subcommand("resume", "Retry the instances that are held");
+  resume->add_option("name", target.name, "A PDDeployment")->type_name("NAME")->required();
+  AddTargetFlags(*resume, target);
+
   if (const auto exit_code = tandem::ParseCommandLine(app, argc, argv)) {
     return *exit_code;
   }
@@ -75,6 +109,11 @@ int main(int argc, char** argv) {
   }
   if (up->parsed()) {
     return tandem::cli::Up(input, up_options);
+  }
+  if (status->parsed() || resume->parsed()) {
+    // Static destructors would wait for any DNS look-up that the HTTP library still has under way.
+    std::quick_exit(status->parsed() ? tandem::cli::ShowStatus(target, status_options)
+                                     : tandem::cli::Resume(target));
   }
   std::cerr << app.help();
   return tandem::kExitUsage;

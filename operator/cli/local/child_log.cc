@@ -1,4 +1,4 @@
-#include "operator/cli/child_log.h"
+#include "operator/cli/local/child_log.h"
 
 #include <cstddef>
 
@@ -18,7 +18,7 @@ std::string ChildLog::Append(std::string_view bytes) {
       unfinished_ += letter;
     }
     if (letter == '\n' || unfinished_.size() == kMaxLineBytes) {
-      completed += last_lines_.emplace_back(prefix_ + std::exchange(unfinished_, "") + "\n");
+      completed += prefix_ + last_lines_.emplace_back(std::exchange(unfinished_, "")) + "\n";
       if (last_lines_.size() > kKeptLines) {
         last_lines_.pop_front();
       }
@@ -29,10 +29,18 @@ std::string ChildLog::Append(std::string_view bytes) {
 
 std::string ChildLog::Tail() const {
   std::string tail;
-  for (const std::string& line : last_lines_) {
-    tail += line;
+  for (const std::string& line : LastLines()) {
+    tail += prefix_ + line + "\n";
   }
-  return unfinished_.empty() ? tail : tail + prefix_ + unfinished_ + "\n";
+  return tail;
+}
+
+std::vector<std::string> ChildLog::LastLines() const {
+  std::vector<std::string> lines(last_lines_.begin(), last_lines_.end());
+  if (!unfinished_.empty()) {
+    lines.push_back(unfinished_);
+  }
+  return lines;
 }
 
 }  // namespace tandem::cli

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,9 +12,9 @@
 #include "common/signals.h"
 #include "common/unique_fd.h"
 #include "operator/api/types.h"
-#include "operator/cli/child_log.h"
-#include "operator/cli/console.h"
-#include "operator/cli/scratch_folder.h"
+#include "operator/cli/local/child_log.h"
+#include "operator/cli/local/console.h"
+#include "operator/cli/local/scratch_folder.h"
 
 namespace tandem::cli {
 
@@ -22,8 +23,6 @@ struct Ending {
   int exit_code = 0;
   // Empty if there is nothing to add to what a child has printed.
   std::string message;
-  // Whether a signal asked for it.
-  bool requested = false;
 };
 
 // Nothing means carry on.
@@ -36,6 +35,14 @@ struct Launch {
   std::string program;
   std::vector<std::string> arguments;
   std::vector<api::EnvVar> env;
+};
+
+// How a server ended.
+struct Death {
+  ExitStatus status;
+  // What it wrote to its termination log, if anything.
+  std::string cause;
+  std::vector<std::string> last_lines;
 };
 
 // The signals that stop `tandem up`. Make this before anything that needs cleaning up.
@@ -63,33 +70,41 @@ class Supervisor {
   // Runs a program to its end, with its output on our standard error.
   Interruption RunStep(const Launch& launch);
 
-  // Starts a program whose end, for any reason, interrupts the waits below.
+  // A name may be used again once the death of its last server has been taken.
   Result<pid_t> StartServer(const Launch& launch);
+  void Signal(const std::string& name, int number) const;
 
-  // Calls `done` a few times a second. `what` completes "waited N s for".
+  // For the start, where the end of any server ends all. Calls `done` a few times a second. `what`
+  // completes "waited N s for".
   Interruption WaitFor(const std::string& what, Duration timeout,
                        const std::function<bool()>& done);
-  Ending WaitForEnding();
+
+  // Waits for a moment, or until a child ends. Only a signal interrupts it.
+  Interruption Tick();
+  // Tells once how a server ended, from the first Tick after that.
+  std::optional<Death> TakeDeath(const std::string& name);
 
  private:
   struct Server {
-    std::string name;
     ChildProcess process;
     UniqueFd output;
     ChildLog log;
+    // Set once the last of its output has been read.
+    std::optional<ExitStatus> exit;
   };
 
   [[nodiscard]] Result<ChildProcess> Spawn(const Launch& launch, int output_fd) const;
   [[nodiscard]] std::string TerminationLog(const std::string& name) const;
   [[nodiscard]] std::string CauseOfDeath(const std::string& name) const;
   void ReadOutput(Server& server);
-  Interruption Pause();
+  void ReapEndedOrphans() const;
+  Interruption EndIfAnyDied();
 
   const StopSignals& signals_;
   const ScratchFolder& scratch_;
   Console& console_;
   bool show_logs_;
-  std::vector<Server> servers_;
+  std::map<std::string, Server> servers_;
 };
 
 }  // namespace tandem::cli

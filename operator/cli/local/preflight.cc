@@ -1,4 +1,4 @@
-#include "operator/cli/preflight.h"
+#include "operator/cli/local/preflight.h"
 
 #include <fmt/core.h>
 #include <netinet/in.h>

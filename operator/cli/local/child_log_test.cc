@@ -1,4 +1,4 @@
-#include "operator/cli/child_log.h"
+#include "operator/cli/local/child_log.h"
 
 #include <gtest/gtest.h>
 

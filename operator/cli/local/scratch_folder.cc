@@ -1,4 +1,4 @@
-#include "operator/cli/scratch_folder.h"
+#include "operator/cli/local/scratch_folder.h"
 
 #include <cstdlib>
 #include <filesystem>

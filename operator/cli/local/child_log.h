@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace tandem::cli {
 
@@ -17,6 +18,8 @@ class ChildLog {
 
   // The last few lines in that form, an unfinished one included.
   [[nodiscard]] std::string Tail() const;
+  // The same without the name and the newlines.
+  [[nodiscard]] std::vector<std::string> LastLines() const;
 
  private:
   std::string prefix_;

@@ -1,10 +1,11 @@
-#include "operator/cli/supervisor.h"
+#include "operator/cli/local/supervisor.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <filesystem>
@@ -59,7 +60,7 @@ Interruption StopSignals::WaitUntil(TimePoint deadline) const {
   if (!number || *number == SIGCHLD || (*number == SIGHUP && ignores_hangup_)) {
     return std::nullopt;
   }
-  return Ending{.exit_code = 128 + *number, .message = "stopped", .requested = true};
+  return Ending{.exit_code = 128 + *number, .message = "stopped"};
 }
 
 Supervisor::Supervisor(const StopSignals& signals, const ScratchFolder& scratch, Console& console,
@@ -69,11 +70,11 @@ Supervisor::Supervisor(const StopSignals& signals, const ScratchFolder& scratch,
 }
 
 Supervisor::~Supervisor() {
-  for (const Server& server : servers_) {
+  for (const auto& [name, server] : servers_) {
     server.process.Signal(SIGINT);
   }
   const TimePoint deadline = After(kStopTimeout);
-  for (Server& server : servers_) {
+  for (auto& [name, server] : servers_) {
     server.process.WaitUntil(deadline);
     ReadOutput(server);
   }
@@ -88,7 +89,7 @@ Interruption Supervisor::RunStep(const Launch& launch) {
   }
   std::optional<ExitStatus> status;
   while (!(status = process->Poll())) {
-    if (auto ending = Pause()) {
+    if (auto ending = signals_.WaitUntil(After(kTick))) {
       // SIGINT lets it remove its half-written files.
       process->Stop(SIGINT, kStopTimeout);
       return ending;
@@ -110,16 +111,28 @@ Result<pid_t> Supervisor::StartServer(const Launch& launch) {
   UniqueFd reader(ends[0]);
   const UniqueFd writer(ends[1]);
   fcntl(reader.get(), F_SETFL, O_NONBLOCK);
+  unlink(TerminationLog(launch.name).c_str());
   TANDEM_ASSIGN_OR_RETURN(ChildProcess process, Spawn(launch, writer.get()));
-  servers_.push_back({launch.name, std::move(process), std::move(reader), ChildLog(launch.name)});
-  return servers_.back().process.pid();
+  const pid_t pid = process.pid();
+  servers_.emplace(launch.name,
+                   Server{std::move(process), std::move(reader), ChildLog(launch.name)});
+  return pid;
+}
+
+void Supervisor::Signal(const std::string& name, int number) const {
+  if (const auto found = servers_.find(name); found != servers_.end()) {
+    found->second.process.Signal(number);
+  }
 }
 
 Interruption Supervisor::WaitFor(const std::string& what, Duration timeout,
                                  const std::function<bool()>& done) {
   const TimePoint deadline = After(timeout);
   do {
-    if (auto ending = Pause()) {
+    if (auto ending = Tick()) {
+      return ending;
+    }
+    if (auto ending = EndIfAnyDied()) {
       return ending;
     }
     if (done()) {
@@ -130,12 +143,30 @@ Interruption Supervisor::WaitFor(const std::string& what, Duration timeout,
                                           ToSeconds(timeout), what)};
 }
 
-Ending Supervisor::WaitForEnding() {
-  while (true) {
-    if (auto ending = Pause()) {
-      return *ending;
-    }
+Interruption Supervisor::Tick() {
+  if (auto ending = signals_.WaitUntil(After(kTick))) {
+    return ending;
   }
+  for (auto& [name, server] : servers_) {
+    server.exit = server.process.Poll();
+    ReadOutput(server);
+  }
+  ReapEndedOrphans();
+  return std::nullopt;
+}
+
+std::optional<Death> Supervisor::TakeDeath(const std::string& name) {
+  const auto found = servers_.find(name);
+  if (found == servers_.end()) {
+    return std::nullopt;
+  }
+  const Server& server = found->second;
+  if (!server.exit) {
+    return std::nullopt;
+  }
+  Death death = {*server.exit, CauseOfDeath(name), server.log.LastLines()};
+  servers_.erase(found);
+  return death;
 }
 
 Result<ChildProcess> Supervisor::Spawn(const Launch& launch, int output_fd) const {
@@ -174,25 +205,36 @@ void Supervisor::ReadOutput(Server& server) {
   }
 }
 
-Interruption Supervisor::Pause() {
-  if (auto ending = signals_.WaitUntil(After(kTick))) {
-    return ending;
+void Supervisor::ReapEndedOrphans() const {
+  while (true) {
+    siginfo_t info{};
+    waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT);
+    const auto has_pid = [&](const auto& entry) {
+      return entry.second.process.pid() == info.si_pid;
+    };
+    // A server that has only just ended is for the next tick.
+    if (info.si_pid == 0 || std::ranges::any_of(servers_, has_pid)) {
+      return;
+    }
+    waitpid(info.si_pid, nullptr, 0);
   }
-  for (Server& server : servers_) {
-    const auto status = server.process.Poll();
-    ReadOutput(server);
-    if (!status) {
+}
+
+Interruption Supervisor::EndIfAnyDied() {
+  Interruption ending;
+  std::string tail;
+  for (const auto& [name, server] : servers_) {
+    // An agent whose ranks refused the model says more than the others, which end with it.
+    if (!server.exit || (ending && server.exit->code != kExitBadModel)) {
       continue;
     }
-    if (const std::string cause = CauseOfDeath(server.name); !cause.empty()) {
-      return Ending{ExitCodeFor(*status), server.name + " failed: " + cause};
-    }
-    if (!show_logs_) {
-      console_.Print(server.log.Tail());
-    }
-    return Ending{ExitCodeFor(*status), server.name + " " + status->Describe()};
+    const std::string cause = CauseOfDeath(name);
+    const std::string how = cause.empty() ? server.exit->Describe() : "failed: " + cause;
+    ending = Ending{ExitCodeFor(*server.exit), fmt::format("{} {}", name, how)};
+    tail = cause.empty() && !show_logs_ ? server.log.Tail() : "";
   }
-  return std::nullopt;
+  console_.Print(tail);
+  return ending;
 }
 
 }  // namespace tandem::cli

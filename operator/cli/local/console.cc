@@ -1,4 +1,4 @@
-#include "operator/cli/console.h"
+#include "operator/cli/local/console.h"
 
 #include <fmt/core.h>
 #include <unistd.h>

@@ -1,0 +1,144 @@
+"""tandem status and tandem resume against a real API server and operator.
+
+There are no nodes. A real agent listens on the control plane's own address, where the API server's
+proxy finds it.
+"""
+
+import json
+import signal
+
+import pytest
+
+from harness.control import write_kubeconfig
+from harness.faulty import Orders
+from harness.paths import BIN
+from harness.wait import wait_for
+
+HUB = "10.200.0.1"
+RUNNING = {
+    "name": "engine",
+    "image": "none",
+    "imageID": "",
+    "ready": True,
+    "restartCount": 0,
+    "state": {"running": {}},
+}
+
+
+@pytest.fixture
+def tandem(control_plane, chat):
+    def run(*args, namespace=("-n", chat.namespace)):
+        return control_plane.run(BIN / "tandem", *args, *namespace, check=False)
+
+    return run
+
+
+@pytest.fixture
+def orders(tmp_path):
+    return Orders(tmp_path / "orders")
+
+
+@pytest.fixture
+def decode(control_plane, chat, dense_model, orders, tmp_path):
+    """The name of a decode instance whose leader is real. The prefill one has no address."""
+    chat.start()
+    [prefill], [name] = chat.pods("prefill"), chat.pods("decode")
+    [config] = [
+        json.loads(config_map["data"]["agent.json"])
+        for config_map in chat.get("configmaps")
+        if "-decode-" in config_map["metadata"]["name"]
+    ]
+    config["model"]["path"] = str(dense_model)
+    config["native"] |= {"workerCommand": orders.command, "threads": 1}
+    config["maxRestarts"] = 0
+    (tmp_path / "agent.json").write_text(json.dumps(config))
+    agent = control_plane.popen(
+        *(BIN / "tandem-agent", "run", f"--config={tmp_path}/agent.json", f"--instance={name}"),
+        *("--listen=127.0.0.1:0", f"--probe-listen={HUB}:8471"),
+    )
+    chat.set_pod_status(prefill, containerStatuses=[RUNNING])
+    chat.set_pod_status(name, containerStatuses=[RUNNING], podIP=HUB, podIPs=[{"ip": HUB}])
+    yield name
+    agent.send_signal(signal.SIGINT)
+    agent.wait(60)
+
+
+def states(output):
+    return [entry["state"] for entry in json.loads(output)["deployments"][0]["instances"]]
+
+
+def kubeconfig_with(control_plane, chat, path, *resources):
+    """For a user who may get and list only these. Its context names the namespace."""
+    name = path.name
+    chat.kubectl("create", "serviceaccount", name)
+    chat.kubectl("create", "role", name, "--verb=get,list", f"--resource={','.join(resources)}")
+    account = f"--serviceaccount={chat.namespace}:{name}"
+    chat.kubectl("create", "rolebinding", name, f"--role={name}", account)
+    write_kubeconfig(control_plane, path, {"token": chat.kubectl("create", "token", name).strip()})
+    config = json.loads(path.read_text())
+    config["contexts"][0]["context"]["namespace"] = chat.namespace
+    path.write_text(json.dumps(config))
+    return path
+
+
+def test_leaders_are_read_through_the_proxy(tandem, decode):
+    wait_for(
+        "one leader to answer",
+        lambda: states(tandem("status", "-ojson").stdout) == ["Unreachable", "Ready"],
+    )
+    text = tandem("status", "chat").stdout
+    assert "its leader does not answer: " in text
+    assert f"{decode}   Ready        1/1   1/1    0         .\n" in text
+
+
+def test_a_held_instance_is_explained_to_all_and_resumed(
+    control_plane, chat, tandem, decode, orders, tmp_path
+):
+    chat.edit(recovery={"maxReplacements": 0})
+    chat.wait_until("Accepted", "Valid")
+    assert tandem("resume", "chat").stdout == "chat: nothing is held, so nothing was done\n"
+    orders.once("exit 7 out of luck", at="now")
+    chat.wait_until("Ready", "InstanceHeld")
+    wait_for("the last lines", lambda: chat.status()["failures"][0].get("lastLines"))
+
+    blind = kubeconfig_with(control_plane, chat, tmp_path / "blind", "pddeployments")
+    viewer = kubeconfig_with(control_plane, chat, tmp_path / "viewer", "pddeployments", "pods")
+    views = {
+        "0/1": tandem("status"),
+        "right to get pods/proxy": tandem("status", "--kubeconfig", viewer, namespace=()),
+        "cannot list its pods": tandem("status", "--kubeconfig", blind, namespace=()),
+    }
+    for particular, view in views.items():
+        assert (view.returncode, view.stderr) == (0, "")
+        assert particular in view.stdout
+        assert f"run: tandem resume chat -n {chat.namespace}\n" in view.stdout
+        assert f"  failed     rank 0\n  pod        {decode}\n  reason     Exited" in view.stdout
+        assert "| faulty-worker: exit 7 out of luck" in view.stdout
+        assert "Other failures" not in view.stdout
+
+    refused = tandem("resume", "chat", "--kubeconfig", viewer)
+    assert refused.returncode == 1
+    assert 'cannot patch resource "pddeployments"' in refused.stderr
+
+    held = chat.pods()[decode]
+    resumed = tandem("resume", "chat")
+    assert resumed.stdout == f"chat: replacing {decode}; the counts of replacements start again\n"
+    wait_for("a new pod", lambda: chat.pods().get(decode, held) != held)
+
+
+def test_watch_outlasts_errors(control_plane, chat, tandem, tmp_path):
+    assert tandem("status").stdout == f"No PDDeployments in namespace {chat.namespace}.\n"
+    missing = tandem("status", "chat")
+    assert missing.returncode == 1
+    assert '"chat" not found' in missing.stderr
+
+    lines = tmp_path / "lines"
+    with lines.open("w") as output:
+        command = ["status", "chat", "-n", chat.namespace, "--watch", "-ojson"]
+        watch = control_plane.popen(BIN / "tandem", *command, stdout=output)
+    try:
+        wait_for("the error", lambda: "not found" in lines.read_text())
+        chat.start()
+        wait_for("the deployment", lambda: '"available":true' in lines.read_text())
+    finally:
+        watch.kill()

@@ -1,0 +1,1 @@
+tandem_library(tandem_cli_local DEPS tandem_cli_status tandem_render tandem_http)

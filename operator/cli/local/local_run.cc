@@ -1,0 +1,260 @@
+#include "operator/cli/local/local_run.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+#include <filesystem>
+#include <iostream>
+
+#include "common/exit_code.h"
+#include "common/files.h"
+#include "operator/cli/local/local_instance.h"
+#include "operator/cli/local/preflight.h"
+#include "operator/cli/local/run_folder.h"
+#include "operator/cli/status/report_json.h"
+#include "operator/cli/status/report_text.h"
+#include "operator/render/launch.h"
+#include "operator/render/render.h"
+
+namespace tandem::cli {
+namespace {
+
+constexpr auto kPublishInterval = std::chrono::milliseconds(200);
+
+Ending Failure(const Error& error) {
+  return {kExitFailure, error.message};
+}
+
+// The stages of `tandem up`, in order.
+class LocalRun {
+ public:
+  explicit LocalRun(const RunContext& context)
+      : context_(context),
+        spec_(context.deployment.spec),
+        folder_(RunFolder::Create(RuntimeFolder())),
+        router_("router-0", context) {
+    for (const api::Role role : api::kEngineRoles) {
+      for (int index = 0; index < api::PodsOf(spec_, role).replicas; ++index) {
+        instances_.emplace_back(role, index, context);
+      }
+    }
+  }
+
+  Interruption Start(std::uint16_t port) {
+    stage_ = "preparing the model";
+    Publish();
+    if (auto ending = PrepareModel()) {
+      return ending;
+    }
+    stage_.clear();
+    for (const api::Role role : api::kEngineRoles) {
+      if (auto ending = StartAgents(role)) {
+        return ending;
+      }
+    }
+    if (auto ending = WaitForModel()) {
+      return ending;
+    }
+    return StartRouter(port);
+  }
+
+  Ending Serve() {
+    url_ = fmt::format("http://{}/v1", router_.address().ToString());
+    Publish();
+    context_.console.Print(
+        fmt::format("Serving \"{}\". Press Ctrl-C to stop.\n", spec_.model.name));
+    std::cout << url_ << std::endl;
+    while (true) {
+      if (auto ending = context_.supervisor.Tick()) {
+        ending->exit_code = kExitOk;
+        return *ending;
+      }
+      for (LocalInstance& instance : instances_) {
+        instance.Supervise();
+        instance.Observe();
+      }
+      SuperviseRouter();
+      if (folder_.ok() && folder_->IsAskedToResume()) {
+        std::ranges::for_each(instances_, &LocalInstance::Resume);
+        Publish();
+        folder_->ConfirmResume();
+      }
+      PublishIfDue();
+    }
+  }
+
+ private:
+  Interruption PrepareModel() {
+    const std::string link = context_.scratch.PathOf("model.gguf");
+    Launch launch = {"prepare", "tandem-model",
+                     render::PrepareArguments(spec_, spec_.model.location, link),
+                     spec_.prefill.env};
+    launch.env.insert(launch.env.end(), spec_.decode.env.begin(), spec_.decode.env.end());
+    context_.console.Print("Preparing the model\n");
+    if (auto ending = context_.supervisor.RunStep(launch)) {
+      return ending;
+    }
+    // Errors then name a file that the user knows.
+    std::error_code error;
+    model_file_ = std::filesystem::read_symlink(link, error);
+    if (error) {
+      return Ending{kExitFailure, fmt::format("cannot follow {}: {}", link, error.message())};
+    }
+    return std::nullopt;
+  }
+
+  Interruption StartAgents(api::Role role) {
+    const std::string revision = render::Render(context_.deployment, {}).revision;
+    const std::string config_file =
+        context_.scratch.PathOf(fmt::format("{}.json", api::RoleName(role)));
+    const nlohmann::json config =
+        render::AgentConfig(context_.deployment, role, revision, model_file_);
+    if (const Status written = WriteFileAtomically(config_file, config.dump()); !written.ok()) {
+      return Failure(written.error());
+    }
+    for (LocalInstance& instance : instances_) {
+      if (auto ending = instance.role() == role ? instance.Start(config_file) : std::nullopt) {
+        return ending;
+      }
+      PublishIfDue();
+    }
+    return std::nullopt;
+  }
+
+  Interruption WaitForModel() {
+    // The agents enforce the start-up timeout, on gathering and on each attempt to load, and can
+    // say more when it passes.
+    const auto timeout =
+        std::chrono::seconds(spec_.startup_timeout_seconds + 30) * (spec_.max_restarts + 2);
+    Interruption given_up;
+    const auto ending = context_.supervisor.WaitFor("the model to load", timeout, [&] {
+      double total = 0;
+      for (LocalInstance& instance : instances_) {
+        instance.Observe();
+        total += instance.load_progress();
+        if (const std::string why = instance.WhyFailed(); !why.empty() && !given_up) {
+          given_up = Ending{kExitFailure, fmt::format("{} gave up: {}", instance.name(), why)};
+        }
+      }
+      context_.console.ShowProgress("Loading the model",
+                                    total / static_cast<double>(instances_.size()));
+      PublishIfDue();
+      return given_up || std::ranges::all_of(instances_, &LocalInstance::IsReady);
+    });
+    return ending ? ending : given_up;
+  }
+
+  Interruption StartRouter(std::uint16_t port) {
+    std::vector<std::string> leaders;
+    leaders.reserve(instances_.size());
+    for (const LocalInstance& instance : instances_) {
+      leaders.push_back(instance.address().ToString());
+    }
+    const Launch launch = {router_.name(), "tandem-router",
+                           render::RouterArguments(context_.deployment, leaders)};
+    if (auto ending = router_.Start(launch, port, Prober::Pages::kReadiness)) {
+      return ending;
+    }
+    return context_.supervisor.WaitFor("the router to reach the agents", kStepTimeout, [&] {
+      router_.Probe();
+      return router_.ready();
+    });
+  }
+
+  void SuperviseRouter() {
+    if (std::optional<api::AgentFailure> cause = router_.Supervise()) {
+      cause->reason = "RouterDied";
+      context_.failures.Record(
+          {.instance = router_.name(), .pod = router_.name(), .cause = *cause});
+    }
+    router_.Probe();
+    if (router_.ready()) {
+      context_.failures.RecordRecovery(router_.name(), "");
+    }
+  }
+
+  void PublishIfDue() {
+    if (Now() >= published_ + kPublishInterval) {
+      Publish();
+    }
+  }
+
+  // Serving matters more than being found, so a failure is only noted.
+  void Publish() {
+    published_ = Now();
+    const Status outcome = folder_.ok()
+                               ? folder_->Publish(FormatJson({Report()}, JsonLayout::kOneLine))
+                               : folder_.error();
+    if (std::exchange(can_publish_, outcome.ok()) && !outcome.ok()) {
+      context_.console.Print(PrintableLine("Note: status and resume will not work for this run: " +
+                                           outcome.error().message));
+    }
+  }
+
+  [[nodiscard]] DeploymentReport Report() const {
+    DeploymentReport report = {.name = context_.deployment.name,
+                               .namespace_name = context_.deployment.namespace_name,
+                               .url = url_,
+                               .pid = getpid(),
+                               .routers = {router_.Report()},
+                               .failures = context_.failures.failures()};
+    if (!stage_.empty()) {
+      report.notes.push_back(stage_);
+    }
+    for (const LocalInstance& instance : instances_) {
+      report.instances.push_back(instance.Report());
+    }
+    return report;
+  }
+
+  const RunContext& context_;
+  const api::Spec& spec_;
+  Result<RunFolder> folder_;
+  TimePoint published_;
+  bool can_publish_ = true;
+  // What goes on before there are agents to ask.
+  std::string stage_;
+  std::string model_file_;
+  std::string url_;
+  std::deque<LocalInstance> instances_;
+  LocalPod router_;
+};
+
+Ending Run(const api::PDDeployment& deployment, const UpOptions& options, Console& console) {
+  for (const Status& check : {CheckRunsLocally(deployment.spec), CheckPortIsFree(options.port)}) {
+    if (!check.ok()) {
+      return Failure(check.error());
+    }
+  }
+  for (const std::string& note : IgnoredSettings(deployment.spec)) {
+    console.Print("Note: " + note + "\n");
+  }
+  const StopSignals signals;
+  const auto scratch = ScratchFolder::Create();
+  if (!scratch.ok()) {
+    return Failure(scratch.error());
+  }
+  Supervisor supervisor(signals, *scratch, console, options.verbose);
+  FailureLog failures(console, options.verbose);
+  const RunContext context = {deployment, *scratch, console, supervisor, failures};
+  LocalRun run(context);
+  if (auto ending = run.Start(options.port)) {
+    return *ending;
+  }
+  return run.Serve();
+}
+
+}  // namespace
+
+int RunLocally(const api::PDDeployment& deployment, const UpOptions& options) {
+  Console console;
+  // Reported once the children are gone, so that it is the last thing on the screen.
+  const Ending ending = Run(deployment, options, console);
+  if (!ending.message.empty()) {
+    console.Print("tandem up: " + ending.message + "\n");
+  }
+  return ending.exit_code;
+}
+
+}  // namespace tandem::cli
