@@ -6,9 +6,12 @@ proxy finds it.
 
 import json
 import signal
+import socket
+import subprocess
 
 import pytest
 
+from harness.command import run_tandem
 from harness.control import write_kubeconfig
 from harness.faulty import Orders
 from harness.paths import BIN
@@ -142,3 +145,29 @@ def test_watch_outlasts_errors(control_plane, chat, tandem, tmp_path):
         wait_for("the deployment", lambda: '"available":true' in lines.read_text())
     finally:
         watch.kill()
+
+
+def test_a_server_that_hangs_up_is_named_and_watch_tries_again(tmp_path):
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{server.getsockname()[1]}"
+        config = {
+            "contexts": [{"name": "far", "context": {"cluster": "far", "namespace": "team"}}],
+            "clusters": [{"name": "far", "cluster": {"server": url}}],
+        }
+        (tmp_path / "config").write_text(json.dumps(config))
+        command = ["status", "--kubeconfig", tmp_path / "config", "--context", "far"]
+        refused = run_tandem(*command)
+        assert (refused.returncode, refused.stdout) == (1, "")
+        assert f"cannot list PDDeployments in namespace team: {url}" in refused.stderr
+
+        server.listen()
+        server.settimeout(60)
+        watch = subprocess.Popen([BIN / "tandem", *command, "-w"], stdout=subprocess.PIPE)
+        try:
+            for _ in range(3):
+                server.accept()[0].close()
+            assert watch.poll() is None
+        finally:
+            watch.kill()
+        assert b"; trying again\n" in watch.communicate()[0]

@@ -171,7 +171,8 @@ class LocalDeployment:
 
     def instance(self, name: str) -> dict[str, Any]:
         """An entry of the status's instances."""
-        return next(entry for entry in self.status()["instances"] if entry["name"] == name)
+        instances: list[dict[str, Any]] = self.status()["instances"]
+        return next(entry for entry in instances if entry["name"] == name)
 
     def wait_for_log(self, text: str, count: int = 1) -> None:
         def logged() -> bool:
