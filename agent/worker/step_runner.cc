@@ -44,7 +44,7 @@ void StepRunner::Run(const v1::Step& step, v1::StepResult& result) {
     }
   }
 
-  BuildBatch(result);
+  BuildBatch(step, result);
   if (batch_.empty()) {
     return;
   }
@@ -139,12 +139,14 @@ Status StepRunner::CheckInput(uint32_t slot, uint64_t end, std::span<const int32
   return CheckTokenIds(backend_.vocabulary(), tokens);
 }
 
-void StepRunner::BuildBatch(v1::StepResult& result) {
+void StepRunner::BuildBatch(const v1::Step& step, v1::StepResult& result) {
   batch_.clear();
   outputs_.clear();
   for (uint32_t slot = 0; slot < slots_.size(); ++slot) {
     std::optional<Occupant>& occupant = slots_[slot];
-    if (!occupant || occupant->input.empty()) {
+    const bool sits_out =
+        step.only_resumes() && std::ranges::count(step.resumes(), slot, &v1::Resume::slot) == 0;
+    if (!occupant || occupant->input.empty() || sits_out) {
       continue;
     }
     for (const int32_t token : occupant->input) {

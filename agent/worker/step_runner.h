@@ -48,7 +48,7 @@ class StepRunner {
   Status AddChunk(const v1::PromptChunk& chunk);
   [[nodiscard]] Status CheckInput(uint32_t slot, uint64_t end,
                                   std::span<const int32_t> tokens) const;
-  void BuildBatch(v1::StepResult& result);
+  void BuildBatch(const v1::Step& step, v1::StepResult& result);
   // Leaves a row in `shared_` for each token that wants logits, and on the root its result in
   // `sampled_`. It fails on every rank or on none.
   Status Compute();

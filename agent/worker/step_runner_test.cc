@@ -142,6 +142,19 @@ TEST_F(StepRunnerTest, KeepsAPromptsKvUntilItIsReleased) {
   EXPECT_FALSE(rank_.ReadKv(1, 0, 1).ok());
 }
 
+TEST_F(StepRunnerTest, ARunningSequenceSitsOutAStepOfResumesOnlyAndThenGoesOn) {
+  rank_.WriteKv(1, "\1\2", 2);
+  rank_.WriteKv(2, "\1\2", 2);
+  Run("resumes {sequence: 1 slot: 0 position: 2 token: 3 max_length: 8}");
+  const auto alone =
+      Run("only_resumes: true resumes {sequence: 2 slot: 1 position: 2 token: 3 max_length: 8}");
+  ASSERT_EQ(alone.sequences_size(), 1);
+  EXPECT_EQ(alone.sequences(0).sequence(), 2);
+  const auto both = Run("");
+  ASSERT_EQ(both.sequences_size(), 2);
+  EXPECT_EQ(both.sequences(0).token().id(), both.sequences(1).token().id());
+}
+
 TEST_F(StepRunnerTest, DecodesFromImportedKvWithEmptyStepsUntilTheLimit) {
   rank_.WriteKv(1, "\1", 2);
   rank_.WriteKv(1, "\2", 2, 1);

@@ -97,7 +97,8 @@ void ExecutionLoop::Stop(const v1::Fault& fault) {
   for (const auto& [id, sequence] : sequences_) {
     const uint64_t last =
         sequence->is_unproven_suspect_ ? sequence->first_step_ : sequence->last_step_;
-    const bool took_part = step != 0 && step >= sequence->first_step_ && step <= last;
+    const bool took_part = step != 0 && step >= sequence->first_step_ && step <= last &&
+                           (step == sequence->first_step_ || !solo_steps_.contains(step));
     if (!sequence->failure_) {
       sequence->failure_ = {took_part ? Code::kAborted : Code::kUnavailable, fault.message()};
     }
@@ -144,6 +145,12 @@ void ExecutionLoop::SubmitSteps() {
 }
 
 void ExecutionLoop::NoteNewcomers(const v1::Step& step) {
+  if (step.only_resumes()) {
+    solo_steps_.insert(step.number());
+  }
+  if (solo_steps_.size() > kStepsInFlight) {
+    solo_steps_.erase(solo_steps_.begin());
+  }
   for (const v1::PromptChunk& chunk : step.chunks()) {
     Sequence& sequence = *sequences_.at(chunk.sequence());
     if (chunk.position() == 0) {

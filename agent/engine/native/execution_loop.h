@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <unordered_map>
 
 #include "agent/engine/engine.h"
@@ -97,6 +98,8 @@ class ExecutionLoop {
   v1::RankRequest request_;
   // Oldest first. Only the thread in Run removes one.
   std::deque<std::unique_ptr<Executor::Pending>> in_flight_;
+  // The latest steps that a suspect had to itself.
+  std::set<uint64_t> solo_steps_;
   std::optional<v1::Fault> stopped_;
 };
 

@@ -1,6 +1,7 @@
 #include "agent/engine/native/scheduler.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace tandem::agent {
 
@@ -42,12 +43,18 @@ bool Scheduler::NextStep(v1::Step& step) {
 }
 
 void Scheduler::AddResumes(v1::Step& step) {
-  for (bool has_suspect = false; !resumes_.empty() && !has_suspect; resumes_.pop_front()) {
-    has_suspect = resumes_.front().suspect;
-    if (has_suspect && !step.resumes().empty()) {
+  // The others get every second step, however many suspects there are.
+  const bool others_are_due =
+      std::exchange(last_was_a_suspects_, false) && decoding_.size() > resumes_.size();
+  while (!resumes_.empty() && !last_was_a_suspects_) {
+    DecodeWork& work = resumes_.front();
+    if (work.suspect && (others_are_due || !step.resumes().empty())) {
       return;
     }
-    *step.add_resumes() = std::move(resumes_.front().resume);
+    last_was_a_suspects_ = work.suspect;
+    step.set_only_resumes(work.suspect);
+    *step.add_resumes() = std::move(work.resume);
+    resumes_.pop_front();
   }
 }
 

@@ -27,7 +27,7 @@ struct DecodeWork {
 // sequences get their token first, and the rest of the budget goes to prompts in order of arrival,
 // so a long prompt is spread over several steps and cannot starve. No I/O, clock or lock.
 //
-// A suspect shares its prompt's steps, or the step in which it resumes, with no other newcomer. If
+// A suspect shares its prompt's steps, or the step in which it resumes, with no other sequence. If
 // a rank fails in one of those, it is clear why.
 class Scheduler {
  public:
@@ -63,6 +63,7 @@ class Scheduler {
   std::deque<DecodeWork> resumes_;
   std::vector<v1::Release> releases_;
   uint64_t last_step_ = 0;
+  bool last_was_a_suspects_ = false;
 };
 
 }  // namespace tandem::agent

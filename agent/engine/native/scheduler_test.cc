@@ -46,13 +46,14 @@ TEST_F(SchedulerTest, ASuspectsPromptSharesNoStep) {
   EXPECT_THAT(chunks, ElementsAre(1, 1, 2));
 }
 
-TEST_F(SchedulerTest, ASuspectResumesAlone) {
+TEST_F(SchedulerTest, ASuspectResumesAloneAndTheOthersGetEverySecondStep) {
   for (const SequenceId id : {1, 2, 3, 4}) {
     scheduler_.StartDecode(id, id, {.suspect = id > 2});
   }
-  for (const int resumes : {2, 1, 1, 0}) {
+  for (const int resumes : {2, 1, 0, 1, 0}) {
     ASSERT_TRUE(scheduler_.NextStep(step_));
     EXPECT_EQ(step_.resumes_size(), resumes);
+    EXPECT_EQ(step_.only_resumes(), resumes == 1);
   }
 }
 
