@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -109,6 +110,28 @@ def test_a_frozen_rank_is_blamed_in_a_step_in_a_transfer_and_when_idle(programs,
         (failure,) = wait_for_recovery(agents[victim])
     assert (failure["ranks"], failure["stoppedRanks"]) == ([2], [0, 1, 3])
     assert failure["message"] == "rank 2 had no heartbeat for 2 s"
+
+
+def test_a_rank_that_hangs_in_the_warm_up_is_blamed_alone(programs, orders):
+    orders.once("stick", at="warm-up", rank=1)
+    options = {"worker": orders.command, "startupTimeoutSeconds": 6, "maxRestarts": 0}
+    decode = programs.agent("decode", native=TP2, **options)
+    (failure,) = wait_for_state(decode, "Failed")["failures"]
+    assert (failure["reason"], failure["ranks"]) == ("StartFailed", [1])
+
+
+def test_a_pause_of_the_whole_pod_in_a_transfer_is_nobodys_failure(programs):
+    _, decode, router = programs.serving(**HANG)
+    with frozen_rank(decode):
+        stream = complete(router, stream=True)
+        wait_for("the transfer", lambda: decode.metrics()["tandem_agent_kv_received_bytes_total"])
+        os.kill(decode.pid, signal.SIGSTOP)
+        resume_at = time.monotonic() + 2 * HANG["hangTimeoutSeconds"]
+        wait_for("the deadline to be long past", lambda: time.monotonic() > resume_at)
+        os.kill(decode.pid, signal.SIGCONT)
+        assert decode.get("/healthz") == "ok\n"
+    assert list(stream)[-1].choices[0].finish_reason == "length"
+    assert status_of(decode)["failures"] == []
 
 
 def test_ranks_that_load_slowly_idle_or_compute_for_long_are_not_blamed(programs, orders):
@@ -225,6 +248,18 @@ def test_a_silent_follower_is_dropped_and_comes_back_under_a_new_epoch(programs)
     (failure,) = wait_for_recovery(prefill)
     assert failure["message"].endswith("was lost with rank 1: it was silent for 2 s")
     assert not is_running(old_rank)
+
+
+def test_a_follower_whose_connections_time_out_one_by_one_is_one_lost_pod(programs, orders):
+    options = {"native": {"dp": 3, "tp": 2, "ranksPerPod": 3}, "worker": orders.command}
+    decode, follower = instance(programs, "decode", 2, **options)
+    router = programs.ready_router(programs.agent("prefill"), decode)
+    orders.always("slow 0.05")
+    streams = [complete(router, stream=True, max_tokens=60) for _ in range(3)]
+    os.kill(follower.pid, signal.SIGSTOP)
+    wait_for("both groups to stop", lambda: pids(decode)[2:] == [0] * 4)
+    assert [failure["reason"] for failure in status_of(decode)["failures"]] == ["PodLost"]
+    assert [list(stream)[-1].choices[0].finish_reason for stream in streams] == ["length"] * 3
 
 
 def test_a_follower_that_stays_away_is_given_up(programs):

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "agent/executor/stillness.h"
 #include "agent/shm/endpoint.h"
 
 namespace tandem::agent {
@@ -46,9 +47,19 @@ Executor::Pending::~Pending() {
 
 Result<Replies> Executor::Pending::Wait() {
   std::unique_lock lock(executor_.mutex_);
-  if (!settled_.wait_until(lock, deadline_,
-                           [this] { return answered_ == ranks_.count || error_; })) {
-    BlameSilentRanks();
+  const auto is_settled = [this] { return answered_ == ranks_.count || error_; };
+  for (TimePoint deadline = deadline_; !is_settled();) {
+    const TimePoint look = std::max(Now(), std::min(deadline, After(Stillness::kLongestGap)));
+    if (settled_.wait_until(lock, look, is_settled)) {
+      break;
+    }
+    // Waking that late means that we were paused, and the reply may be waiting to be read.
+    if (const Duration delay = Now() - look; delay > Stillness::kLongestGap) {
+      deadline += delay + Stillness::kLongestGap;
+    } else if (Now() >= deadline) {
+      BlameSilentRanks();
+      break;
+    }
   }
   executor_.pending_.erase(id_);
   return Outcome();

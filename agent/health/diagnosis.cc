@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "agent/executor/rank_host.h"
 
@@ -76,6 +77,22 @@ std::optional<v1::Fault> Diagnose(std::span<const v1::RankVitals> group, Duratio
     return fault;
   }
   return FindDeadlock(group, hang_timeout);
+}
+
+v1::Fault SpareWaiters(v1::Fault fault, std::span<const v1::RankVitals> group) {
+  std::vector<uint32_t> awaited(fault.ranks().begin(), fault.ranks().end());
+  for (const v1::RankVitals& vitals : group) {
+    if (vitals.has_awaited_rank()) {
+      std::erase(awaited, vitals.rank());
+    }
+  }
+  if (fault.cause() == v1::Fault::CAUSE_STUCK && !awaited.empty() &&
+      std::cmp_less(awaited.size(), fault.ranks_size())) {
+    fault.mutable_ranks()->Assign(awaited.begin(), awaited.end());
+    fault.set_message(
+        fmt::format("{} held up the others: {}", NameRanks(awaited), fault.message()));
+  }
+  return fault;
 }
 
 }  // namespace tandem::agent

@@ -14,6 +14,9 @@ namespace {
 // A follower hangs up as soon as it has read its dismissal.
 constexpr auto kDismissalTimeout = std::chrono::seconds(1);
 
+// Five of its reports.
+constexpr auto kQuietTime = std::chrono::seconds(1);
+
 Error Refusal(std::string message) {
   return {Code::kFailedPrecondition, std::move(message)};
 }
@@ -166,9 +169,18 @@ void Followers::Supervise(v1::Standing standing) {
   standing_ = standing;
   TellStanding();
   for (const auto& [pod, follower] : followers_) {
-    if (follower->silence.Observe(follower->messages, Now()) >= limit) {
+    follower->silent_for = follower->silence.Observe(follower->messages, Now());
+    if (follower->silent_for >= limit) {
       Drop(*follower, fmt::format("it was silent for {} s", limit.count()));
     }
+  }
+}
+
+void Followers::DropIfQuiet(uint32_t pod) {
+  const std::lock_guard lock(mutex_);
+  const auto found = followers_.find(pod);
+  if (found != followers_.end() && found->second->silent_for >= kQuietTime) {
+    Drop(*found->second, "it fell silent");
   }
 }
 

@@ -51,6 +51,9 @@ class Followers {
   // Passes the standing on, and drops those that are silent. It needs several calls a second.
   void Supervise(v1::Standing standing);
 
+  // For a pod that a rank cannot reach: if it has also gone quiet here, that is why.
+  void DropIfQuiet(uint32_t pod);
+
   // Says why the instance ends, and waits a moment for the followers to hear it.
   void Dismiss(const v1::Dismissal& dismissal);
 
@@ -65,6 +68,7 @@ class Followers {
     std::atomic<uint64_t> messages = 0;
     // Guarded by `mutex_`.
     Stillness silence;
+    Duration silent_for = Duration::zero();
     std::optional<v1::Standing> standing_told;
     std::string why_dropped;
   };

@@ -113,14 +113,14 @@ class GroupKeeper {
     life.executor().AwaitEnd();
     // First, so that no request is seated while the verdict is out.
     leadership_.legs.Close(group_, {Code::kUnavailable, life.Verdict({}).message()});
-    const v1::Fault fault = life.Verdict(Patience());
+    const v1::Fault fault = Judge(life);
     life.Abandon(fault);
     loop.Stop(fault);
     return {.fault = fault, .served = Now() - start};
   }
 
   Course FailedStart(GroupLife& life) const {
-    v1::Fault fault = life.Verdict(Patience());
+    v1::Fault fault = Judge(life);
     if (fault.cause() == v1::Fault::CAUSE_STUCK) {
       // Loading has no measure of progress, only the startup timeout.
       fault.set_cause(v1::Fault::CAUSE_START);
@@ -172,8 +172,13 @@ class GroupKeeper {
     return Error{Code::kAborted, reason};
   }
 
-  [[nodiscard]] Duration Patience() const {
-    return stop_.stop_requested() ? Duration::zero() : kVerdictPatience;
+  v1::Fault Judge(GroupLife& life) const {
+    // When a node goes, each of its connections times out at a moment of its own.
+    if (const v1::Fault first = life.Verdict({}); first.cause() == v1::Fault::CAUSE_UNREACHABLE) {
+      const uint32_t pod = Topology::Of(config_.native()).PodOf(first.ranks(0));
+      leadership_.switchboard.followers().DropIfQuiet(pod);
+    }
+    return life.Verdict(stop_.stop_requested() ? Duration::zero() : kVerdictPatience);
   }
 
   const Leadership& leadership_;

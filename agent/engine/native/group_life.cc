@@ -74,7 +74,7 @@ void GroupLife::End(const std::string& reason) {
 v1::Fault GroupLife::Verdict(Duration patience) {
   const std::optional<v1::Fault> fault = executor_.Verdict(patience);
   const std::lock_guard lock(mutex_);
-  return fault ? *fault : abandoned_for_.value();
+  return fault ? SpareWaiters(*fault, vitals_) : abandoned_for_.value();
 }
 
 bool GroupLife::AwaitLaunch(Duration timeout) {

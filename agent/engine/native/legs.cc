@@ -58,6 +58,15 @@ Error StillLoading() {
   return {Code::kUnavailable, "the model is still loading"};
 }
 
+// A request that has had its first token must not be turned away as a new one would be.
+template <typename Value>
+Result<Value> AsLoss(Result<Value> result) {
+  if (!result.ok() && result.error().code == Code::kResourceExhausted) {
+    return Error{Code::kUnavailable, result.error().message};
+  }
+  return result;
+}
+
 // The last of the KV may still be in our socket's buffer. The router hangs up when decode has used
 // it, and until then a drain must not end.
 void AwaitHangUp(const Call& leg) {
@@ -160,7 +169,7 @@ Status NativeLegs::ServeDecode(DecodeLeg& leg) {
   if (!reservation->Resize(length)) {
     // Holding on to too little while waiting for more could deadlock with others that do the same.
     reservation.reset();
-    TANDEM_ASSIGN_OR_RETURN(reservation, lobby_.Enter(leg, length));
+    TANDEM_ASSIGN_OR_RETURN(reservation, AsLoss(lobby_.Enter(leg, length)));
   }
   RankGroup& group = *reservation->group();
   ExecutionLoop::Sequence sequence(group.loop(), leg, reservation->id(), reservation->seat().slot);

@@ -2,6 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include <future>
+#include <thread>
+
 #include "agent/engine/native/kv_chunks.h"
 #include "agent/executor/testing/scripted_ranks.h"
 #include "agent/shm/endpoint.h"
@@ -179,6 +182,31 @@ TEST_F(DecodeLegTest, ASeatOfAnEndedEpochIsExchangedForOneOfTheNext) {
   EXPECT_EQ(legs_->ServeDecode(leg_).error().code, Code::kCancelled);
   EXPECT_EQ(Steps().at(0).resumes_size(), 1);
   EXPECT_EQ(metrics_.admitted_sequences.Value(), 0);
+}
+
+TEST_F(DecodeLegTest, ALegThatLosesItsSeatToAnotherIsLostAndNotTurnedAway) {
+  config_.mutable_native()->set_dp(2);
+  const NativeMetrics metrics = NativeMetrics::Register(registry_, {.groups = 2});
+  NativeLegs legs(config_, metrics);
+  legs.Open(0, group_);
+  legs.Open(1, group_);
+  std::promise<void> other_seated;
+  std::promise<void> over;
+  ScriptedLeg other;
+  other.before_handoff = [&] {
+    other_seated.set_value();
+    over.get_future().wait();
+  };
+  std::jthread other_call;
+  leg_.before_handoff = [&] {
+    other_call = std::jthread([&] { std::ignore = legs.ServeDecode(other); });
+    other_seated.get_future().wait();
+    legs.Close(0, {Code::kUnavailable, "rank 1 crashed"});
+  };
+  const Error error = legs.ServeDecode(leg_).error();
+  over.set_value();
+  EXPECT_EQ(error.code, Code::kUnavailable);
+  EXPECT_THAT(error.message, HasSubstr("is full"));
 }
 
 TEST_F(DecodeLegTest, RefusesKvOfOtherParts) {

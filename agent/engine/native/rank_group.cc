@@ -73,8 +73,14 @@ Status RankGroup::WriteKv(SequenceId sequence, uint64_t total_bytes, uint64_t of
 
 Result<v1::RankReply> RankGroup::CallInTurn(uint32_t rank, v1::RankRequest& request) {
   const std::lock_guard lock(kv_turn_);
-  TANDEM_ASSIGN_OR_RETURN(Replies replies, executor_.Call({rank}, request, kv_timeout_));
-  return std::move(replies.front());
+  Result<Replies> replies = executor_.Call({rank}, request, kv_timeout_);
+  if (replies.ok()) {
+    return std::move(replies->front());
+  }
+  // A rank refuses a request that reaches it late, as after a pause of the pod. Another try is
+  // fine.
+  const Error& error = replies.error();
+  return error.code == Code::kDeadlineExceeded ? Error{Code::kUnavailable, error.message} : error;
 }
 
 }  // namespace tandem::agent

@@ -5,6 +5,13 @@
 #include "common/hash.h"
 
 namespace tandem::agent {
+namespace {
+
+bool IsDeviceFault(const std::optional<v1::Fault>& fault) {
+  return fault && fault->cause() == v1::Fault::CAUSE_DEVICE;
+}
+
+}  // namespace
 
 Switchboard::Switchboard(const v1::AgentConfig& config, const std::string& instance,
                          std::vector<Placement> placements, Ledger& ledger,
@@ -81,8 +88,10 @@ void Switchboard::Hear(uint32_t pod, const v1::GroupNews& news, GroupLife& life)
   } else if (news.has_gone()) {
     life.OnGone(pod, news.gone());
   } else if (news.has_fault()) {
+    // By the time of a second report of the fault, the others may have started again.
+    const bool is_known = IsDeviceFault(life.executor().Verdict({}));
     life.Fail(news.fault());
-    if (news.fault().cause() == v1::Fault::CAUSE_DEVICE) {
+    if (IsDeviceFault(news.fault()) && !is_known) {
       FailOthersOnDevice(news.fault());
     }
   }
