@@ -54,7 +54,8 @@ END
 
 hub_init() {
   ip link set lo up
-  ip link add hub type bridge
+  # Otherwise a bridge takes a port's address, and changes it when that node goes.
+  ip link add hub address 02:00:00:00:00:00 type bridge
   ip addr add "$HUB/24" dev hub
   ip link set hub up
   sysctl -qw net.ipv4.ip_forward=1
@@ -87,7 +88,8 @@ hub_start_node() {
   echo $! >"$folder/pid"
   await "node $n" init_of "$folder/pid"
   ip link del "node$n" 2>/dev/null || true # left by an earlier life of the node
-  ip link add "node$n" type veth peer name eth0 netns "$(init_of "$folder/pid")"
+  ip link add "node$n" type veth \
+    peer name eth0 address "02:00:00:00:00:0$n" netns "$(init_of "$folder/pid")"
   ip link set "node$n" master hub up
   ip route replace "10.201.$n.0/24" via "$(node_address "$n")"
   route_services
@@ -96,9 +98,17 @@ hub_start_node() {
 hub_kill_node() {
   local pid_file=$STATE/node$1/pid
   running "$pid_file" || fail "node $1 is not running"
+  # The link goes first, since a machine that loses power closes no connection.
+  ip link set "node$1" down
   kill -KILL "$(init_of "$pid_file")"
   rm "$pid_file"
   route_services
+}
+
+hub_on_node() {
+  local pid_file=$STATE/node$1/pid
+  running "$pid_file" || fail "node $1 is not running"
+  nsenter --target "$(init_of "$pid_file")" --net --mount --pid "${@:2}"
 }
 
 hub_load() {

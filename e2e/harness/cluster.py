@@ -146,7 +146,12 @@ class Cluster:
     def load(self, image_archive: Path) -> None:
         run_command(self._script("load", image_archive))
 
+    def on_node(self, number: int, *argv: Argument, input: str | None = None) -> str:
+        """Runs a command as root in the node's namespaces, and returns its output."""
+        return run_command(self._script("on-node", str(number), *argv), input=input).stdout
+
     def kill_node(self, number: int) -> None:
+        """Powers it off: its peers hear nothing more, not even that a connection has closed."""
         run_command(self._script("kill-node", str(number)))
 
     def start_node(self, number: int) -> None:
