@@ -4,6 +4,7 @@ import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -126,8 +127,8 @@ def test_a_pause_of_the_whole_pod_in_a_transfer_is_nobodys_failure(programs):
         stream = complete(router, stream=True)
         wait_for("the transfer", lambda: decode.metrics()["tandem_agent_kv_received_bytes_total"])
         os.kill(decode.pid, signal.SIGSTOP)
-        resume_at = time.monotonic() + 2 * HANG["hangTimeoutSeconds"]
-        wait_for("the deadline to be long past", lambda: time.monotonic() > resume_at)
+        # The fault itself: a pause that outlasts the transfer's deadline.
+        time.sleep(2 * HANG["hangTimeoutSeconds"])
         os.kill(decode.pid, signal.SIGCONT)
         assert decode.get("/healthz") == "ok\n"
     assert list(stream)[-1].choices[0].finish_reason == "length"
@@ -266,6 +267,29 @@ def test_a_follower_that_stays_away_is_given_up(programs):
     decode, follower = instance(programs, "decode", 2, native={"dp": 2}, startupTimeoutSeconds=10)
     programs.processes[follower.name].kill()
     assert wait_for_state(decode, "Failed")["givenUp"].startswith("pod 1 did not register again")
+
+
+def test_calls_on_a_frozen_leader_leave_no_connection_behind(programs):
+    def sockets(member):
+        return sum(fd.is_socket() for fd in Path(f"/proc/{member.pid}/fd").iterdir())
+
+    options = {"native": {"dp": 2}, "hangTimeoutSeconds": 1}
+    leader, first = instance(programs, "decode", 2, **options)
+    router = programs.ready_router(programs.agent("prefill"), leader)
+    before = [sockets(member) for member in (router, leader, first)]
+    os.kill(leader.pid, signal.SIGSTOP)
+    programs.processes[first.name].kill()
+    second = programs.follower("decode", 1, f"127.0.0.1:{leader.port}", **options)
+    # The fault itself: long enough for both to give up on several tries.
+    time.sleep(6)
+    os.kill(leader.pid, signal.SIGCONT)
+    wait_for_recovery(leader)
+    wait_for_metric(router, 'tandem_router_ready_instances{role="decode"}', 1)
+    members = (router, leader, second)
+    wait_for(
+        "the sockets to close",
+        lambda: all(sockets(member) <= most for member, most in zip(members, before, strict=True)),
+    )
 
 
 def test_a_follower_stops_its_ranks_without_its_leader_and_joins_the_next(programs):

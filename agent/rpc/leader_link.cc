@@ -51,10 +51,21 @@ void LeaderLink::Run(const v1::Registration& registration, PodHost& ranks,
 
 Error LeaderLink::TryEachAddress(Attempt attempt) {
   TANDEM_ASSIGN_OR_RETURN(const std::vector<HostPort> addresses, Resolve(leader_));
+  auto earlier = std::exchange(unconnected_, {});
   Error error;
   for (const HostPort& address : addresses) {
     attempt.address = address;
-    error = Follow(attempt);
+    // See rpc::IsStillConnecting.
+    std::shared_ptr<grpc::Channel> channel = earlier[address.ToString()];
+    if (!channel) {
+      TANDEM_ASSIGN_OR_RETURN(channel, rpc::MakeChannel(address));
+    }
+    if (!channel->WaitForConnected(std::chrono::system_clock::now() + kConnectTimeout)) {
+      unconnected_[address.ToString()] = channel;
+      error = {Code::kUnavailable, "nothing answers at " + address.ToString()};
+      continue;
+    }
+    error = Follow(attempt, channel);
     if (view().stage != Stage::kSeeking) {
       break;
     }
@@ -62,11 +73,7 @@ Error LeaderLink::TryEachAddress(Attempt attempt) {
   return error;
 }
 
-Error LeaderLink::Follow(const Attempt& attempt) {
-  TANDEM_ASSIGN_OR_RETURN(const auto channel, rpc::MakeChannel(attempt.address));
-  if (!channel->WaitForConnected(std::chrono::system_clock::now() + kConnectTimeout)) {
-    return {Code::kUnavailable, "nothing answers at " + attempt.address.ToString()};
-  }
+Error LeaderLink::Follow(const Attempt& attempt, const std::shared_ptr<grpc::Channel>& channel) {
   grpc::ClientContext context;
   const std::stop_callback cancel(attempt.stop, [&] { context.TryCancel(); });
   const auto stream = v1::Pods::Stub(channel).Follow(&context);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <stop_token>
@@ -51,7 +53,7 @@ class LeaderLink final : public PodListener {
   };
 
   Error TryEachAddress(Attempt attempt);
-  Error Follow(const Attempt& attempt);
+  Error Follow(const Attempt& attempt, const std::shared_ptr<grpc::Channel>& channel);
   Status Handle(const Attempt& attempt, v1::LeaderMessage& message);
   Status Obey(const Attempt& attempt, v1::GroupOrder& order) const;
   Status Forward(const Attempt& attempt, v1::RankCall& call);
@@ -63,6 +65,8 @@ class LeaderLink final : public PodListener {
   const v1::AgentConfig& config_;
   const Topology topology_;
   const HostPort leader_;
+  // Run's own: by address, the channels that the last round could not connect.
+  std::map<std::string, std::shared_ptr<grpc::Channel>> unconnected_;
 
   mutable std::mutex mutex_;
   View view_;

@@ -14,7 +14,9 @@ constexpr int kPingIntervalMs = 5000;
 constexpr int kPingTimeoutMs = 10000;
 // gRPC would back off to two minutes, long after a restarted agent is ready.
 constexpr int kFirstReconnectDelayMs = 100;
-constexpr int kMaxReconnectDelayMs = 1000;
+constexpr int kMaxReconnectDelayMs = 250;
+// Its 20 s would hold a request that could go elsewhere. This leaves room for two lost SYNs.
+constexpr int kConnectTimeoutMs = 4000;
 // Room for the largest request body that the router takes.
 constexpr int kMaxMessageBytes = 16 << 20;
 // A status travels in metadata, which is limited to 8 KiB after percent-encoding.
@@ -38,6 +40,8 @@ Result<std::shared_ptr<grpc::Channel>> MakeChannel(const HostPort& address) {
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, kFirstReconnectDelayMs);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, kMaxReconnectDelayMs);
+  // Despite its name, this limits one attempt.
+  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMs);
   // A pod's proxy variables are for the model hub, not for its peers.
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
@@ -46,6 +50,14 @@ Result<std::shared_ptr<grpc::Channel>> MakeChannel(const HostPort& address) {
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   return grpc::CreateCustomChannel((is_v4 ? "ipv4:" : "ipv6:") + address.ToString(),
                                    grpc::InsecureChannelCredentials(), arguments);
+}
+
+bool IsStillConnecting(const std::shared_ptr<grpc::Channel>& channel) {
+  if (!channel) {
+    return false;
+  }
+  const grpc_connectivity_state state = channel->GetState(/*try_to_connect=*/false);
+  return state == GRPC_CHANNEL_CONNECTING || state == GRPC_CHANNEL_TRANSIENT_FAILURE;
 }
 
 void ConfigureServer(grpc::ServerBuilder& builder) {

@@ -18,6 +18,10 @@ namespace tandem::rpc {
 // The host must be an IP address. The channel connects when it is first used.
 Result<std::shared_ptr<grpc::Channel>> MakeChannel(const HostPort& address);
 
+// Such a channel should be used for the next try too, not replaced: gRPC 1.51 never closes a
+// connection that comes up after its channel has gone, as when a frozen peer thaws.
+bool IsStillConnecting(const std::shared_ptr<grpc::Channel>& channel);
+
 void ConfigureServer(grpc::ServerBuilder& builder);
 
 // Reads what a server's context gives as its peer, such as "ipv6:%5B::1%5D:4000".

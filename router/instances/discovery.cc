@@ -132,15 +132,21 @@ class Discovery {
   }
 
   Task<Status> Watch(std::shared_ptr<Instance> instance, HostPort address) {
-    // The last channel may be backing off, or hold a dead connection with stale states in it.
-    auto channel = rpc::MakeChannel(address);
-    if (!channel.ok()) {
-      co_return channel.error();
+    // Otherwise the last channel may hold a dead connection, with stale states in it.
+    const bool keeps_channel = rpc::IsStillConnecting(instance->channel);
+    if (!keeps_channel) {
+      auto channel = rpc::MakeChannel(address);
+      if (!channel.ok()) {
+        co_return channel.error();
+      }
+      instance->channel = *channel;
     }
-    instance->channel = *channel;
     v1::WatchRequest request;
     *request.mutable_caller() = options_.caller;
     WatchCall call(queue_, *instance, &v1::Instance::Stub::PrepareAsyncWatch, request);
+    if (keeps_channel) {
+      call.WaitForConnection();
+    }
     Status status = co_await call.Start(SilenceLimit(instance->state));
     v1::InstanceState state;
     bool heard = false;

@@ -31,6 +31,9 @@ class StreamCall {
   // Makes the operation in progress, or else the next, fail.
   void Cancel() { context_.TryCancel(); }
 
+  // Before Start: it then outwaits failures to connect.
+  void WaitForConnection() { context_.set_wait_for_ready(true); }
+
   // Caps the timeout of the operation in progress, and of all later ones.
   void LimitWaits(Duration limit) { completion_.LimitWaits(limit); }
 
