@@ -211,7 +211,8 @@ def test_a_stream_outlives_an_instance_that_is_cut_off(spread, orders):
 
 def test_a_stream_outlives_a_node_that_loses_power(spread, orders):
     cluster = spread.cluster
-    address = far_decode(spread)["status"]["podIP"]
+    far = far_decode(spread)
+    address = far["status"]["podIP"]
 
     def power_off():
         goodbyes = f"ip saddr {address} tcp flags & (fin | rst) != 0 counter"
@@ -225,6 +226,11 @@ def test_a_stream_outlives_a_node_that_loses_power(spread, orders):
         near = next(pod for pod in spread.pods("decode") if node_of(pod) == 1)
         spread.kill_rank(near)
         wait_for("its failure", lambda: name_of(near) in json.dumps(spread.events("RankFailed")))
+        loss = f"pod {name_of(far)} on node node2: NodeLost"
+        wait_for("the node's loss", lambda: loss in json.dumps(spread.events("RankFailed")), 300)
+        assert [f["node"] for f in spread.status()["failures"] if f["reason"] == "NodeLost"] == [
+            "node2"
+        ]
     finally:
         cluster.on_node(1, "nft", "delete table ip faults")
         cluster.start_node(2)

@@ -52,9 +52,14 @@ const ObservedPod* CrashLoopingPod(const Instance& instance, const render::Recov
     return nullptr;
   }
   const bool held_up = std::ranges::any_of(instance.pods, HoldsOthersUp);
+  const auto may_have_waited = [&](const ObservedPod* pod) {
+    return held_up || std::ranges::any_of(instance.pods, [&](const ObservedPod* other) {
+             return other->agent_start > pod->agent_start;
+           });
+  };
   const auto found = std::ranges::find_if(instance.pods, [&](const ObservedPod* pod) {
     return IsInCrashLoop(pod, budget) && pod->problem &&
-           !(held_up && pod->problem->may_be_anothers);
+           !(pod->problem->may_be_anothers && may_have_waited(pod));
   });
   return found == instance.pods.end() ? nullptr : *found;
 }

@@ -65,12 +65,15 @@ bool IsEarlier(const Failure& left, const Failure& right) {
 
 std::vector<Announcement> FailureLog::Record(const std::vector<Failure>& sightings) {
   const std::vector<Failure> listed = entries_;
+  const auto was_pushed_out = [&](const Failure& sighting) {
+    return listed.size() >= kRecentFailures &&
+           IsEarlier(sighting, listed[listed.size() - kRecentFailures]);
+  };
   for (const Failure& sighting : sightings) {
     if (Failure* entry = Find(sighting)) {
       FillIn(*entry, sighting);
-    } else {
-      entries_.insert(std::ranges::upper_bound(entries_, sighting, IsEarlier), sighting);
-      Trim();
+    } else if (!was_pushed_out(sighting)) {
+      entries_.push_back(sighting);
     }
   }
   std::ranges::stable_sort(entries_, IsEarlier);
@@ -85,6 +88,7 @@ std::vector<Announcement> FailureLog::Record(const std::vector<Failure>& sightin
     });
     warnings.push_back({true, "RankFailed", Describe(entry) + ": " + entry.message});
   }
+  Trim();
   return warnings;
 }
 

@@ -17,7 +17,7 @@ namespace tandem::plan {
 inline constexpr size_t kRecentFailures = 16;
 
 // status.failures, oldest first. It is its own memory: a failure is new if it is not listed and
-// is among the latest, so neither a restart nor a full list makes one new twice.
+// no older than the latest that are, so neither a restart nor a full list makes one new twice.
 class FailureLog {
  public:
   explicit FailureLog(std::vector<Failure> listed) : entries_(std::move(listed)) {}

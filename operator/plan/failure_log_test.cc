@@ -102,6 +102,35 @@ TEST_F(FailuresTest, ASilentPodThatItsProbeKillsLaterCountsOnce) {
   EXPECT_EQ(failures()[0]["reason"], "PodLost");
 }
 
+TEST_F(FailuresTest, ALostNodeIsOneFailureThroughItsRestart) {
+  LoseNodeOf(0);
+  EXPECT_THAT(Warnings(), ElementsAre(HasSubstr(NameOf(0) + " on node node: NodeLost")));
+  now += seconds(200);
+  EXPECT_FALSE(Publish().changed);
+  EndAgent(0, 255);
+  Member(0)["status"]["containerStatuses"][0]["state"]["terminated"]["reason"] = "Unknown";
+  EXPECT_THAT(Warnings(), IsEmpty());
+}
+
+TEST_F(FailuresTest, AFollowersLostNodeCountsOnceAndAReadinessGateNotAtAll) {
+  FailRank("PodLost");
+  Publish();
+  now += seconds(40);
+  LoseNodeOf(1);
+  LoseNodeOf(0);
+  Member(0)["status"]["conditions"][0]["reason"] = "ReadinessGatesNotReady";
+  EXPECT_THAT(Warnings(), IsEmpty());
+}
+
+TEST_F(FailuresTest, ABurstLosesNeitherItsFirstFailureNorAnEvent) {
+  for (size_t count = 0; count < 2 * kRecentFailures; ++count) {
+    FailRank(count == 0 ? "DeviceError" : "StartFailed");
+  }
+  EXPECT_THAT(Warnings(), SizeIs(2 * kRecentFailures));
+  EXPECT_EQ(failures()[0]["reason"], "DeviceError");
+  EXPECT_FALSE(Publish().changed);
+}
+
 TEST_F(FailuresTest, AgentsThatChoseToExitAreNotListed) {
   for (const int exit_code : {0, 1, 3}) {
     EndAgent(1, exit_code);

@@ -6,6 +6,7 @@
 #include "operator/api/layout_request.h"
 #include "operator/api/types.h"
 #include "operator/kube/fields.h"
+#include "operator/plan/conditions.h"
 #include "operator/render/labels.h"
 #include "operator/render/render.h"
 
@@ -20,13 +21,17 @@ kube::WallTime TimeAt(const json& object, kube::FieldPath path) {
   return kube::ParseTime(TextAt(object, path)).value_or(kube::WallTime());
 }
 
-std::optional<kube::WallTime> ReadySince(const json& pod) {
-  for (const json& condition : At(pod, {"status", "conditions"})) {
-    if (TextAt(condition, {"type"}) == "Ready" && TextAt(condition, {"status"}) == "True") {
-      return TimeAt(condition, {"lastTransitionTime"});
-    }
+void ObserveReadiness(const json& status, ObservedPod& observed) {
+  const json& ready = FindCondition(status, "Ready");
+  const kube::WallTime since = TimeAt(ready, {"lastTransitionTime"});
+  // A kubelet changes both conditions together, but for readiness gates. The node controller
+  // changes only this one.
+  if (TextAt(ready, {"status"}) == "True") {
+    observed.ready_since = since;
+  } else if (TextAt(FindCondition(status, "ContainersReady"), {"status"}) == "True" &&
+             TextAt(ready, {"reason"}) != "ReadinessGatesNotReady") {
+    observed.node_lost_since = since;
   }
-  return std::nullopt;
 }
 
 bool HasRun(const json& container) {
@@ -40,8 +45,13 @@ void ObserveAgent(const json& container, ObservedPod& observed) {
   if (const json& exit = LatestExit(container); !exit.is_null()) {
     observed.agent_exit = {.code = static_cast<int>(kube::NumberAt(exit, {"exitCode"})),
                            .out_of_memory = TextAt(exit, {"reason"}) == "OOMKilled",
+                           .unwitnessed = TextAt(exit, {"reason"}) == "Unknown",
                            .started = TimeAt(exit, {"startedAt"}),
                            .time = TimeAt(exit, {"finishedAt"})};
+    observed.agent_start = observed.agent_exit->started;
+  }
+  if (observed.agent_running) {
+    observed.agent_start = TimeAt(container, {"state", "running", "startedAt"});
   }
 }
 
@@ -128,7 +138,7 @@ ObservedPod ObservePod(const json& pod) {
                        .finished = phase == "Failed" || phase == "Succeeded"};
   ObserveContainers(pod, observed);
   if (!observed.finished) {
-    observed.ready_since = ReadySince(pod);
+    ObserveReadiness(At(pod, {"status"}), observed);
   }
   if (!observed.ready_since) {
     observed.problem = DiagnosePod(pod);

@@ -34,6 +34,8 @@ struct ObservedService {
 struct AgentExit {
   int code = 0;
   bool out_of_memory = false;
+  // The runtime found it gone, as after its node has restarted.
+  bool unwitnessed = false;
   kube::WallTime started;
   kube::WallTime time;
 };
@@ -46,12 +48,16 @@ struct ObservedPod {
   std::optional<kube::WallTime> ready_since;
   bool scheduled = false;
   std::string node;
+  // Set while the control plane holds it unready because its node is silent.
+  std::optional<kube::WallTime> node_lost_since;
   // Some container has run.
   bool started = false;
   // The same of the engine's.
   bool agent_started = false;
   bool agent_running = false;
   int agent_restarts = 0;
+  // When its latest life began.
+  kube::WallTime agent_start;
   // The latest, even if the agent runs again.
   std::optional<AgentExit> agent_exit;
   // The init container that is running. Empty for none.

@@ -24,6 +24,7 @@ Recovery ReadRecovery(const json& entry) {
   Recovery recovery{.instance = TextAt(entry, {"instance"}),
                     .replacements = static_cast<int>(kube::NumberAt(entry, {"replacements"})),
                     .message = TextAt(entry, {"message"}),
+                    .failed_at = kube::ParseTime(TextAt(entry, {"failedAt"})),
                     .replace_at = kube::ParseTime(TextAt(entry, {"replaceAt"}))};
   if (const auto* name = std::ranges::find(kStateNames, TextAt(entry, {"state"}));
       name != kStateNames.end()) {
@@ -53,6 +54,9 @@ json ToJson(const std::vector<Recovery>& recoveries) {
                   {"replacements", recovery.replacements}};
     if (entries.size() < kMaxMessages) {
       entry["message"] = recovery.message;
+    }
+    if (recovery.failed_at) {
+      entry["failedAt"] = kube::FormatTime(*recovery.failed_at);
     }
     if (recovery.replace_at) {
       entry["replaceAt"] = kube::FormatTime(*recovery.replace_at);

@@ -10,7 +10,7 @@
 namespace tandem::plan {
 
 enum class RecoveryState {
-  // It has failed, and gets new pods at `replace_at`.
+  // It has failed, and gets new pods at `replace_at`. Without one, once it can have them.
   kWaiting,
   // `pod_uids` are to be deleted, and no pod is created until all of them are gone.
   kReplacing,
@@ -27,6 +27,8 @@ struct Recovery {
   int replacements = 0;
   // Why it last failed.
   std::string message;
+  // Set while it is waiting or held.
+  std::optional<kube::WallTime> failed_at;
   std::optional<kube::WallTime> replace_at;
   // The pods that failed. Later pods have the same names.
   std::vector<std::string> pod_uids;

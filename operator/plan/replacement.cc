@@ -9,6 +9,7 @@
 
 #include "operator/kube/fields.h"
 #include "operator/plan/blame.h"
+#include "operator/plan/sightings.h"
 
 namespace tandem::plan {
 namespace {
@@ -36,17 +37,7 @@ bool HasAnyOf(const Instance& instance, const std::vector<std::string>& uids) {
       UidsOf(instance), [&](const std::string& uid) { return std::ranges::count(uids, uid) > 0; });
 }
 
-// A verdict stands while no agent answers, as just after our own start, or between the lives of one
-// in a crash loop. It falls if the instance recovers after all, or one of its pods goes.
-bool VerdictStands(const Recovery& recovery, const Instance& instance) {
-  const AgentReport* report = instance.Report();
-  const bool has_recovered = report != nullptr && report->state == api::AgentState::kReady;
-  const auto is_going = [](const ObservedPod* pod) { return pod != nullptr && !pod->live(); };
-  return (recovery.state == RecoveryState::kWaiting || recovery.state == RecoveryState::kHeld) &&
-         !has_recovered && recovery.pod_uids == UidsOf(instance) &&
-         std::ranges::none_of(instance.pods, is_going);
-}
-
+// The instance must be ready.
 kube::WallTime LastToBeReady(const Instance& instance) {
   kube::WallTime last;
   for (const ObservedPod* pod : instance.pods) {
@@ -54,6 +45,47 @@ kube::WallTime LastToBeReady(const Instance& instance) {
     last = std::max({last, pod->ready_since.value(), pod->created});
   }
   return last;
+}
+
+bool HasRecovered(const Recovery& recovery, const Instance& instance) {
+  const AgentReport* report = instance.Report();
+  if (report != nullptr && report->state != api::AgentState::kUnknown) {
+    return report->state == api::AgentState::kReady;
+  }
+  return instance.ReadyBy() && LastToBeReady(instance) > recovery.failed_at;
+}
+
+// A verdict stands while no agent answers, as just after our own start, or between the lives of one
+// in a crash loop. It falls if the instance recovers after all, or one of its pods goes.
+bool VerdictStands(const Recovery& recovery, const Instance& instance) {
+  const auto is_going = [](const ObservedPod* pod) { return pod != nullptr && !pod->live(); };
+  return (recovery.state == RecoveryState::kWaiting || recovery.state == RecoveryState::kHeld) &&
+         !HasRecovered(recovery, instance) && recovery.pod_uids == UidsOf(instance) &&
+         std::ranges::none_of(instance.pods, is_going);
+}
+
+// Since when all its ranks have served. Readiness alone cannot say: it holds while any group does.
+std::optional<kube::WallTime> WellSince(const Instance& instance, const Observed& observed) {
+  const ObservedPod* leader = instance.ReportingLeader();
+  if (!instance.IsWell() ||
+      (leader != nullptr && leader->report->state != api::AgentState::kReady)) {
+    return std::nullopt;
+  }
+  kube::WallTime since = LastToBeReady(instance);
+  if (leader != nullptr) {
+    for (const Failure& failure : ReportedFailures(*leader, observed)) {
+      const std::chrono::milliseconds outage(failure.recovery_milliseconds.value_or(0));
+      since = std::max(since, failure.time + outage);
+    }
+  }
+  return since;
+}
+
+// Whether the groups that still serve would be given up for an instance that cannot come whole.
+bool IsBetterKept(const Instance& instance) {
+  return instance.Serves() && std::ranges::any_of(instance.pods, [](const ObservedPod* pod) {
+           return pod == nullptr || pod->meta.deleting || !pod->scheduled || pod->node_lost_since;
+         });
 }
 
 class Planner {
@@ -95,10 +127,14 @@ class Planner {
     }
     recovery.message = cause.value_or(recovery.message);
     recovery.pod_uids = UidsOf(instance);
+    recovery.failed_at = recovery.failed_at.value_or(std::chrono::floor<seconds>(now_));
     if (resumed_) {
       Replace(recovery, "to resume it");
     } else if (recovery.replacements >= budget_.max_replacements) {
       Hold(recovery);
+    } else if (IsBetterKept(instance)) {
+      recovery.state = RecoveryState::kWaiting;
+      recovery.replace_at.reset();
     } else {
       ReplaceWhenDue(recovery);
     }
@@ -107,9 +143,13 @@ class Planner {
   void Acquit(Recovery& recovery, const Instance& instance) {
     recovery.state = RecoveryState::kReplaced;
     recovery.replace_at.reset();
+    recovery.failed_at.reset();
     recovery.pod_uids.clear();
-    if (recovery.replacements > 0 && instance.IsWell() &&
-        HasCome(LastToBeReady(instance) + budget_.window)) {
+    if (recovery.replacements == 0) {
+      return;
+    }
+    const std::optional<kube::WallTime> well_since = WellSince(instance, observed_);
+    if (well_since && HasCome(*well_since + budget_.window)) {
       recovery.replacements = 0;
     }
   }
@@ -127,6 +167,7 @@ class Planner {
 
   void Replace(Recovery& recovery, const std::string& occasion) {
     recovery.state = RecoveryState::kReplacing;
+    recovery.failed_at.reset();
     recovery.replace_at.reset();
     plan_.announcements.push_back({true, "Replacing",
                                    fmt::format("replacing instance {} {}: {}", recovery.instance,

@@ -158,6 +158,64 @@ TEST_F(ReplacementTest, TheCountIsForgottenAfterAWindowOfReadiness) {
   EXPECT_EQ(Entry(), "");
 }
 
+TEST_F(ReplacementTest, TheWindowStartsAgainWhenAGroupFailsInPodsThatStayReady) {
+  FailAndGetNewPods();
+  Settle();
+  now += seconds(300);
+  FailRank().recovery_seconds = 200;
+  now += seconds(799);
+  EXPECT_EQ(EntryAfterAPass(), "Replaced 1");
+  now += seconds(1);
+  Report().state = api::AgentState::kUnknown;
+  EXPECT_EQ(EntryAfterAPass(), "Replaced 1");
+  Report().state = api::AgentState::kReady;
+  EXPECT_EQ(EntryAfterAPass(), "");
+}
+
+TEST_F(ReplacementTest, GroupsThatServeAreKeptWhileAPodCannotBeReplaced) {
+  GiveUp();
+  Report().ready_ranks = 2;
+  LoseNodeOf(1);
+  EXPECT_EQ(EntryAfterAPass(), "Waiting 0");
+  EXPECT_THAT(ReadyMessage(), HasSubstr("working node"));
+  Member(1).erase("status");
+  Member(1)["metadata"]["deletionTimestamp"] = kube::FormatTime(now);
+  EXPECT_EQ(EntryAfterAPass(), "Waiting 0");
+  pods().erase(NameOf(1));
+  EXPECT_EQ(EntryAfterAPass(), "Waiting 0");
+  EXPECT_EQ(Verdict("Available"), "True Serving");
+  Member(1)["spec"]["nodeName"] = "another";
+  EXPECT_EQ(EntryAfterAPass(), "Replacing 1");
+}
+
+TEST_F(ReplacementTest, WithoutReportsReadinessEndsACrashLoopsVerdictOnly) {
+  spec()["recovery"]["maxReplacements"] = 0;
+  GiveUp();
+  Publish();
+  reports.clear();
+  EXPECT_EQ(EntryAfterAPass(), "Held 0");
+
+  EndAgent(1, 137, /*restarts=*/5);
+  Publish();
+  RestartAgent(1);
+  now += seconds(10);
+  EXPECT_EQ(EntryAfterAPass(), "Held 0");
+  MakeReady(Member(1));
+  EXPECT_EQ(EntryAfterAPass(), "");
+}
+
+TEST_F(ReplacementTest, AnExitFromBeforeTheLastAgentStartedIsNoCrashLoop) {
+  EndAgent(0, 1, /*restarts=*/9);
+  now += seconds(30);
+  const json engine = {{"name", "engine"},
+                       {"state", {{"running", {{"startedAt", kube::FormatTime(now)}}}}}};
+  Member(1)["status"] = {{"containerStatuses", json::array({engine})}};
+  EXPECT_EQ(EntryAfterAPass(), "");
+  now += seconds(30);
+  EndAgent(0, 1, /*restarts=*/10);
+  EXPECT_EQ(EntryAfterAPass(), "Replacing 1");
+}
+
 TEST_F(ReplacementTest, OnlyAnEditThatReplacesTheInstanceClearsItsCount) {
   Hold();
   spec()["prefill"]["config"]["threads"] = 3;

@@ -7,13 +7,20 @@
 namespace tandem::plan {
 namespace {
 
+std::string WhenReplaced(const Recovery& recovery) {
+  if (recovery.state == RecoveryState::kReplacing) {
+    return "once the old ones are gone";
+  }
+  return recovery.replace_at
+             ? "at " + kube::FormatTime(*recovery.replace_at)
+             : "once each of its pods has a working node, and serves in part till then";
+}
+
 std::optional<Setback> FirstReplacement(const std::vector<Recovery>& recoveries) {
   for (const Recovery& recovery : recoveries) {
-    if (recovery.state == RecoveryState::kReplacing || recovery.replace_at) {
-      const std::string when = recovery.replace_at ? "at " + kube::FormatTime(*recovery.replace_at)
-                                                   : "once the old ones are gone";
+    if (recovery.state == RecoveryState::kReplacing || recovery.state == RecoveryState::kWaiting) {
       return Setback{"Replacing", fmt::format("instance {} gets new pods {}: {}", recovery.instance,
-                                              when, recovery.message)};
+                                              WhenReplaced(recovery), recovery.message)};
     }
   }
   return std::nullopt;

@@ -14,9 +14,10 @@ namespace {
 // Keeps the milliseconds within an integer.
 constexpr double kLongestRecoverySeconds = 1e9;
 
-// An agent that chose to exit has said why, and the conditions quote that.
+// An agent that chose to exit has said why, and the conditions quote that. One that went with its
+// node was listed when the node was lost.
 bool WasKilled(const AgentExit& exit) {
-  return exit.out_of_memory || exit.code > kExitBadModel;
+  return exit.out_of_memory || (exit.code > kExitBadModel && !exit.unwitnessed);
 }
 
 Failure OfWholePod(const ObservedPod& pod, const Observed& observed) {
@@ -33,6 +34,15 @@ Failure Loss(const LostPod& lost, const Observed& observed) {
   failure.reason = lost.failure ? "PodFailed" : "PodDeleted";
   failure.message = api::CleanLine(lost.failure.value_or("the pod was deleted or evicted"),
                                    kMaxFailureMessageBytes);
+  return failure;
+}
+
+Failure NodeLoss(const ObservedPod& pod, const Observed& observed) {
+  Failure failure = OfWholePod(pod, observed);
+  failure.time = pod.node_lost_since.value();
+  failure.pod_id = fmt::format("{}/node/{}", pod.meta.uid, kube::FormatTime(failure.time));
+  failure.reason = "NodeLost";
+  failure.message = "the node no longer reports to the API server";
   return failure;
 }
 
@@ -85,6 +95,9 @@ std::vector<Failure> SightFailures(const Observed& observed) {
     // How the agent of a pod that is going ends is no news.
     if (pod.live() && pod.agent_exit && WasKilled(*pod.agent_exit)) {
       failures.push_back(AgentDeath(pod, observed));
+    }
+    if (pod.live() && pod.agent_running && pod.node_lost_since) {
+      failures.push_back(NodeLoss(pod, observed));
     }
     if (pod.report) {
       std::ranges::move(ReportedFailures(pod, observed), std::back_inserter(failures));

@@ -25,6 +25,10 @@ std::vector<plan::LostPod> LostPods::Notice(const kube::ObjectMeta& deployment,
   std::map<std::string, plan::ObservedPod> missing = std::exchange(memory.running, {});
   for (const plan::ObservedPod& pod : pods) {
     auto known = missing.extract(pod.meta.uid);
+    // That is a failure already, of which its eviction is only the end.
+    if (pod.node_lost_since) {
+      continue;
+    }
     if (pod.live() && (known || pod.agent_started)) {
       memory.running.emplace(pod.meta.uid, known ? std::move(known.mapped()) : pod);
     } else if (known) {

@@ -49,6 +49,13 @@ TEST_F(LostPodsTest, OurOwnDeletionsAndPodsThatNeverRanAreNoLoss) {
   EXPECT_EQ(Lost(), "b deleted;");
 }
 
+TEST_F(LostPodsTest, AnEvictionFromALostNodeIsNoSecondLoss) {
+  pods_[0].node_lost_since = now_;
+  Lost();
+  pods_.erase(pods_.begin());
+  EXPECT_EQ(Lost(), "");
+}
+
 TEST_F(LostPodsTest, ADeploymentOfTheSameNameStartsAfresh) {
   pods_.clear();
   deployment_.uid = "u2";

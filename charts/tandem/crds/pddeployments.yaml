@@ -704,7 +704,7 @@ spec:
                       state:
                         type: string
                         description: >-
-                          Waiting (for replaceAt), Replacing, Replaced, or Held (until "tandem
+                          Waiting (for replaceAt, or for a node), Replacing, Replaced, or Held (until "tandem
                           resume").
                       replacements:
                         type: integer
@@ -712,6 +712,10 @@ spec:
                       message:
                         type: string
                         description: Why it last failed. Only the first 100 entries have one.
+                      failedAt:
+                        type: string
+                        format: date-time
+                        description: Since when it has been waiting or held.
                       replaceAt:
                         type: string
                         format: date-time

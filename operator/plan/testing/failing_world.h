@@ -59,6 +59,15 @@ struct FailingWorld : World {
     engine["lastState"] = std::exchange(engine["state"], {{"running", Json::object()}});
   }
 
+  // As the node controller does it.
+  void LoseNodeOf(int member) {
+    Member(member)["status"] = Json::parse(R"({
+      "conditions": [{"type": "Ready", "status": "False"},
+                     {"type": "ContainersReady", "status": "True"}],
+      "containerStatuses": [{"name": "engine", "ready": true, "state": {"running": {}}}]})");
+    Member(member)["status"]["conditions"][0]["lastTransitionTime"] = kube::FormatTime(now);
+  }
+
   // Publishes, and returns the messages of the events that have this reason.
   std::vector<std::string> Events(std::string_view reason) {
     std::vector<std::string> messages;
