@@ -23,7 +23,9 @@ def test_a_schedule_has_every_kind_and_enough_faults():
         assert Counter(blow.kind for blow in blows_of(make_schedule(seed, 1))) == Counter(KINDS)
         long = make_schedule(seed, 200)
         assert sum(blow.kind.is_fault for blow in blows_of(long)) >= 200
-        for first_stage, _ in long.values():
+        for first_stage, second_stage in long.values():
+            # Only one of the fleets has a shared device.
+            assert len({blow.kind for blow in first_stage + second_stage}) >= len(KINDS) - 1
             assert len(first_stage) >= 40
             assert not any(blow.kind.ends_agent for blow in first_stage)
 

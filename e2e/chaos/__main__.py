@@ -1,6 +1,7 @@
 """Inflicts seeded faults on fleets under load, and exits 1 if a client or a check notices."""
 
 import argparse
+import os
 import random
 import shutil
 import sys
@@ -26,6 +27,8 @@ _MOST_FAULTS = 100_000
 def main() -> int:
     options = _parse_options()
     isolate_this_program()
+    # Each of malloc's arenas keeps freed memory, and their number depends on the machine.
+    os.environ["MALLOC_ARENA_MAX"] = "1"
     schedule = make_schedule(options.seed, options.faults)
     folder = Path(tempfile.mkdtemp(prefix="tandem-chaos-"))
     print(f"Seed {options.seed}", flush=True)

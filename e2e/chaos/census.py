@@ -13,8 +13,8 @@ Census = dict[str, Counter[str]]
 STRAYS = "no pod"
 # Growth that is no leak. gRPC starts threads and opens connections as it needs them, and malloc
 # keeps some of what is freed. All else must not grow at all.
-_AGENT_ALLOWANCE = {"threads": 4, "sockets": 2, "anonymous KiB": 4096}
-_RANKS_ALLOWANCE = {"anonymous KiB": 4096}
+_AGENT_ALLOWANCE = {"threads": 4, "sockets": 2, "anonymous KiB": 2048}
+_RANKS_ALLOWANCE = {"anonymous KiB": 2048}
 
 
 def take_census(fleet: Fleet) -> Census:

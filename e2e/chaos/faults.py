@@ -122,11 +122,10 @@ def _lose_follower(outage: Outage, target: Target) -> Verdict:
 
 def _lose_leader(outage: Outage, target: Target) -> Verdict:
     """The pod stays away until the streams have gone on without it."""
-    instance, fleet = target.instance, target.fleet
+    instance = target.instance
     [_, *followers] = instance.pods
-    others = len(fleet.of_role(instance.role)) - 1
     with outage(target.fleet, target.pod):
-        wait_for("the router to miss the leader", lambda: fleet.routed_to(instance.role) <= others)
+        _wait_until_router_misses(target)
         for follower in followers:
             wait_for(f"{follower.name} to stop its ranks", partial(_has_no_ranks, follower))
         target.load.wait_for_progress()
@@ -134,6 +133,19 @@ def _lose_leader(outage: Outage, target: Target) -> Verdict:
         return Verdict(restarted=instance.layout.ranks, new_leader=True)
     # As the leader sees it, it is its one follower that went away.
     return _blame_pod(instance, 1) if followers else Verdict()
+
+
+def _stall_leader(target: Target) -> Verdict:
+    """For a hang timeout, in which it hears nobody. It must not take that for their silence."""
+    with frozen(target.fleet, target.pod):
+        _wait_until_router_misses(target)
+    return Verdict()
+
+
+def _wait_until_router_misses(target: Target) -> None:
+    fleet, role = target.fleet, target.instance.role
+    instances = len(fleet.of_role(role))
+    wait_for("the router to miss the leader", lambda: fleet.routed_to(role) < instances)
 
 
 def _has_no_ranks(pod: Program) -> bool:
@@ -205,6 +217,7 @@ KINDS = (
     Kind("follower frozen", partial(_lose_follower, frozen), _in_follower),
     Kind("follower cut off", partial(_lose_follower, cut_off), _in_follower),
     Kind("leader killed", partial(_lose_leader, dead), _in_leader, ends_agent=True),
+    Kind("leader stalls", _stall_leader, _in_leader),
     Kind("leader frozen", partial(_lose_leader, frozen), _in_leader),
     Kind("leader cut off", partial(_lose_leader, cut_off), _in_leader),
     Kind("leader drained", _drain, _in_leader, ends_agent=True),

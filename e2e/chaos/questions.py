@@ -13,7 +13,8 @@ _WORDS = ("the", "fox", "and", "Hello", "world", "of", "sailing", "to", "东", "
 @dataclass(frozen=True)
 class Question:
     chat: bool
-    prompt: str
+    # Text, or for a completion token ids.
+    prompt: str | tuple[int, ...]
     max_tokens: int
     # Greedy if None.
     seed: int | None

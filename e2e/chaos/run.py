@@ -12,7 +12,7 @@ from chaos.blame import Verdict, check_verdict
 from chaos.census import Census, largest_growth, leaks, take_census
 from chaos.faults import Target
 from chaos.fleet import Fleet
-from chaos.instance import Instance, Json
+from chaos.instance import Instance, Json, Program
 from chaos.load import CLIENTS, Load
 from chaos.questions import Answer, Question, make_questions, whole_answer
 from chaos.schedule import Blow
@@ -21,7 +21,7 @@ from harness.wait import wait_for
 
 # Makes answers last long enough to be interrupted, and leaves the processor to the rest.
 _STEP_SECONDS = 0.02
-_AIM_POLL_SECONDS = 0.003
+_AIM_POLL_SECONDS = 0.005
 _AIM_TIMEOUT_SECONDS = 120
 # For gRPC's spare threads to end.
 _SETTLING_SECONDS = 60
@@ -80,7 +80,7 @@ class Trial:
         target = Target(fleet, load, instance, blow.rank, before["ranks"][blow.rank]["pid"])
         resumed_before = fleet.resumptions()
 
-        _wait_until_given_a_request(instance, instance.layout.group_of(blow.rank))
+        _wait_until_busy(instance, instance.layout.group_of(blow.rank))
         verdict = blow.kind.inflict(target)
         if verdict.record:
             wait_for(f"{instance.name} to record a failure", lambda: _has_news(instance, before))
@@ -122,11 +122,17 @@ def _has_news(instance: Instance, before: Json) -> bool:
     return bool(instance.leader.status()["failureCount"] > before["failureCount"])
 
 
-def _wait_until_given_a_request(instance: Instance, group: int) -> None:
-    """Polls faster than wait_for, to return while even prefill still has that request."""
-    sample = f'tandem_agent_dp_requests_total{{dp_rank="{group}"}}'
+def _wait_until_busy(instance: Instance, group: int) -> None:
+    """Waits for the group to be given a request, and in decode for a hand-off after that."""
+    _wait_for_rise(instance.leader, f'tandem_agent_dp_requests_total{{dp_rank="{group}"}}')
+    if instance.role == "decode":
+        _wait_for_rise(instance.leader, "tandem_agent_kv_imported_tokens_total")
+
+
+def _wait_for_rise(leader: Program, sample: str) -> None:
+    """Polls faster than wait_for, because prefill has a request for only a few steps."""
     deadline = time.monotonic() + _AIM_TIMEOUT_SECONDS
-    given = instance.leader.metrics()[sample]
-    while instance.leader.metrics()[sample] == given:
-        assert time.monotonic() < deadline, f"group {group} of {instance.name} gets no requests"
+    before = leader.metrics()[sample]
+    while leader.metrics()[sample] == before:
+        assert time.monotonic() < deadline, f"{sample} of {leader.name} stands still"
         time.sleep(_AIM_POLL_SECONDS)

@@ -33,10 +33,10 @@ def make_schedule(seed: int, faults: int) -> Schedule:
     chance = random.Random(seed)
     rounds = math.ceil(faults / sum(kind.is_fault for kind in KINDS))
     blows: dict[str, list[Blow]] = {name: [] for name in FLEETS}
-    for kind in chance.sample(KINDS, len(KINDS)):
+    for first_turn, kind in enumerate(chance.sample(KINDS, len(KINDS))):
         fleets = [name for name, layouts in FLEETS.items() if _candidates(kind, layouts)]
-        for _ in range(rounds):
-            fleet = min(fleets, key=lambda name: len(blows[name]))
+        for turn in range(first_turn, first_turn + rounds):
+            fleet = fleets[turn % len(fleets)]
             [role] = chance.choices(ROLES, _ROLE_WEIGHTS)
             instance, rank = chance.choice(_candidates(kind, FLEETS[fleet]))
             blows[fleet].append(Blow(kind, role, instance, rank))
