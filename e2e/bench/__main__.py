@@ -12,6 +12,7 @@ from bench.idle import measure_idle
 from bench.memory import measure_idle_memory
 from bench.parallelism import measure_rings, measure_tensor_parallelism
 from bench.render import measure_render
+from bench.replacement import measure_replacement
 from bench.throughput import measure_throughput
 from harness.paths import ROOT
 from harness.real_model import prepare_real_model
@@ -46,6 +47,7 @@ def _parts(folder: Path) -> dict[str, Callable[[], bool]]:
         "idle": lambda: measure_idle(folder),
         "render": measure_render,
         "recovery": lambda: _run_module("bench.recovery", model(), folder),
+        "replacement": lambda: measure_replacement(model(), folder),
         "chaos": lambda: _run_module("chaos", f"--faults={CHAOS_FAULTS}"),
     }
 

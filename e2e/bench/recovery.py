@@ -5,11 +5,12 @@ import os
 import signal
 import statistics
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -25,7 +26,6 @@ from chaos.questions import Answer, Question, ask, whole_answer
 from harness.models import write_model
 from harness.programs import client_of
 from harness.ranks import ADMITTED
-from harness.wait import wait_for
 
 ROUNDS = 7
 HANG_TIMEOUT_SECONDS = 1
@@ -33,7 +33,7 @@ DEAD_TARGET_SECONDS = 0.05
 HUNG_TARGET_SECONDS = HANG_TIMEOUT_SECONDS + 1
 PAUSE_TARGET_SECONDS = 0.25
 
-_QUESTION = Question(chat=False, prompt="Once upon a time, " * 4, max_tokens=48, seed=None)
+_QUESTION = Question(chat=False, prompt="Once upon a time, " * 4, max_tokens=64, seed=None)
 _CHUNKS_BEFORE_FAULT = 8
 # The small model would be done before a fault could reach it.
 _SMALL_MODEL_STEP_SECONDS = 0.01
@@ -152,17 +152,20 @@ def _one_round(case: Case, fleet: Fleet, client: openai.OpenAI, expected: Answer
     answer = Answer()
     # The time of each chunk, with the number of tokens so far.
     arrivals: list[tuple[float, int]] = []
+    under_way = threading.Event()
 
     def read() -> None:
         for chunk in ask(client, _QUESTION, stream=True):
             answer.add(chunk)
             arrivals.append((time.time(), len(answer.logprobs)))
+            if len(arrivals) == _CHUNKS_BEFORE_FAULT:
+                under_way.set()
 
     fleet.wait_until_idle()
     resumptions = fleet.resumptions()
     with ThreadPoolExecutor(1) as pool:
         reading = pool.submit(read)
-        wait_for("the stream", lambda: len(arrivals) >= _CHUNKS_BEFORE_FAULT or reading.done())
+        assert under_way.wait(120), f"the stream did not get under way: {reading}"
         [decode] = [one for one in fleet.of_role("decode") if one.leader.metrics()[ADMITTED]]
         with case.fault(fleet, decode) as began:
             reading.result()
@@ -183,8 +186,9 @@ def _one_round(case: Case, fleet: Fleet, client: openai.OpenAI, expected: Answer
 
 
 def _time_prefill(client: openai.OpenAI, tokens: int) -> float:
+    question = replace(_QUESTION, prompt=(ord("A"),) * tokens, max_tokens=1)
     start = time.perf_counter()
-    client.completions.create(model="test", prompt=[65] * tokens, max_tokens=1)
+    whole_answer(client, question)
     return time.perf_counter() - start
 
 
