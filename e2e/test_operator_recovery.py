@@ -69,7 +69,8 @@ class Leader:
         self.say(state)
 
     def say(self, state):
-        states = ["Ready", "Ready" if state == "Ready" else "Failed"]
+        ranks = {"Ready": ["Ready", "Ready"], "Degraded": ["Ready", "Failed"]}
+        states = ranks.get(state, ["Stopped", "Failed"])
         page = {
             "instance": self.pod.removesuffix("-0"),
             "run": self._run,
