@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bench.idle import measure_idle
 from bench.memory import measure_idle_memory
+from bench.overload import measure_overload
 from bench.parallelism import measure_rings, measure_tensor_parallelism
 from bench.render import measure_render
 from bench.replacement import measure_replacement
@@ -45,6 +46,7 @@ def _parts(folder: Path) -> dict[str, Callable[[], bool]]:
         "rings": lambda: measure_rings(folder),
         "memory": lambda: measure_idle_memory(model(), folder),
         "idle": lambda: measure_idle(folder),
+        "overload": lambda: measure_overload(folder),
         "render": measure_render,
         "recovery": lambda: _run_module("bench.recovery", model(), folder),
         "replacement": lambda: measure_replacement(model(), folder),
