@@ -3,21 +3,19 @@
 #include <algorithm>
 #include <utility>
 
+#include "operator/plan/replacement.h"
+
 namespace tandem::cli {
-namespace {
-
-Duration Doubling(int attempts, Duration first, Duration longest) {
-  constexpr int kEnoughDoublings = 16;
-  if (attempts == 0) {
-    return Duration::zero();
-  }
-  return std::min(first * (1 << std::min(attempts - 1, kEnoughDoublings)), longest);
-}
-
-}  // namespace
 
 Duration RestartDelay(int earlier_ends) {
-  return Doubling(earlier_ends, std::chrono::milliseconds(250), std::chrono::seconds(30));
+  constexpr Duration kSecondDelay = std::chrono::milliseconds(250);
+  constexpr Duration kLongestDelay = std::chrono::seconds(30);
+  constexpr int kEnoughDoublings = 16;
+  if (earlier_ends == 0) {
+    return Duration::zero();
+  }
+  return std::min(kSecondDelay * (1 << std::min(earlier_ends - 1, kEnoughDoublings)),
+                  kLongestDelay);
 }
 
 ReplacementBudget::Verdict ReplacementBudget::Judge(Health health, TimePoint now) {
@@ -42,7 +40,7 @@ ReplacementBudget::Verdict ReplacementBudget::Judge(Health health, TimePoint now
 }
 
 Duration ReplacementBudget::Delay() const {
-  return Doubling(count_, std::chrono::seconds(5), std::chrono::minutes(5));
+  return plan::ReplacementDelay(count_);
 }
 
 }  // namespace tandem::cli
