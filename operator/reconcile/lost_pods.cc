@@ -30,7 +30,7 @@ std::vector<plan::LostPod> LostPods::Notice(const kube::ObjectMeta& deployment,
       continue;
     }
     if (pod.live() && (known || pod.agent_started)) {
-      memory.running.emplace(pod.meta.uid, known ? std::move(known.mapped()) : pod);
+      memory.running.emplace(pod.meta.uid, known ? known.mapped() : pod);
     } else if (known) {
       plan::LostPod& lost = memory.lost.emplace_back(plan::LostPod{std::move(known.mapped()), now});
       if (!pod.meta.deleting) {

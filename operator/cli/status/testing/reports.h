@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/core.h>
+
 #include <string>
 #include <string_view>
 
@@ -32,8 +34,9 @@ inline InstanceReport Instance(const std::string& name, api::AgentState state,
   InstanceReport instance = {
       .name = name, .role = name.substr(0, name.find('-')), .leader = leader};
   for (int pod = 0; pod <= leader.ranks.back().pod; ++pod) {
-    const std::string number = std::to_string(pod);
-    instance.pods.push_back({.name = name + "-" + number, .node = "node" + number, .ready = true});
+    instance.pods.push_back({.name = fmt::format("{}-{}", name, pod),
+                             .node = fmt::format("node{}", pod),
+                             .ready = true});
   }
   return instance;
 }
