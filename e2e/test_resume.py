@@ -84,16 +84,21 @@ def test_a_stream_needs_its_prefill_no_more(fleet, unharmed):
 def ask_with_cuts(fleet, decode, request):
     """Breaks the connection to decode whenever it has given two more tokens."""
 
-    def wait_for_tokens():
-        goal = decode.agent.metrics()[GENERATED] + 2
-        wait_for("tokens", lambda: decode.agent.metrics()[GENERATED] >= goal or reply.done())
+    def wait_until(sample, goal):
+        wait_for(sample, lambda: decode.agent.metrics()[sample] >= goal or reply.done())
 
+    imported = "tandem_agent_kv_imported_tokens_total"
     decode.orders.always(PACE)
+    before = decode.agent.metrics()[imported]
     reply = fleet.ask(request)
-    wait_for_tokens()
-    while not reply.done():
+    while True:
+        # Until it has the KV again, its tokens are those of the steps that the last cut left.
+        wait_until(imported, before + 1)
+        wait_until(GENERATED, decode.agent.metrics()[GENERATED] + 2)
+        if reply.done():
+            break
+        before = decode.agent.metrics()[imported]
         decode.wire.reset()
-        wait_for_tokens()
     return reply.result()
 
 
