@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "common/backoff.h"
+
 namespace tandem::router {
 namespace {
 
@@ -105,11 +107,7 @@ Duration Resumption::Strike(const Setback& setback) {
     count = ++strikes[setback.stage == Stage::kPrefill ? setback.prefill : setback.decode];
   }
   // An instance gets a second strike only if there was none without a first.
-  Duration pause = Duration::zero();
-  for (; count > 1 && pause < kLongestPause; --count) {
-    pause = std::clamp(2 * pause, kFirstPause, kLongestPause);
-  }
-  return pause;
+  return Backoff(count - 1, kFirstPause, kLongestPause);
 }
 
 }  // namespace tandem::router

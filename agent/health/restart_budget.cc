@@ -1,19 +1,13 @@
 #include "agent/health/restart_budget.h"
 
+#include "common/backoff.h"
+
 namespace tandem::agent {
 namespace {
 
 // A lone failure is most likely chance, so the first restart has no delay at all.
 constexpr Duration kSecondDelay = std::chrono::milliseconds(250);
 constexpr Duration kLongestDelay = std::chrono::seconds(30);
-
-Duration Delay(size_t earlier_restarts) {
-  Duration delay = Duration::zero();
-  for (size_t count = 0; count < earlier_restarts && delay < kLongestDelay; ++count) {
-    delay = std::clamp(2 * delay, kSecondDelay, kLongestDelay);
-  }
-  return delay;
-}
 
 }  // namespace
 
@@ -26,7 +20,7 @@ std::optional<Duration> RestartBudget::Spend(Duration served) {
     return std::nullopt;
   }
   restarts_.push_back(served_);
-  return Delay(restarts_.size() - 1);
+  return Backoff(std::ssize(restarts_) - 1, kSecondDelay, kLongestDelay);
 }
 
 }  // namespace tandem::agent

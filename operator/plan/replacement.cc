@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "common/backoff.h"
 #include "operator/kube/fields.h"
 #include "operator/plan/blame.h"
 #include "operator/plan/sightings.h"
@@ -207,11 +208,7 @@ class Planner {
 }  // namespace
 
 seconds ReplacementDelay(int replacements) {
-  seconds delay{0};
-  for (int count = 0; count < replacements && delay < kLongestDelay; ++count) {
-    delay = std::clamp(delay * 2, kSecondDelay, kLongestDelay);
-  }
-  return delay;
+  return Backoff(replacements, kSecondDelay, kLongestDelay);
 }
 
 ReplacementPlan PlanReplacements(const json& deployment, const render::Rendering& rendering,

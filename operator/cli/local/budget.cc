@@ -1,8 +1,8 @@
 #include "operator/cli/local/budget.h"
 
-#include <algorithm>
 #include <utility>
 
+#include "common/backoff.h"
 #include "operator/plan/replacement.h"
 
 namespace tandem::cli {
@@ -10,12 +10,7 @@ namespace tandem::cli {
 Duration RestartDelay(int earlier_ends) {
   constexpr Duration kSecondDelay = std::chrono::milliseconds(250);
   constexpr Duration kLongestDelay = std::chrono::seconds(30);
-  constexpr int kEnoughDoublings = 16;
-  if (earlier_ends == 0) {
-    return Duration::zero();
-  }
-  return std::min(kSecondDelay * (1 << std::min(earlier_ends - 1, kEnoughDoublings)),
-                  kLongestDelay);
+  return Backoff(earlier_ends, kSecondDelay, kLongestDelay);
 }
 
 ReplacementBudget::Verdict ReplacementBudget::Judge(Health health, TimePoint now) {
