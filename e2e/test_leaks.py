@@ -18,6 +18,7 @@ from harness.ranks import (
     frozen_rank,
     status_of,
     wait_for_metric,
+    wait_for_state,
 )
 from harness.wait import wait_for
 
@@ -87,7 +88,7 @@ def kill_and_revive(fleet, victim, what):
 
 def wait_until_whole(fleet):
     for instance in fleet.instances:
-        wait_for("its ranks", lambda each=instance: status_of(each.agent)["state"] == "Ready")
+        wait_for_state(instance.agent, "Ready")
         fleet.wait_for_ready(instance.role, 1)
     for instance in fleet.instances:
         instance.wait_until_idle()
