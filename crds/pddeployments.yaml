@@ -232,7 +232,9 @@ spec:
                   properties: &role
                     replicas: &replicas
                       type: integer
-                      description: How many to run. Defaults to 1.
+                      description: >-
+                        How many to run. Without it there is one router, and a PDScaler called
+                        NAME-ROLE holds the count of prefill or decode.
                       minimum: 0
                       maximum: 1000
                     podsPerReplica:
@@ -583,6 +585,71 @@ spec:
                     How long a pod that is told to stop may go on with its requests. Defaults to 30.
                   minimum: 0
                   maximum: 3600
+                rollout:
+                  type: object
+                  description: How an edit replaces instances.
+                  x-kubernetes-validations:
+                    - rule: >-
+                        !has(self.maxSurge) || !has(self.maxUnavailable) ||
+                        !(string(self.maxSurge) in ['0', '0%']) ||
+                        !(string(self.maxUnavailable) in ['0', '0%'])
+                      message: maxSurge and maxUnavailable cannot both be 0, or nothing could be replaced
+                  properties:
+                    maxSurge:
+                      x-kubernetes-int-or-string: true
+                      description: >-
+                        How many instances a role may have beyond its replicas: a number, or a
+                        percentage that is rounded up. Defaults to 1.
+                      maxLength: 4
+                      x-kubernetes-validations: &amount
+                        - rule: >-
+                            type(self) == int ? self >= 0 && self <= 1000
+                            : self.matches('^(100|[1-9]?[0-9])%$')
+                          message: must be a number from 0 to 1000, or a percentage such as "25%"
+                    maxUnavailable:
+                      x-kubernetes-int-or-string: true
+                      description: >-
+                        How many of a role's replicas may be out of service: a number, or a
+                        percentage that is rounded down. Defaults to 0, or to 1 if maxSurge is 0.
+                      maxLength: 4
+                      x-kubernetes-validations: *amount
+                    partition:
+                      x-kubernetes-int-or-string: true
+                      description: >-
+                        How many instances of each role keep their old pods: a number, or a
+                        percentage that is rounded up. Defaults to 0.
+                      maxLength: 4
+                      x-kubernetes-validations: *amount
+                    paused:
+                      type: boolean
+                      description: Holds a rollout where it is. Scaling and repairs go on.
+                    progressDeadlineSeconds:
+                      type: integer
+                      description: >-
+                        How long it may take for one more instance to become ready before
+                        Progressing turns false. Defaults to recovery.startupTimeoutSeconds + 600.
+                      minimum: 1
+                      maximum: 604800
+                    refresh:
+                      type: string
+                      description: >-
+                        Any text. Change it to render the pods anew, as after an upgrade of the
+                        operator.
+                      maxLength: 128
+                placement:
+                  type: object
+                  description: Where the pods of one prefill or decode instance may run.
+                  properties:
+                    gang:
+                      type: string
+                      description: >-
+                        With Volcano, an instance's pods get nodes all together or not at all.
+                        Defaults to None.
+                      enum: [None, Volcano]
+                    topologyKey:
+                      type: string
+                      description: A node label whose value all of an instance's nodes must share.
+                      maxLength: 317
             status:
               type: object
               description: What the operator last saw.
@@ -599,10 +666,19 @@ spec:
                   type: string
                   description: The hash of all that prefill and decode must agree on.
                   maxLength: 63
+                newerRendering:
+                  type: boolean
+                  description: >-
+                    True if this operator would render the spec otherwise than the pods have it.
+                    Change rollout.refresh to take that rendering.
                 prefill:
                   type: object
                   description: Counts of prefill instances.
                   properties: &counts
+                    desiredReplicas: &desired
+                      type: integer
+                      description: How many the spec or the PDScaler asks for.
+                      minimum: 0
                     replicas: &existing
                       type: integer
                       description: How many exist.
@@ -630,7 +706,11 @@ spec:
                 router:
                   type: object
                   description: Counts of routers.
-                  properties: {replicas: *existing, readyReplicas: *ready, updatedReplicas: *updated}
+                  properties:
+                    desiredReplicas: *desired
+                    replicas: *existing
+                    readyReplicas: *ready
+                    updatedReplicas: *updated
                 failures:
                   type: array
                   description: >-
@@ -704,8 +784,7 @@ spec:
                       state:
                         type: string
                         description: >-
-                          Waiting (for replaceAt, or for a node), Replacing, Replaced, or Held (until "tandem
-                          resume").
+                          Waiting (for replaceAt), Replacing, Replaced, or Held (until "tandem resume").
                       replacements:
                         type: integer
                         description: How many count against recovery.maxReplacements.

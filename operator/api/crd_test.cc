@@ -97,8 +97,15 @@ TEST(Crd, HasTheParsersTypesAndBounds) {
   for (const Field& field : FieldsUnder("spec")) {
     SCOPED_TRACE(field.path);
     const json& schema = field.schema;
-    const std::string type = schema.at("type");
-    if (schema.contains("enum")) {
+    const std::string type = schema.value("type", "");
+    if (schema.contains("x-kubernetes-int-or-string")) {
+      for (const json& good : {json(1), json(1000), json("1%"), json("100%")}) {
+        EXPECT_EQ(Complaint(field, good), "");
+      }
+      for (const json& bad : {json(-1), json(1001), json("101%"), json("01%"), json("5")}) {
+        EXPECT_NE(Complaint(field, bad), "");
+      }
+    } else if (schema.contains("enum")) {
       EXPECT_EQ(Offered(Complaint(field, "zzzzzz")),
                 schema.at("enum").get<std::set<std::string>>());
     } else if (type == "integer") {

@@ -7,12 +7,6 @@
 #include "operator/api/engine.h"
 
 namespace tandem::api {
-namespace {
-
-// Keeps INDEX-MEMBER, at the end of a pod's name, to five characters.
-constexpr int kMaxPodsInRole = 1000;
-
-}  // namespace
 
 std::string LayoutTask::Origin() const {
   if (request.degrees) {

@@ -13,7 +13,9 @@
 #include "operator/api/model.h"
 #include "operator/api/names.h"
 #include "operator/api/paths.h"
+#include "operator/api/placement.h"
 #include "operator/api/pod_template.h"
+#include "operator/api/rollout.h"
 #include "operator/api/tls.h"
 
 namespace tandem::api {
@@ -153,6 +155,7 @@ RoleInput ReadEngineRole(Fields fields, Role role, const Scene* scene, const Pro
                          Spec& spec, Parsed& parsed) {
   EngineRole& settings = EngineRoleOf(spec, role);
   settings.pods = ReadPodSet(fields, EngineContainers());
+  settings.pods.has_scaler = !fields.Has("replicas");
   settings.env = ReadEnv(fields);
   settings.worker_command = ReadWorkerCommand(fields, scene);
   const std::size_t errors_before = parsed.errors.size();
@@ -254,6 +257,8 @@ void ReadSpec(Fields fields, const Scenes& scenes, PDDeployment& deployment, Par
   ReadRecovery(fields.Object("recovery"), spec);
   spec.drain_timeout_seconds =
       fields.Integer("drainTimeoutSeconds", {0, 3600}).value_or(spec.drain_timeout_seconds);
+  spec.rollout = ReadRollout(fields.Object("rollout"), spec.startup_timeout_seconds);
+  spec.placement = ReadPlacement(fields.Object("placement"));
   fields.RefuseUnknown();
 }
 

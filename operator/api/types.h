@@ -17,6 +17,11 @@ inline constexpr std::string_view kVersion = "v1alpha1";
 inline constexpr std::string_view kApiVersion = "serving.tandem.dev/v1alpha1";
 inline constexpr std::string_view kKind = "PDDeployment";
 inline constexpr std::string_view kPlural = "pddeployments";
+inline constexpr std::string_view kScalerKind = "PDScaler";
+inline constexpr std::string_view kScalerPlural = "pdscalers";
+
+// Keeps INDEX-MEMBER, at the end of a pod's name, to five characters.
+inline constexpr int kMaxPodsInRole = 1000;
 
 // On a PDDeployment. Each new value makes the operator try its held instances again.
 inline constexpr std::string_view kResumeAnnotation = "serving.tandem.dev/resume";
@@ -130,6 +135,8 @@ struct EnvVar {
 // What all three roles have.
 struct PodSet {
   int replicas = 1;
+  // Whether the spec leaves the count to a PDScaler. If so, `replicas` is what a new one starts at.
+  bool has_scaler = false;
   // The user's partial pod template.
   nlohmann::json pod_template = nlohmann::json::object();
 };
@@ -148,6 +155,31 @@ struct Router {
   PodSet pods;
   std::string service_type = "ClusterIP";
   int service_port = 8000;
+};
+
+// A number of a role's instances, or a share of its replicas.
+struct Amount {
+  int value = 0;
+  bool is_percent = false;
+};
+
+struct Rollout {
+  // Never both 0.
+  Amount max_surge = {1};
+  Amount max_unavailable;
+  Amount partition;
+  bool paused = false;
+  int progress_deadline_seconds = 1200;
+  // Stored renderings are used only while this stays the same.
+  std::string refresh;
+};
+
+enum class Gang { kNone, kVolcano };
+
+struct Placement {
+  Gang gang = Gang::kNone;
+  // A node label whose value all of an instance's nodes share. Empty for none.
+  std::string topology_key;
 };
 
 struct Spec {
@@ -176,6 +208,8 @@ struct Spec {
   int max_replacements = 3;
   int resume_timeout_seconds = 60;
   int drain_timeout_seconds = 30;
+  Rollout rollout;
+  Placement placement;
 };
 
 struct PDDeployment {

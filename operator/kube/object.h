@@ -18,7 +18,11 @@ struct Resource {
 };
 
 inline constexpr Resource kConfigMaps = {"v1", "ConfigMap", "configmaps"};
+inline constexpr Resource kDisruptionBudgets = {"policy/v1", "PodDisruptionBudget",
+                                                "poddisruptionbudgets"};
 inline constexpr Resource kEvents = {"v1", "Event", "events"};
+inline constexpr Resource kLeases = {"coordination.k8s.io/v1", "Lease", "leases"};
+inline constexpr Resource kPodGroups = {"scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups"};
 inline constexpr Resource kPods = {"v1", "Pod", "pods"};
 inline constexpr Resource kServices = {"v1", "Service", "services"};
 

@@ -10,12 +10,13 @@ inline constexpr std::string_view kManagedByValue = "tandem-operator";
 // On every object: the PDDeployment's name.
 inline constexpr std::string_view kDeploymentLabel = "serving.tandem.dev/deployment";
 
-// On pods and ConfigMaps: api::RoleName.
+// On the objects of one role: api::RoleName.
 inline constexpr std::string_view kRoleLabel = "serving.tandem.dev/role";
 
-// On every pod. The index is that of its instance.
+// On every pod and PodGroup. An instance begins a new life, from 0, whenever it gets new pods.
 inline constexpr std::string_view kTemplateHashLabel = "serving.tandem.dev/template-hash";
 inline constexpr std::string_view kIndexLabel = "serving.tandem.dev/index";
+inline constexpr std::string_view kLifeLabel = "serving.tandem.dev/life";
 
 // On prefill and decode pods. Routers outlive revisions.
 inline constexpr std::string_view kRevisionLabel = "serving.tandem.dev/revision";

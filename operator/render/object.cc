@@ -11,7 +11,8 @@ std::string ShortHash(const json& value) {
   return Sha256Hex(value.dump()).substr(0, 8);
 }
 
-json OwnedObject(const api::PDDeployment& deployment, std::string_view kind) {
+json OwnedObject(const api::PDDeployment& deployment, std::string_view kind,
+                 std::string_view api_version) {
   json metadata = {
       {"namespace", deployment.namespace_name},
       {"labels", {{kManagedByLabel, kManagedByValue}, {kDeploymentLabel, deployment.name}}},
@@ -26,7 +27,7 @@ json OwnedObject(const api::PDDeployment& deployment, std::string_view kind) {
         {"blockOwnerDeletion", true},
     });
   }
-  return {{"apiVersion", "v1"}, {"kind", kind}, {"metadata", metadata}};
+  return {{"apiVersion", api_version}, {"kind", kind}, {"metadata", metadata}};
 }
 
 json RoleLabels(const api::PDDeployment& deployment, api::Role role) {

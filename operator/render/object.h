@@ -11,8 +11,9 @@ namespace tandem::render {
 // Eight hex digits that depend only on the value.
 std::string ShortHash(const nlohmann::json& value);
 
-// A core/v1 object that belongs to `deployment`, with all of its metadata but a name.
-nlohmann::json OwnedObject(const api::PDDeployment& deployment, std::string_view kind);
+// An object that belongs to `deployment`, with all of its metadata but a name.
+nlohmann::json OwnedObject(const api::PDDeployment& deployment, std::string_view kind,
+                           std::string_view api_version = "v1");
 
 // The labels that select one role's pods.
 nlohmann::json RoleLabels(const api::PDDeployment& deployment, api::Role role);

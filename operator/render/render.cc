@@ -6,10 +6,13 @@
 
 #include "operator/api/engine.h"
 #include "operator/api/overlay.h"
+#include "operator/render/companions.h"
 #include "operator/render/engine.h"
 #include "operator/render/labels.h"
 #include "operator/render/launch.h"
+#include "operator/render/names.h"
 #include "operator/render/object.h"
+#include "operator/render/placement.h"
 #include "operator/render/pods.h"
 #include "operator/render/services.h"
 
@@ -33,6 +36,14 @@ json AgentConfigMap(const api::PDDeployment& deployment, Role role, const std::s
   return config_map;
 }
 
+// Without the owner's uid, a file renders to the same names as the live object.
+json WithoutOwner(json object) {
+  if (object.is_object()) {
+    object["metadata"].erase("ownerReferences");
+  }
+  return object;
+}
+
 RoleRendering RenderRole(const api::PDDeployment& deployment, Role role, json pod_spec,
                          const json& extra_labels) {
   const api::PodSet& pods = api::PodsOf(deployment.spec, role);
@@ -41,16 +52,21 @@ RoleRendering RenderRole(const api::PDDeployment& deployment, Role role, json po
   pod["metadata"]["labels"].update(extra_labels);
   pod["spec"] = std::move(pod_spec);
   ApplyTemplates(deployment.spec, role, pod);
+  ApplyPlacement(deployment.spec, role, pod);
+  json pod_group = PodGroupTemplate(deployment, role, pod);
 
-  // Without the owner's uid, a file renders to the same names as the live object.
-  json hashed = pod;
-  hashed["metadata"].erase("ownerReferences");
-  const std::string hash = ShortHash(hashed);
+  const std::string hash = ShortHash({WithoutOwner(pod), WithoutOwner(pod_group)});
   pod["metadata"]["labels"][kTemplateHashLabel] = hash;
+  const int members =
+      role == Role::kRouter ? 1 : api::EngineRoleOf(deployment.spec, role).layout.pods;
   return {.role = role,
           .replicas = pods.replicas,
+          .scaler = pods.has_scaler ? Scaler(deployment, role) : json(),
+          .disruption_budget = DisruptionBudget(deployment, role, pods.replicas * members),
+          .pods_per_replica = members,
           .template_hash = hash,
-          .pod_template = std::move(pod)};
+          .pod_template = std::move(pod),
+          .pod_group_template = std::move(pod_group)};
 }
 
 RoleRendering RenderEngineRole(const api::PDDeployment& deployment, Role role,
@@ -64,7 +80,6 @@ RoleRendering RenderEngineRole(const api::PDDeployment& deployment, Role role,
   }
   RoleRendering rendering = RenderRole(
       deployment, role, EnginePodSpec(deployment, role, config_map_name, options), labels);
-  rendering.pods_per_replica = members;
   if (LinksPods(deployment.spec, role)) {
     rendering.leaders_service = InstancesName(deployment);
     rendering.leaders_address = InstancesAddress(deployment);
@@ -72,15 +87,30 @@ RoleRendering RenderEngineRole(const api::PDDeployment& deployment, Role role,
   return rendering;
 }
 
-// The leader's DNS name has the template hash, so a new instance never finds an old one's leader.
-void LinkToLeader(const RoleRendering& role, int index, int member, json& pod_spec) {
-  const std::string leader = PodName(role, index, 0);
+std::string NameOfLife(const RoleRendering& role, int index, int life) {
+  const std::string deployment = role.pod_template.at("metadata").at("labels").at(kDeploymentLabel);
+  return LifeName(deployment, {role.role, role.template_hash, index, life});
+}
+
+// The labels that select the pods of one life.
+json LifeLabels(const RoleRendering& role, int index, int life) {
+  const json& labels = role.pod_template.at("metadata").at("labels");
+  return {{kDeploymentLabel, labels.at(kDeploymentLabel)},
+          {kRoleLabel, api::RoleName(role.role)},
+          {kTemplateHashLabel, role.template_hash},
+          {kIndexLabel, std::to_string(index)},
+          {kLifeLabel, std::to_string(life)}};
+}
+
+// Each life's leader has a DNS name of its own, so pods never link up with those of another.
+void LinkToLeader(const RoleRendering& role, int index, int member, int life, json& pod_spec) {
+  const std::string leader = PodName(role, index, 0, life);
   if (member == 0) {
     pod_spec["hostname"] = leader;
     pod_spec["subdomain"] = role.leaders_service;
   }
-  for (const std::string& argument :
-       MemberArguments(InstanceName(role, index), member, leader + "." + role.leaders_address)) {
+  for (const std::string& argument : MemberArguments(NameOfLife(role, index, life), member,
+                                                     leader + "." + role.leaders_address)) {
     pod_spec["containers"][0]["command"].push_back(argument);
   }
 }
@@ -104,6 +134,7 @@ Rendering Render(const api::PDDeployment& deployment, const Options& options) {
       .budget = {.max_restarts = spec.max_restarts,
                  .window = std::chrono::seconds(spec.restart_window_seconds),
                  .max_replacements = spec.max_replacements},
+      .rollout = spec.rollout,
   };
 }
 
@@ -114,20 +145,25 @@ const RoleRendering& RoleOf(const Rendering& rendering, Role role) {
   return role == Role::kPrefill ? rendering.prefill : rendering.decode;
 }
 
-std::string InstanceName(const RoleRendering& role, int index) {
-  const std::string deployment = role.pod_template.at("metadata").at("labels").at(kDeploymentLabel);
-  return fmt::format("{}-{}-{}-{}", deployment, api::RoleName(role.role), role.template_hash,
-                     index);
+RoleRendering& RoleOf(Rendering& rendering, Role role) {
+  if (role == Role::kRouter) {
+    return rendering.router;
+  }
+  return role == Role::kPrefill ? rendering.prefill : rendering.decode;
 }
 
-std::string PodName(const RoleRendering& role, int index, int member) {
-  const std::string instance = InstanceName(role, index);
+std::string InstanceName(const RoleRendering& role, int index) {
+  return NameOfLife(role, index, 0);
+}
+
+std::string PodName(const RoleRendering& role, int index, int member, int life) {
+  const std::string instance = NameOfLife(role, index, life);
   return role.pods_per_replica > 1 ? fmt::format("{}-{}", instance, member) : instance;
 }
 
-json PodLabels(const RoleRendering& role, int index, int member) {
+json PodLabels(const RoleRendering& role, int index, int member, int life) {
   json labels = role.pod_template.at("metadata").at("labels");
-  labels[kIndexLabel] = std::to_string(index);
+  labels.update(LifeLabels(role, index, life));
   if (role.role != Role::kRouter) {
     labels[kLeaderLabel] = member == 0 ? "true" : "false";
   }
@@ -137,14 +173,22 @@ json PodLabels(const RoleRendering& role, int index, int member) {
   return labels;
 }
 
-json MakePod(const RoleRendering& role, int index, int member) {
+json MakePod(const RoleRendering& role, int index, int member, int life) {
   json pod = role.pod_template;
-  pod["metadata"]["name"] = PodName(role, index, member);
-  pod["metadata"]["labels"] = PodLabels(role, index, member);
+  pod["metadata"]["name"] = PodName(role, index, member, life);
+  pod["metadata"]["labels"] = PodLabels(role, index, member, life);
   if (!role.leaders_service.empty()) {
-    LinkToLeader(role, index, member, pod["spec"]);
+    LinkToLeader(role, index, member, life, pod["spec"]);
   }
+  PlaceInLife(NameOfLife(role, index, life), LifeLabels(role, index, life), pod);
   return pod;
+}
+
+json MakePodGroup(const RoleRendering& role, int index, int life) {
+  json pod_group = role.pod_group_template;
+  pod_group["metadata"]["name"] = NameOfLife(role, index, life);
+  pod_group["metadata"]["labels"].update(LifeLabels(role, index, life));
+  return pod_group;
 }
 
 int RanksPerPodOf(const json& config_map) {
@@ -166,7 +210,14 @@ std::vector<json> AllObjects(const Rendering& rendering) {
   objects.insert(objects.end(), rendering.services.begin(), rendering.services.end());
   for (const Role role : api::kRoles) {
     const RoleRendering& pods = RoleOf(rendering, role);
+    if (!pods.scaler.is_null()) {
+      objects.push_back(pods.scaler);
+    }
+    objects.push_back(pods.disruption_budget);
     for (int index = 0; index < pods.replicas; ++index) {
+      if (!pods.pod_group_template.is_null()) {
+        objects.push_back(MakePodGroup(pods, index));
+      }
       for (int member = 0; member < pods.pods_per_replica; ++member) {
         objects.push_back(MakePod(pods, index, member));
       }

@@ -21,6 +21,10 @@ struct Options {
 struct RoleRendering {
   api::Role role = api::Role::kPrefill;
   int replicas = 0;
+  // Its PDScaler. Null if the spec gives the count.
+  nlohmann::json scaler;
+  // Its PodDisruptionBudget, as for `replicas` instances that are all ready.
+  nlohmann::json disruption_budget;
   int pods_per_replica = 1;
   // The headless Service in which each leader has a DNS name, and its HOST:PORT. Both are empty
   // unless followers dial their leader.
@@ -30,6 +34,8 @@ struct RoleRendering {
   std::string template_hash;
   // A Pod without a name, or the labels and flags that tell pods apart. MakePod adds them.
   nlohmann::json pod_template = nlohmann::json::object();
+  // The same of a PodGroup. Null without gang scheduling.
+  nlohmann::json pod_group_template;
 };
 
 // From spec.recovery: when the operator replaces an instance, and when it stops doing so.
@@ -53,27 +59,32 @@ struct Rendering {
   RoleRendering decode;
   RoleRendering router;
   RecoveryBudget budget;
+  api::Rollout rollout;
 };
 
 Rendering Render(const api::PDDeployment& deployment, const Options& options);
 
 const RoleRendering& RoleOf(const Rendering& rendering, api::Role role);
+RoleRendering& RoleOf(Rendering& rendering, api::Role role);
 
-// NAME-ROLE-TEMPLATEHASH-INDEX.
+// NAME-ROLE-TEMPLATEHASH-INDEX, in each of its lives.
 std::string InstanceName(const RoleRendering& role, int index);
 
-// The instance's name, then -MEMBER in an instance of several pods; always a DNS label.
-// Pods of an old and a new template can therefore run side by side. Member 0 is the leader.
-std::string PodName(const RoleRendering& role, int index, int member = 0);
+// The name of that life of the instance (see names.h), then -MEMBER in an instance of several pods;
+// always a DNS label. Member 0 is the leader.
+std::string PodName(const RoleRendering& role, int index, int member = 0, int life = 0);
 
-nlohmann::json PodLabels(const RoleRendering& role, int index, int member);
+nlohmann::json PodLabels(const RoleRendering& role, int index, int member, int life = 0);
 
-nlohmann::json MakePod(const RoleRendering& role, int index, int member = 0);
+nlohmann::json MakePod(const RoleRendering& role, int index, int member = 0, int life = 0);
+
+// The role must have a `pod_group_template`.
+nlohmann::json MakePodGroup(const RoleRendering& role, int index, int life = 0);
 
 // The ranks in each pod that uses a rendered ConfigMap, whichever spec it was rendered from.
 int RanksPerPodOf(const nlohmann::json& config_map);
 
-// ConfigMaps, Services, then the pods of the instances 0 to replicas - 1 of each role.
+// ConfigMaps, Services, then each role's PDScaler, budget, and instances 0 to replicas - 1.
 std::vector<nlohmann::json> AllObjects(const Rendering& rendering);
 
 }  // namespace tandem::render
