@@ -15,6 +15,37 @@ std::string QualifiedName(const api::PDDeployment& deployment) {
   return deployment.namespace_name + "/" + deployment.name;
 }
 
+const char* SchemeOf(api::ModelSource source) {
+  if (source == api::ModelSource::kHost) {
+    return "host://";
+  }
+  return source == api::ModelSource::kClaim ? "pvc://" : "hf://";
+}
+
+// What Revision hashes, less the engine's image, by the names that a user knows.
+json RevisionTerms(const api::Spec& spec) {
+  json terms = json::array();
+  const auto add = [&terms](const std::string& field, const json& value) {
+    const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+    terms.push_back({{"field", field}, {"value", text}});
+  };
+  add("engine", std::string(api::RulesOf(spec.engine).name));
+  add("model.uri", SchemeOf(spec.model.source) + spec.model.location);
+  add("model.path", spec.model.path);
+  add("model.name", spec.model.name);
+  add("model.revision", spec.model.revision);
+  add("maxSeqLen", spec.max_seq_len);
+  const json shared = RendererOf(spec.engine).SharedSettings(spec);
+  if (!shared.is_object()) {
+    add("config", shared);
+    return terms;
+  }
+  for (const auto& setting : shared.items()) {
+    add("config." + setting.key(), setting.value());
+  }
+  return terms;
+}
+
 }  // namespace
 
 std::string Revision(const api::Spec& spec, const std::string& engine_image) {
@@ -38,6 +69,7 @@ json AgentConfig(const api::PDDeployment& deployment, api::Role role, const std:
       {"deployment", QualifiedName(deployment)},
       {"role", role == api::Role::kPrefill ? "ROLE_PREFILL" : "ROLE_DECODE"},
       {"revision", revision},
+      {"revisionTerms", RevisionTerms(spec)},
       {"model", {{"name", spec.model.name}, {"path", model_file}}},
       {"maxSeqLen", spec.max_seq_len},
       {"drainTimeoutSeconds", spec.drain_timeout_seconds},
