@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
+from harness.api import Json as Json
+from harness.api import api_of
 from harness.cluster import Argument, Cluster
 from harness.paths import BIN, ROOT
 from harness.wait import wait_for
@@ -16,8 +18,6 @@ from harness.wait import wait_for
 CHART = ROOT / "charts" / "tandem"
 RELEASE_NAMESPACE = "tandem-system"
 ROLE_LABEL = "serving.tandem.dev/role"
-
-Json = dict[str, Any]
 
 _LONG_AGO = "2020-01-01T00:00:00Z"
 
@@ -49,6 +49,7 @@ class Operator:
         self._log = log
         self._command = [BIN / "tandem-operator", "--probe-listen=127.0.0.1:0", *args]
         self._env = env
+        self._expected_code = 0
 
     def __enter__(self) -> Self:
         with self._log.open("w") as log:
@@ -60,7 +61,12 @@ class Operator:
         self._process.send_signal(signal.SIGTERM)
         code = self._process.wait(60)
         print(self._log.read_text())
-        assert code == 0
+        assert code == self._expected_code
+
+    def kill(self) -> None:
+        """Crashes it, and waits for its end."""
+        self._process.send_signal(signal.SIGKILL)
+        self._expected_code = self._process.wait(60)
 
     @property
     def pid(self) -> int:
@@ -103,17 +109,16 @@ class Deployment:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
+        self.api = api_of(cluster)
         namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"generateName": "test-"}}
-        self.namespace = cluster.kubectl(
-            "create", "-f-", "--output=jsonpath={.metadata.name}", input=json.dumps(namespace)
-        )
+        self.namespace: str = self.api.create(namespace)["metadata"]["name"]
         wait_for("the default service account", lambda: self.get("serviceaccount", "default"))
 
     def kubectl(self, *args: Argument, input: str | None = None) -> str:
         return self._cluster.kubectl("--namespace", self.namespace, *args, input=input)
 
     def get(self, kind: str, name: str | None = None) -> Any:
-        return self._cluster.get(kind, name, namespace=self.namespace)
+        return self.api.get(kind, name, self.namespace)
 
     def create(self, **fields: Any) -> None:
         # No scheduler has this name, so only the test writes the pods' status.
@@ -132,10 +137,15 @@ class Deployment:
             "metadata": {"name": "chat"},
             "spec": spec | fields,
         }
-        self.kubectl("create", "-f-", input=json.dumps(manifest))
+        self.api.create(manifest, self.namespace)
 
-    def patch(self, target: str, patch: Json, *options: str) -> None:
-        self.kubectl("patch", target, "--type=merge", "--patch", json.dumps(patch), *options)
+    def request(self, method: str, target: str, body: Json | None = None) -> Any:
+        """The target is KIND/NAME or KIND/NAME/SUBRESOURCE."""
+        kind, *rest = target.split("/")
+        return self.api.request(method, self.api.path(kind, self.namespace, *rest), body)
+
+    def patch(self, target: str, patch: Json) -> None:
+        self.request("PATCH", target, patch)
 
     def edit(self, **fields: Any) -> None:
         self.patch("pdd/chat", {"spec": fields})
@@ -149,7 +159,7 @@ class Deployment:
         return wait_for(f"{count} pods", lambda: pods if len(pods := self.pods()) == count else {})
 
     def set_pod_status(self, name: str, **status: Any) -> None:
-        self.patch(f"pod/{name}", {"status": status}, "--subresource=status")
+        self.patch(f"pod/{name}/status", {"status": status})
 
     def make_ready(self, *names: str) -> None:
         ready = {"type": "Ready", "status": "True", "lastTransitionTime": _LONG_AGO}
