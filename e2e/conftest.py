@@ -10,12 +10,13 @@ from pathlib import Path
 import pytest
 
 from harness.cluster import Cluster, can_become_root
-from harness.control import Deployment, chart_operator
+from harness.control import Deployment, chart_operator, install_chart, service_account_token
 from harness.fleet import Fleet
 from harness.image import build_test_image
 from harness.models import MOE, write_model
 from harness.programs import Programs
 from harness.real_model import prepare_real_model
+from harness.rig import Rig
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -108,3 +109,16 @@ def chat(control_plane, operator):
     deployment = Deployment(control_plane)
     yield deployment
     deployment.kubectl("delete", "pdd", "--all", "--wait=false")
+
+
+@pytest.fixture(scope="module")
+def operator_token(control_plane):
+    install_chart(control_plane)
+    return service_account_token(control_plane)
+
+
+@pytest.fixture
+def rig(control_plane, operator_token, tmp_path):
+    """Not for a module that uses `operator`, which would act on the same deployment."""
+    with Rig(control_plane, operator_token, tmp_path) as started:
+        yield started

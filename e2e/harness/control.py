@@ -5,7 +5,8 @@ import re
 import signal
 import subprocess
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,14 +19,16 @@ from harness.wait import wait_for
 CHART = ROOT / "charts" / "tandem"
 RELEASE_NAMESPACE = "tandem-system"
 ROLE_LABEL = "serving.tandem.dev/role"
-
-_LONG_AGO = "2020-01-01T00:00:00Z"
+LONG_AGO = "2020-01-01T00:00:00Z"
+# No scheduler has this name, so only the test writes the pods' status.
+UNSCHEDULED: Json = {"template": {"spec": {"schedulerName": "none"}}}
 
 
 def install_chart(cluster: Cluster) -> None:
     target = ["--namespace", RELEASE_NAMESPACE, "--create-namespace"]
     cluster.helm("upgrade", "--install", "tandem", CHART, *target)
-    cluster.kubectl("wait", "--for=condition=Established", "crd/pddeployments.serving.tandem.dev")
+    crds = [f"crd/{plural}.serving.tandem.dev" for plural in ["pddeployments", "pdscalers"]]
+    cluster.kubectl("wait", "--for=condition=Established", *crds)
 
 
 def service_account_token(cluster: Cluster) -> str:
@@ -49,7 +52,7 @@ class Operator:
         self._log = log
         self._command = [BIN / "tandem-operator", "--probe-listen=127.0.0.1:0", *args]
         self._env = env
-        self._expected_code = 0
+        self._killed = False
 
     def __enter__(self) -> Self:
         with self._log.open("w") as log:
@@ -61,21 +64,28 @@ class Operator:
         self._process.send_signal(signal.SIGTERM)
         code = self._process.wait(60)
         print(self._log.read_text())
-        assert code == self._expected_code
+        assert code == 0 or self._killed
 
     def kill(self) -> None:
         """Crashes it, and waits for its end."""
+        self._killed = True
         self._process.send_signal(signal.SIGKILL)
-        self._expected_code = self._process.wait(60)
+        self._process.wait(60)
 
     @property
     def pid(self) -> int:
         return self._process.pid
 
+    @property
+    def running(self) -> bool:
+        return self._process.poll() is None
+
     def wait_for_log(self, pattern: str) -> re.Match[str]:
         def search() -> re.Match[str] | None:
-            assert self._process.poll() is None, self._log.read_text()
-            return re.search(pattern, self._log.read_text())
+            running = self.running
+            found = re.search(pattern, self._log.read_text())
+            assert found or running, self._log.read_text()
+            return found
 
         return wait_for(f"the operator to log {pattern}", search)
 
@@ -88,7 +98,12 @@ class Operator:
 
     def count(self, pattern: str) -> float:
         """The sum of the series that match."""
-        lines = self.probe("/metrics").stdout.splitlines()
+        with closing(HTTPConnection("127.0.0.1", int(self._port))) as connection:
+            connection.sock = api_of(self._cluster).new_socket()
+            connection.sock.settimeout(60)
+            connection.sock.connect((connection.host, connection.port))
+            connection.request("GET", "/metrics")
+            lines = connection.getresponse().read().decode().splitlines()
         series = [line for line in lines if re.match(f"tandem_operator_{pattern}", line)]
         return sum(float(line.split()[-1]) for line in series)
 
@@ -120,24 +135,24 @@ class Deployment:
     def get(self, kind: str, name: str | None = None) -> Any:
         return self.api.get(kind, name, self.namespace)
 
-    def create(self, **fields: Any) -> None:
-        # No scheduler has this name, so only the test writes the pods' status.
-        unscheduled = {"template": {"spec": {"schedulerName": "none"}}}
+    def manifest(self, **fields: Any) -> Json:
         spec = {
             "scene": "cpu",
             "model": {"uri": "host:///models", "path": "a.gguf"},
             "maxSeqLen": 256,
-            "prefill": unscheduled,
-            "decode": unscheduled,
-            "router": unscheduled,
+            "prefill": UNSCHEDULED,
+            "decode": UNSCHEDULED,
+            "router": UNSCHEDULED,
         }
-        manifest = {
+        return {
             "apiVersion": "serving.tandem.dev/v1alpha1",
             "kind": "PDDeployment",
             "metadata": {"name": "chat"},
             "spec": spec | fields,
         }
-        self.api.create(manifest, self.namespace)
+
+    def create(self, **fields: Any) -> None:
+        self.api.create(self.manifest(**fields), self.namespace)
 
     def request(self, method: str, target: str, body: Json | None = None) -> Any:
         """The target is KIND/NAME or KIND/NAME/SUBRESOURCE."""
@@ -162,7 +177,7 @@ class Deployment:
         self.patch(f"pod/{name}/status", {"status": status})
 
     def make_ready(self, *names: str) -> None:
-        ready = {"type": "Ready", "status": "True", "lastTransitionTime": _LONG_AGO}
+        ready = {"type": "Ready", "status": "True", "lastTransitionTime": LONG_AGO}
         for name in names:
             self.set_pod_status(name, phase="Running", conditions=[ready])
 
