@@ -1,6 +1,10 @@
 #include "operator/reconcile/caches.h"
 
+#include <fmt/core.h>
+
 #include <utility>
+
+#include "operator/render/labels.h"
 
 namespace tandem::reconcile {
 namespace {
@@ -37,6 +41,19 @@ Caches::Caches(runtime::WorkQueue& queue)
       config_maps(plan::ObserveConfigMap, QueueOwner(queue)),
       services(plan::ObserveService, QueueOwner(queue)),
       pods(plan::ObservePod, QueueOwner(queue)) {}
+
+std::vector<Source> Caches::Sources() {
+  // The cluster's other objects never reach us.
+  const auto ours = [](const kube::Resource& resource) {
+    return kube::Selection{
+        .resource = resource,
+        .label_selector = fmt::format("{}={}", render::kManagedByLabel, render::kManagedByValue)};
+  };
+  return {{{.resource = kDeployments}, &deployments},
+          {ours(kube::kConfigMaps), &config_maps},
+          {ours(kube::kServices), &services},
+          {ours(kube::kPods), &pods}};
+}
 
 bool Caches::synced() const {
   return deployments.synced() && config_maps.synced() && services.synced() && pods.synced();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
+#include <vector>
 
 #include "operator/api/types.h"
 #include "operator/kube/object.h"
@@ -17,9 +18,19 @@ struct Deployment {
   nlohmann::json object;
 };
 
+// What to watch, in every namespace, and where it goes.
+struct Source {
+  kube::Selection selection;
+  runtime::Mirror* mirror = nullptr;
+  // Whether the operator works without the kind's CRD.
+  bool is_optional = false;
+};
+
 // What the operator knows of the cluster. Any change queues the deployment that it concerns.
 struct Caches {
   explicit Caches(runtime::WorkQueue& queue);
+
+  std::vector<Source> Sources();
 
   [[nodiscard]] bool synced() const;
 

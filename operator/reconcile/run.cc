@@ -9,7 +9,6 @@
 #include "common/version.h"
 #include "operator/reconcile/metrics.h"
 #include "operator/reconcile/reconciler.h"
-#include "operator/render/labels.h"
 #include "operator/runtime/watcher.h"
 
 namespace tandem::reconcile {
@@ -33,18 +32,16 @@ class Controller {
   [[nodiscard]] bool synced() const { return caches_.synced(); }
 
   void Run(const std::stop_token& stop) {
-    // The cluster's other pods, Services and ConfigMaps never reach us.
-    const std::string ours = fmt::format("{}={}", render::kManagedByLabel, render::kManagedByValue);
     std::vector<std::jthread> threads;
-    const auto watch = [&](const kube::Selection& selection, runtime::Mirror& store) {
-      threads.emplace_back([this, selection, &store, &stop] {
-        runtime::Watcher(client_, selection, store).Run(stop);
+    for (const Source& source : caches_.Sources()) {
+      threads.emplace_back([this, source, &stop] {
+        runtime::Watcher watcher(client_, source.selection, *source.mirror);
+        if (source.is_optional) {
+          watcher.TolerateAbsence();
+        }
+        watcher.Run(stop);
       });
-    };
-    watch({.resource = kDeployments}, caches_.deployments);
-    watch({.resource = kube::kConfigMaps, .label_selector = ours}, caches_.config_maps);
-    watch({.resource = kube::kServices, .label_selector = ours}, caches_.services);
-    watch({.resource = kube::kPods, .label_selector = ours}, caches_.pods);
+    }
 
     while (!synced()) {
       if (stop.stop_requested()) {

@@ -26,13 +26,33 @@ class Store final : public Mirror {
   // lock, so it may not call the store.
   using Listener = std::function<void(const kube::ObjectMeta&)>;
 
-  Store(Summarize summarize, Listener listener)
-      : summarize_(std::move(summarize)), listener_(std::move(listener)) {}
+  // `on_absence_change` runs, without the lock, when `absent` has a new answer.
+  Store(
+      Summarize summarize, Listener listener, std::function<void()> on_absence_change = [] {})
+      : summarize_(std::move(summarize)),
+        listener_(std::move(listener)),
+        on_absence_change_(std::move(on_absence_change)) {}
 
-  // Whether a list has ended. Before that, absence means nothing.
+  // Whether the server has said what exists. Before that, a missing object means nothing.
   [[nodiscard]] bool synced() const {
     const std::lock_guard lock(mutex_);
-    return !version_.empty();
+    return !version_.empty() || absent_;
+  }
+
+  // Whether the server does not serve the kind.
+  [[nodiscard]] bool absent() const {
+    const std::lock_guard lock(mutex_);
+    return absent_;
+  }
+
+  [[nodiscard]] std::vector<kube::ObjectKey> Keys() const {
+    const std::lock_guard lock(mutex_);
+    std::vector<kube::ObjectKey> keys;
+    keys.reserve(items_.size());
+    for (const auto& entry : items_) {
+      keys.push_back(entry.first);
+    }
+    return keys;
   }
 
   [[nodiscard]] size_t size() const {
@@ -95,7 +115,7 @@ class Store final : public Mirror {
   }
 
   void EndList(const std::string& resource_version) override {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
     // Nothing older is kept, not even with a higher version: the server may have been restored.
     for (const auto& entry : std::exchange(items_, {})) {
       listener_(entry.second->meta);
@@ -112,6 +132,15 @@ class Store final : public Mirror {
     }
     listing_.reset();
     version_ = resource_version;
+    SetAbsent(false, std::move(lock));
+  }
+
+  void MarkAbsent() override {
+    std::unique_lock lock(mutex_);
+    items_.clear();
+    by_controller_.clear();
+    listing_.reset();
+    SetAbsent(true, std::move(lock));
   }
 
   void Apply(kube::Change change, nlohmann::json object) override {
@@ -156,6 +185,14 @@ class Store final : public Mirror {
     return std::make_shared<const Item>(std::move(item));
   }
 
+  void SetAbsent(bool absent, std::unique_lock<std::mutex> lock) {
+    const bool changed = std::exchange(absent_, absent) != absent;
+    lock.unlock();
+    if (changed) {
+      on_absence_change_();
+    }
+  }
+
   void PutIfNewer(Pointer item) {
     Pointer& held = items_[item->meta.key];
     if (held) {
@@ -174,10 +211,12 @@ class Store final : public Mirror {
 
   const Summarize summarize_;
   const Listener listener_;
+  const std::function<void()> on_absence_change_;
 
   mutable std::mutex mutex_;
   // Every change up to this resource version is in `items_`. Later ones there are our own.
   std::string version_;
+  bool absent_ = false;
   std::map<kube::ObjectKey, Pointer> items_;
   // The controller's UID and the key, for each of `items_`.
   std::set<std::pair<std::string, kube::ObjectKey>> by_controller_;

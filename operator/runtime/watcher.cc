@@ -36,7 +36,7 @@ Duration Watcher::Step() {
   Transition transition = std::visit([this](const auto& state) { return Advance(state); }, state_);
   state_ = std::move(transition.next);
   if (transition.outcome.ok()) {
-    return Duration::zero();
+    return transition.pause;
   }
   const Error& error = transition.outcome.error();
   const Duration delay = BackOff();
@@ -60,6 +60,10 @@ Watcher::Transition Watcher::Advance(const Listing& /*state*/) {
   if (version.ok()) {
     mirror_.EndList(*version);
     return {Watching{*version}, {}};
+  }
+  if (version.error().code == Code::kNotFound && is_optional_) {
+    mirror_.MarkAbsent();
+    return {Listing{}, {}, kAbsenceInterval};
   }
   if (version.error().code == Code::kNotFound) {
     return {Listing{}, Error{Code::kNotFound, version.error().message + "; is its CRD installed?"}};

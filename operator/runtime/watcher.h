@@ -21,12 +21,18 @@ class Mirror {
   virtual void AddListed(nlohmann::json object) = 0;
   virtual void EndList(const std::string& resource_version) = 0;
 
+  // The server does not serve the kind at all. That holds until the next list ends.
+  virtual void MarkAbsent() = 0;
+
   virtual void Apply(kube::Change change, nlohmann::json object) = 0;
 };
 
 // Lists a selection, then follows it. It lists again only when the server cannot resume.
 class Watcher {
  public:
+  // How often it looks for an optional kind that is absent.
+  static constexpr Duration kAbsenceInterval = std::chrono::seconds(5);
+
   Watcher(kube::Client& client, kube::Selection selection, Mirror& mirror,
           std::function<TimePoint()> now = Now);
 
@@ -34,6 +40,9 @@ class Watcher {
   Duration Step();
 
   void Run(const std::stop_token& stop);
+
+  // Makes a missing CRD an answer for the mirror, where otherwise it is an error.
+  void TolerateAbsence() { is_optional_ = true; }
 
  private:
   struct Listing {};
@@ -45,6 +54,8 @@ class Watcher {
   struct Transition {
     State next;
     Status outcome;
+    // After success.
+    Duration pause{};
   };
 
   Transition Advance(const Listing& state);
@@ -56,6 +67,7 @@ class Watcher {
   Mirror& mirror_;
   const std::function<TimePoint()> now_;
 
+  bool is_optional_ = false;
   State state_;
   Duration backoff_{};
   TimePoint last_failure_;

@@ -64,6 +64,16 @@ TEST_F(WatcherTest, WatchesFromTheListAndResumesFromABookmark) {
   EXPECT_THAT(NextTarget(), EndsWith("resourceVersion=9"));
 }
 
+TEST_F(WatcherTest, AMissingKindIsAnAnswerOnlyIfItIsOptional) {
+  Step({"", 404});
+  EXPECT_FALSE(store_.synced());
+  watcher_.TolerateAbsence();
+  EXPECT_EQ(Step({"", 404}), Watcher::kAbsenceInterval);
+  EXPECT_TRUE(store_.synced() && store_.absent());
+  Step(EmptyList());
+  EXPECT_FALSE(store_.absent());
+}
+
 TEST_F(WatcherTest, ListsAgainAfterEitherFormOf410) {
   const Answer as_event = {fmt::format("{{\"type\": \"ERROR\", \"object\": {}}}\n", kExpired)};
   for (const Answer& gone : {Answer{kExpired, 410}, as_event}) {
