@@ -17,6 +17,8 @@ namespace {
 using nlohmann::json;
 
 constexpr std::size_t kMaxListItems = 128;
+// Each of a template's is paired with each of the scene's.
+constexpr std::size_t kMaxNodeTerms = 32;
 
 void CheckMetadata(Fields metadata) {
   for (const auto& [key, value] : metadata.TextMap("labels", 63)) {
@@ -41,6 +43,67 @@ void CheckNamedList(Fields& parent, std::string_view key) {
   for (Fields& item : parent.Objects(key, kMaxListItems)) {
     item.Require("name", "each entry needs one");
     item.Text("name", 253);
+  }
+}
+
+void RefuseEntry(Fields& parent, std::string_view list, const std::string& field,
+                 std::string_view value) {
+  for (const json& entry : ValueAt(parent.Json(), json::json_pointer() / std::string(list))) {
+    if (ValueAt(entry, json::json_pointer() / field) == value) {
+      parent.Fail(list, fmt::format("{} is set by Tandem; use another {}", Quote(value), field));
+    }
+  }
+}
+
+// Anything else would take the place of the scene's list, or of Tandem's.
+std::vector<Fields> ListOfMappings(Fields& parent, std::string_view key,
+                                   std::size_t max_items = kMaxListItems) {
+  if (parent.Has(key) && !parent.Json().at(key).is_array()) {
+    parent.Ignore(key);
+    parent.Fail(key, fmt::format("must be a list, not {}; start each entry with \"- \"",
+                                 Show(parent.Json().at(key))));
+    return {};
+  }
+  return parent.Objects(key, max_items);
+}
+
+void CheckAffinity(Fields affinity) {
+  constexpr std::string_view kRequired = "requiredDuringSchedulingIgnoredDuringExecution";
+  for (const std::string_view kind : {"nodeAffinity", "podAffinity", "podAntiAffinity"}) {
+    Fields rules = affinity.Object(kind);
+    ListOfMappings(rules, "preferredDuringSchedulingIgnoredDuringExecution");
+    if (kind == "nodeAffinity") {
+      Fields selector = rules.Object(kRequired);
+      ListOfMappings(selector, "nodeSelectorTerms", kMaxNodeTerms);
+      selector.RefuseUnknown();
+    } else {
+      ListOfMappings(rules, kRequired);
+    }
+    rules.RefuseUnknown();
+  }
+  affinity.RefuseUnknown();
+}
+
+void CheckScheduling(Fields& pod) {
+  pod.TextMap("nodeSelector", 63);
+  pod.Text("schedulerName", 253);
+  pod.Text("priorityClassName", 253);
+  CheckAffinity(pod.Object("affinity"));
+  ListOfMappings(pod, "topologySpreadConstraints");
+  for (Fields& toleration : ListOfMappings(pod, "tolerations")) {
+    toleration.RefuseMisspelt({"key", "operator", "value", "effect", "tolerationSeconds"});
+  }
+}
+
+void CheckOwnContainer(Fields& container) {
+  for (const std::string_view fixed : {"command", "args"}) {
+    if (container.Has(fixed)) {
+      container.Fail(fixed, "is set by Tandem; remove it");
+    }
+  }
+  RefuseEntry(container, "env", "name", kPodNameVariable);
+  for (const char* folder : {kAgentFolder, "/tandem/config"}) {
+    RefuseEntry(container, "volumeMounts", "mountPath", folder);
   }
 }
 
@@ -72,11 +135,7 @@ void CheckContainers(Fields& pod, std::string_view key, const std::vector<std::s
       container.Fail("name", Quote(*name) + " appears twice; join the two entries");
     }
     if (std::ranges::find(own, *name) != own.end()) {
-      for (const std::string_view fixed : {"command", "args"}) {
-        if (container.Has(fixed)) {
-          container.Fail(fixed, "is set by Tandem; remove it");
-        }
-      }
+      CheckOwnContainer(container);
     } else if (std::ranges::find(taken, *name) != taken.end()) {
       container.Fail("name", fmt::format("{} is one of Tandem's, but not of its {}; move the entry "
                                          "to the pod's other list of containers",
@@ -94,7 +153,9 @@ void CheckPodSpec(Fields pod, const OwnContainers& own) {
   CheckContainers(pod, "containers", {own.main}, own.init);
   CheckContainers(pod, "initContainers", own.init, {own.main});
   CheckNamedList(pod, "volumes");
-  pod.TextMap("nodeSelector", 63);
+  RefuseEntry(pod, "volumes", "name", kConfigVolume);
+  CheckNamedList(pod, "imagePullSecrets");
+  CheckScheduling(pod);
   pod.Choice("restartPolicy", {"Always"});
   pod.RefuseMisspelt({"containers", "initContainers", "volumes", "nodeSelector", "nodeName",
                       "affinity", "tolerations", "topologySpreadConstraints", "securityContext",

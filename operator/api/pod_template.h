@@ -9,6 +9,11 @@
 
 namespace tandem::api {
 
+// The agent cannot start without these as Tandem sets them, so a template may not replace them.
+inline constexpr const char* kAgentFolder = "/tandem/agent";
+inline constexpr const char* kConfigVolume = "tandem-config";
+inline constexpr const char* kPodNameVariable = "TANDEM_POD_NAME";
+
 // The containers that Tandem gives a role's pods.
 struct OwnContainers {
   std::string_view main;

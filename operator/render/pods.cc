@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "operator/api/engine.h"
+#include "operator/api/pod_template.h"
 #include "operator/api/template_merge.h"
 #include "operator/render/engine.h"
 #include "operator/render/launch.h"
@@ -13,12 +14,12 @@
 namespace tandem::render {
 namespace {
 
+using api::kAgentFolder;
+using api::kConfigVolume;
 using api::Role;
 using nlohmann::json;
 
 constexpr const char* kAgentVolume = "tandem-agent";
-constexpr const char* kAgentFolder = "/tandem/agent";
-constexpr const char* kConfigVolume = "tandem-config";
 
 // A preference, so that one node is enough. The scheduler scales this score to its full range and
 // doubles it, which outweighs its scores for free resources.
@@ -45,6 +46,13 @@ void DropZeroRequest(const std::string& resource, json& container) {
   }
 }
 
+// On the host's network a pod would ask the node's resolver, which knows no Service.
+void KeepClusterDns(json& pod_spec) {
+  if (pod_spec.contains("hostNetwork") && pod_spec["hostNetwork"] == true) {
+    pod_spec.emplace("dnsPolicy", "ClusterFirstWithHostNet");
+  }
+}
+
 json InstallAgentContainer(const Options& options) {
   json container =
       Container(api::kInstallAgentContainer, options, {"tandem-agent", "install", kAgentFolder});
@@ -61,10 +69,10 @@ json EngineContainer(const api::Spec& spec, Role role, const Options& options) {
                  std::string(kTerminationLogFlag)});
   // Otherwise MakePod names the instance.
   if (!LinksPods(spec, role)) {
-    container["command"].push_back("--instance=$(TANDEM_POD_NAME)");
+    container["command"].push_back(fmt::format("--instance=$({})", api::kPodNameVariable));
   }
   const json pod_name = {{"fieldRef", {{"fieldPath", "metadata.name"}}}};
-  container["env"].push_back({{"name", "TANDEM_POD_NAME"}, {"valueFrom", pod_name}});
+  container["env"].push_back({{"name", api::kPodNameVariable}, {"valueFrom", pod_name}});
   if (!spec.image.empty()) {
     container["image"] = spec.image;
     container.erase("imagePullPolicy");
@@ -104,6 +112,7 @@ json EnginePodSpec(const api::PDDeployment& deployment, Role role,
 void ApplyTemplates(const api::Spec& spec, Role role, json& pod) {
   if (role == Role::kRouter) {
     api::MergePodTemplate(pod, spec.router.pods.pod_template);
+    KeepClusterDns(pod["spec"]);
     return;
   }
   const api::EngineRole& settings = api::EngineRoleOf(spec, role);
@@ -120,6 +129,7 @@ void ApplyTemplates(const api::Spec& spec, Role role, json& pod) {
     }
   }
   api::MergePodTemplate(pod, settings.pods.pod_template);
+  KeepClusterDns(pod["spec"]);
   if (!devices.resource.empty()) {
     DropZeroRequest(devices.resource, pod["spec"]["containers"][0]);
   }
