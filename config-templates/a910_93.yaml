@@ -7,6 +7,9 @@ devices:
   # Makes each instance one logical super pod.
   worldSizeAnnotation: sp-block
 template:
+  metadata:
+    # Volcano's Ascend plugin fills blocks in this order, and would otherwise draw one at random.
+    annotations: {hccl/rankIndex: $(TANDEM_MEMBER)}
   spec:
     nodeSelector: {accelerator-type: module-a3-16}
 mindie:

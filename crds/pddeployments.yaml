@@ -650,6 +650,7 @@ spec:
                       type: string
                       description: A node label whose value all of an instance's nodes must share.
                       maxLength: 317
+                      pattern: '^(([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?$'
             status:
               type: object
               description: What the operator last saw.

@@ -259,6 +259,7 @@ void ReadSpec(Fields fields, const Scenes& scenes, PDDeployment& deployment, Par
       fields.Integer("drainTimeoutSeconds", {0, 3600}).value_or(spec.drain_timeout_seconds);
   spec.rollout = ReadRollout(fields.Object("rollout"), spec.startup_timeout_seconds);
   spec.placement = ReadPlacement(fields.Object("placement"));
+  CheckPlacement(spec, parsed.errors, parsed.notes);
   fields.RefuseUnknown();
 }
 

@@ -17,7 +17,9 @@ nlohmann::json PodGroupTemplate(const api::PDDeployment& deployment, api::Role r
 
 // Fills in what ApplyPlacement left open: the name of the pod's life, which is also its PodGroup's,
 // and the labels that select that life's pods. The template may have been stored by an earlier
-// release, so what it leaves open is a format.
+// release, so what it leaves open is a format: an annotation that is just $(TANDEM_LIFE) or
+// $(TANDEM_MEMBER), and a required pod affinity that selects the life $(TANDEM_LIFE). The pod has
+// its labels already.
 void PlaceInLife(const std::string& name, const nlohmann::json& labels, nlohmann::json& pod);
 
 }  // namespace tandem::render
