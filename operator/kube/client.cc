@@ -186,10 +186,17 @@ Status Client::Delete(const Resource& resource, const ObjectMeta& seen) {
                 [](std::string_view /*deleted_object*/) { return Status(); });
 }
 
-Status Client::Stream(const Request& request, const PartSink& sink, int max_retries) {
+Status Client::Stream(Request request, const PartSink& sink, int max_retries) {
+  if (options_.timeout) {
+    request.timeout = *options_.timeout;
+    max_retries = 0;
+  }
   TANDEM_ASSIGN_OR_RETURN(Credentials credentials, credentials_.Current(options_.stop));
   bool refreshed = false;
   for (int retries = 0;; ++retries) {
+    if (request.method != "GET" && options_.may_write && !options_.may_write()) {
+      return Error{Code::kCancelled, "writing has stopped"};
+    }
     std::string error_body;
     const BodySink route = [&](const ResponseHead& head, std::string_view part) {
       return IsSuccess(head) ? sink(part) : Append(error_body, part, kMaxErrorBytes);
@@ -219,10 +226,11 @@ Status Client::Stream(const Request& request, const PartSink& sink, int max_retr
   }
 }
 
-Result<json> Client::Call(const Request& request) {
+Result<json> Client::Call(Request request) {
   std::string body;
-  TANDEM_RETURN_IF_ERROR(Stream(
-      request, [&](std::string_view part) { return Append(body, part, kMaxResponseBytes); }));
+  TANDEM_RETURN_IF_ERROR(Stream(std::move(request), [&](std::string_view part) {
+    return Append(body, part, kMaxResponseBytes);
+  }));
   Result<json> object = ParseObject(body);
   if (!object.ok()) {
     return object.error().Within(server_);

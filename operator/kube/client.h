@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -42,6 +43,11 @@ struct ClientOptions {
   std::stop_token stop;
   // Told of each attempt. The status is 0 when no whole answer came.
   std::function<void(std::string_view method, int status)> on_request;
+  // Asked just before each attempt at a write, which fails with kCancelled if refused.
+  std::function<bool()> may_write;
+  // For a caller with a schedule of its own: each request gets this long, and Retry-After is not
+  // obeyed.
+  std::optional<Duration> timeout;
 };
 
 // Blocking calls to the API server, from any number of threads. status_error.h lists the errors.
@@ -91,8 +97,8 @@ class Client {
   static constexpr int kMaxRetries = 10;
 
   // The body of a successful response goes to `sink`.
-  Status Stream(const Request& request, const PartSink& sink, int max_retries = kMaxRetries);
-  Result<nlohmann::json> Call(const Request& request);
+  Status Stream(Request request, const PartSink& sink, int max_retries = kMaxRetries);
+  Result<nlohmann::json> Call(Request request);
   [[nodiscard]] std::string WriteQuery() const;
 
   const std::unique_ptr<Transport> transport_;

@@ -63,6 +63,23 @@ TEST_F(ClientTest, ObeysRetryAfterTenTimes) {
   EXPECT_EQ(server_.requests.size(), 11);
 }
 
+TEST_F(ClientTest, AsksBeforeEachAttemptAtAWriteAndNeverBeforeARead) {
+  Client client(std::make_unique<testing::ScriptedTransport>(server_), {},
+                {.may_write = [this] { return server_.requests.empty(); }});
+  server_.answers = {{"", 429, "0"}, {}};
+  EXPECT_EQ(client.Delete(kPods, pod_).error().code, Code::kCancelled);
+  EXPECT_EQ(server_.requests.size(), 1);
+  EXPECT_TRUE(client.Get(kPods, pod_.key).ok());
+}
+
+TEST_F(ClientTest, WithATimeoutOfItsOwnItDoesNotWaitToRetry) {
+  const Duration timeout = std::chrono::seconds(5);
+  Client client(std::make_unique<testing::ScriptedTransport>(server_), {}, {.timeout = timeout});
+  server_.answers = {{"", 429, "60"}, {}};
+  EXPECT_EQ(client.Get(kPods, pod_.key).error().code, Code::kUnavailable);
+  EXPECT_EQ(server_.requests.back().timeout, timeout);
+}
+
 TEST_F(ClientTest, ReadsAPodsPageOnceAndWithinItsLimits) {
   const PodPage page = {.pod = pod_.key, .port = 81, .path = "/status", .max_bytes = 4};
   server_.answers = {{"text"}, {"texts"}, {"", 429, "0"}, {"text"}};
