@@ -29,6 +29,11 @@ def token(control_plane):
         (["--kubeconfig", "absent"], 1, "absent"),
         (["--image-pull-policy", "Sometimes"], 2, "IfNotPresent"),
         (["--probe-listen", "8471"], 2, "--probe-listen"),
+        (["--namespace", "a,b"], 2, "cannot name a namespace"),
+        (["--namespace", ""], 2, "cannot name a namespace"),
+        (["--lease", "a/b"], 2, "cannot name a Lease"),
+        (["--lease", "a", "--lease-seconds", "1"], 2, "--lease-seconds"),
+        (["--lease-namespace", "a"], 2, "requires --lease"),
     ],
 )
 def test_a_bad_start_names_its_cause(tmp_path, args, code, cause):

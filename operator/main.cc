@@ -8,6 +8,7 @@
 #include "common/log.h"
 #include "common/signals.h"
 #include "common/version.h"
+#include "operator/api/names.h"
 #include "operator/reconcile/run.h"
 #include "operator/scenes/load.h"
 
@@ -33,6 +34,32 @@ namespace {
   std::quick_exit(failed ? kExitFailure : kExitOk);
 }
 
+CLI::Validator NameCheck(bool (*is_valid)(std::string_view), const std::string& what) {
+  const auto check = [=](const std::string& text) {
+    return is_valid(text) ? std::string() : fmt::format("\"{}\" cannot name {}", text, what);
+  };
+  return {check, ""};
+}
+
+void AddScopeFlags(CLI::App& app, reconcile::Options& options) {
+  const CLI::Validator is_namespace = NameCheck(api::IsDnsLabel, "a namespace");
+  app.add_option("--namespace", options.namespace_name, "Work in this namespace only")
+      ->type_name("NAME")
+      ->check(is_namespace);
+  CLI::Option* lease =
+      app.add_option("--lease", options.lease.name, "Elect a leader, through this Lease")
+          ->type_name("NAME")
+          ->check(NameCheck(api::IsDnsSubdomain, "a Lease"));
+  app.add_option("--lease-namespace", options.lease.namespace_name,
+                 "Default: the pod's namespace, or the kubeconfig context's")
+      ->type_name("NAME")
+      ->check(is_namespace)
+      ->needs(lease);
+  app.add_option("--lease-seconds", options.lease_seconds, "How long a dead leader is waited for")
+      ->check(CLI::Range(5, 600))
+      ->needs(lease);
+}
+
 int Main(int argc, char** argv) {
   reconcile::Options options{.cluster = kube::SourcesFromEnvironment()};
   std::string probe_listen = ":8471";
@@ -54,6 +81,7 @@ int Main(int argc, char** argv) {
       ->type_name("PATH");
   app.add_option("--probe-listen", probe_listen, "Where /healthz, /readyz and /metrics are served")
       ->type_name("[HOST]:PORT");
+  AddScopeFlags(app, options);
   try {
     app.parse(argc, argv);
     if (options.render.image.empty()) {

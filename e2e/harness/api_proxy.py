@@ -64,6 +64,7 @@ class _Refusal:
     matches: Callable[[Request], bool]
     status: Json
     left: int
+    retry_after: str | None = None
 
 
 @dataclass(eq=False)
@@ -149,9 +150,14 @@ class ApiProxy:
         self._refuse(_Refusal(lambda r: r.is_watch and r.resource == resource, _EXPIRED, 1))
         self._end_streams(resource, b"")
 
-    def throttle(self, count: int, matches: Callable[[Request], bool] = lambda _: True) -> None:
-        """Answers the next `count` requests that match with 429 and Retry-After: 1."""
-        self._refuse(_Refusal(matches, _THROTTLED, count))
+    def throttle(
+        self,
+        count: int,
+        matches: Callable[[Request], bool] = lambda _: True,
+        retry_after: str | None = "1",
+    ) -> None:
+        """Answers the next `count` requests that match with 429."""
+        self._refuse(_Refusal(matches, _THROTTLED, count, retry_after))
 
     def _refuse(self, refusal: _Refusal) -> None:
         with self._orders:
@@ -165,12 +171,12 @@ class ApiProxy:
                     stream.watch.end()
             self._orders.notify_all()
 
-    def _take_refusal(self, request: Request) -> Json | None:
+    def _take_refusal(self, request: Request) -> _Refusal | None:
         with self._orders:
             for refusal in self._refusals:
                 if refusal.left > 0 and refusal.matches(request):
                     refusal.left -= 1
-                    return refusal.status
+                    return refusal
         return None
 
     def _record(self, request: Request, code: int) -> None:
@@ -179,9 +185,10 @@ class ApiProxy:
 
     def _serve(self, client: "_Client", content: bytes) -> None:
         request = _parse(client.command, client.path, content)
-        if status := self._take_refusal(request):
+        if refusal := self._take_refusal(request):
+            status = refusal.status
             self._record(request, status["code"])
-            client.answer(status["code"], json.dumps(status).encode(), retry_after="1")
+            client.answer(status["code"], json.dumps(status).encode(), refusal.retry_after)
         elif request.is_watch:
             self._stream(client, request)
         elif request.is_write:

@@ -27,8 +27,10 @@ Metrics::Metrics()
       passes_(Counters(*registry_, "reconciles_total", "Passes over a PDDeployment.")),
       pass_seconds_(
           Counters(*registry_, "reconcile_seconds_total", "Time spent in passes.").Add({})),
-      deployments_(Gauge(*registry_, "deployments", "PDDeployments in the cluster.")),
-      queue_depth_(Gauge(*registry_, "queue_depth", "PDDeployments that wait for a pass.")) {
+      deployments_(Gauge(*registry_, "deployments", "PDDeployments that it watches.")),
+      queue_depth_(Gauge(*registry_, "queue_depth", "PDDeployments that wait for a pass.")),
+      leading_(
+          Gauge(*registry_, "leader", "1 in the replica that does the work, 0 in a standby.")) {
   passes_.Add({{"result", "success"}});
   passes_.Add({{"result", "error"}});
 }
@@ -45,6 +47,10 @@ void Metrics::CountPass(bool succeeded, double seconds) {
 void Metrics::SetSizes(size_t deployments, size_t queue_depth) {
   deployments_.Set(static_cast<double>(deployments));
   queue_depth_.Set(static_cast<double>(queue_depth));
+}
+
+void Metrics::SetLeading(bool leading) {
+  leading_.Set(leading ? 1 : 0);
 }
 
 }  // namespace tandem::reconcile

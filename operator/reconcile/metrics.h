@@ -17,6 +17,7 @@ class Metrics {
   void CountRequest(std::string_view method, int status);
   void CountPass(bool succeeded, double seconds);
   void SetSizes(size_t deployments, size_t queue_depth);
+  void SetLeading(bool leading);
 
   [[nodiscard]] std::shared_ptr<prometheus::Registry> registry() const { return registry_; }
 
@@ -27,6 +28,7 @@ class Metrics {
   prometheus::Counter& pass_seconds_;
   prometheus::Gauge& deployments_;
   prometheus::Gauge& queue_depth_;
+  prometheus::Gauge& leading_;
 };
 
 }  // namespace tandem::reconcile
