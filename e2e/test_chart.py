@@ -6,14 +6,32 @@ import subprocess
 import pytest
 import yaml
 
-from harness.control import CHART, RELEASE_NAMESPACE, Deployment, Operator, install_chart
+from harness.control import (
+    CHART,
+    RELEASE_NAMESPACE,
+    Deployment,
+    Operator,
+    chart_operator,
+    install_chart,
+)
 from harness.paths import BIN, DEPS, ROOT
+from harness.release import Release
 from harness.wait import wait_for
 
 
 def helm(*args):
     command = [DEPS / "kube" / "bin" / "helm", *args]
     return subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+
+
+def rendered_kinds(*settings):
+    result = helm("template", CHART, *(f"--set={setting}" for setting in settings))
+    return {item["kind"] for item in yaml.safe_load_all(result.stdout)}
+
+
+def may(cluster, user, action):
+    question = ["kubectl", "auth", "can-i", *action.split(), f"--as={user}"]
+    return {"yes": True, "no": False}[cluster.run(*question, check=False).stdout.strip()]
 
 
 def test_its_crds_are_those_of_the_project():
@@ -32,12 +50,43 @@ def test_it_lints_and_has_the_programs_version():
 
 @pytest.mark.parametrize(
     ("setting", "named"),
-    [("replicas=2", "replicas"), ("image.pullPolicy=Often", "pullPolicy"), ("image.tag=", "tag")],
+    [
+        ("replica=2", "replica"),
+        ("replicas=-1", "replicas"),
+        ("leaseSeconds=1", "leaseSeconds"),
+        ("watchNamespace=a\\,b", "watchNamespace"),
+        ("image.pullPolicy=Often", "pullPolicy"),
+        ("image.tag=", "tag"),
+        ("resources.limits.memory=1GB", "memory"),
+        ("tolerations[0].effect=Never", "effect"),
+    ],
 )
 def test_a_wrong_value_is_named(setting, named):
     result = helm("template", CHART, "--set", setting)
     assert result.returncode != 0
     assert named in result.stderr
+
+
+def test_the_schema_knows_just_the_values():
+    schema = json.loads((CHART / "values.schema.json").read_text())
+    values = yaml.safe_load((CHART / "values.yaml").read_text())
+    assert schema["properties"].keys() - {"global"} == values.keys()
+
+
+def test_two_renders_are_the_same_bytes():
+    settings = "scenes[0].name=a,scenes[0].b=c,podAnnotations.x=y,podAnnotations.a=b"
+    first, second = (helm("template", CHART, "--include-crds", "--set", settings) for _ in range(2))
+    assert "scenes-hash" in first.stdout
+    assert first.stdout == second.stdout
+
+
+def test_a_lone_replica_has_no_budget_to_block_a_drain():
+    assert rendered_kinds() - rendered_kinds("replicas=1") == {"PodDisruptionBudget"}
+
+
+def test_a_release_for_one_namespace_has_nothing_cluster_wide():
+    kinds = {"ServiceAccount", "Role", "RoleBinding", "Deployment", "PodDisruptionBudget"}
+    assert rendered_kinds("watchNamespace=team") == kinds
 
 
 def test_values_reach_a_pod_that_the_restricted_level_admits(control_plane, tmp_path):
@@ -55,7 +104,8 @@ def test_values_reach_a_pod_that_the_restricted_level_admits(control_plane, tmp_
     control_plane.kubectl("label", "ns/strict", "pod-security.kubernetes.io/enforce=restricted")
     control_plane.helm("install", "strict", CHART, "--namespace=strict", "--values", values)
 
-    (pod,) = wait_for("the operator's pod", lambda: control_plane.get("pods", namespace="strict"))
+    wait_for("both replicas", lambda: len(control_plane.get("pods", namespace="strict")) == 2)
+    pod, _ = control_plane.get("pods", namespace="strict")
     assert {key: pod["spec"][key] for key in placement} == placement
     assert pod["metadata"]["annotations"]["a"] == "1"
     (container,) = pod["spec"]["containers"]
@@ -63,6 +113,9 @@ def test_values_reach_a_pod_that_the_restricted_level_admits(control_plane, tmp_
     assert container["command"][1:] == [
         f"--image={container['image']}",
         "--image-pull-policy=Never",
+        "--lease=strict-operator",
+        "--lease-namespace=strict",
+        "--lease-seconds=15",
     ]
 
     control_plane.helm("uninstall", "strict", "--namespace=strict")
@@ -98,16 +151,86 @@ def test_a_scene_in_the_values_reaches_the_operator(control_plane, tmp_path):
     deployment.kubectl("delete", "pdd", "chat")
 
 
+def test_the_restricted_level_admits_cpu_pods_without_a_host_path(control_plane, tmp_path):
+    level = {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}
+    models = [
+        {"uri": "pvc://models", "path": "a.gguf"},
+        {"uri": "hf://org/name"},
+        {"uri": "hf://org/name", "cacheClaimName": "cache", "tokenSecretName": "token"},
+        {"uri": "host:///models", "path": "a.gguf"},
+    ]
+    with chart_operator(control_plane, tmp_path):
+        for model in models:
+            chat = Deployment(control_plane)
+            chat.patch(f"namespace/{chat.namespace}", level)
+            chat.create(model=model)
+            if model["uri"].startswith("host:"):
+                chat.wait_until("Ready", "CreateRefused", "hostPath")
+            else:
+                chat.wait_for_pods(3)
+            chat.request("DELETE", "pdd/chat")
+
+
+def test_two_releases_each_keep_to_their_namespace(control_plane, tmp_path):
+    install_chart(control_plane)
+    first, second = Deployment(control_plane), Deployment(control_plane)
+    # One lives in the namespace that it works in, and the other elsewhere.
+    inside = Release(control_plane, "team", first.namespace)
+    outside = Release(control_plane, "team", "default")
+    for release, chat in [(inside, first), (outside, second)]:
+        release.helm("install", CHART, f"--set=watchNamespace={chat.namespace}")
+        chat.create()
+
+    with inside.operator(tmp_path / "inside") as one:
+        first.wait_for_pods(3)
+        assert not second.pods()
+        with outside.operator(tmp_path / "outside") as other:
+            second.wait_for_pods(3)
+            for operator in [one, other]:
+                assert operator.count("leader") == 1
+                assert operator.count("deployments") == 1
+                assert operator.count('api_requests_total{code="403"') == 0
+    assert not may(control_plane, inside.account, "list pods --all-namespaces")
+    assert not may(control_plane, outside.account, "create pods --namespace=default")
+    for release, chat in [(inside, first), (outside, second)]:
+        release.helm("uninstall")
+        chat.request("DELETE", "pdd/chat")
+
+
 def test_the_operator_has_no_rights_beyond_its_work(control_plane):
     install_chart(control_plane)
-    account = f"--as=system:serviceaccount:{RELEASE_NAMESPACE}:tandem-operator"
+    account = Release(control_plane).account
+    at_home = f"--namespace={RELEASE_NAMESPACE}"
+    granted = ["create pods", "get pods --subresource=proxy"]
+    for action in [*granted, f"patch leases/tandem-operator {at_home}"]:
+        assert may(control_plane, account, action), action
+    refused = [
+        "get secrets",
+        "list nodes",
+        "patch pddeployments",
+        "delete pddeployments",
+        "create pods --subresource=exec",
+        "create pods --subresource=proxy",
+        "create rolebindings",
+        "patch customresourcedefinitions",
+        "create leases --namespace=kube-system",
+        f"patch leases/another {at_home}",
+    ]
+    assert [action for action in refused if may(control_plane, account, action)] == []
 
-    def may(action):
-        question = ["kubectl", "auth", "can-i", *action.split(), account]
-        return control_plane.run(*question, check=False).stdout.strip()
 
-    assert may("create pods") == "yes"
-    assert may("get pods --subresource=proxy") == "yes"
-    refused = ["get secrets", "patch pddeployments"]
-    for action in [*refused, "create pods --subresource=exec", "create pods --subresource=proxy"]:
-        assert may(action) == "no", action
+def test_the_view_and_edit_roles_take_in_its_kinds(control_plane):
+    install_chart(control_plane)
+    team = Deployment(control_plane)
+    for role, user in [("view", "viewer"), ("edit", "editor")]:
+        team.kubectl("create", "rolebinding", role, f"--clusterrole={role}", f"--user={user}")
+
+    def allowed(user, action):
+        return may(control_plane, user, f"{action} --namespace={team.namespace}")
+
+    wait_for("the roles to be merged", lambda: allowed("editor", "list pddeployments"))
+    assert allowed("viewer", "watch pdscalers")
+    assert not allowed("viewer", "create pddeployments")
+    assert allowed("editor", "create pddeployments")
+    assert allowed("editor", "patch pdscalers --subresource=scale")
+    assert not allowed("editor", "patch pddeployments --subresource=status")

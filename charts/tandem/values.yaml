@@ -10,7 +10,20 @@ logLevel: info
 # Custom scenes, each written as in a scene file. See docs/scenes.md.
 scenes: []
 
-# The rest concern the operator's own pod. A PDDeployment has templates for its pods.
+# Work in this namespace only, with rights only there. Empty for the whole cluster.
+watchNamespace: ""
+
+# Adds PDDeployments and PDScalers to the cluster's view, edit and admin roles. It has no effect
+# with watchNamespace, which makes no cluster-wide object.
+aggregateRoles: true
+
+# One replica leads, and the others stand by.
+replicas: 2
+# How long a standby waits for a dead leader. A leader exits after two thirds of it without the API
+# server.
+leaseSeconds: 15
+
+# The rest concern the operator's own pods. A PDDeployment has templates for its pods.
 imagePullSecrets: []
 resources:
   requests:

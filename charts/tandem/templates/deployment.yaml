@@ -5,10 +5,13 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "tandem.labels" . | nindent 4 }}
 spec:
-  # The operator elects no leader, so two must not run at once.
-  replicas: 1
+  replicas: {{ .Values.replicas }}
   strategy:
-    type: Recreate
+    type: RollingUpdate
+    rollingUpdate:
+      maxSurge: 1
+      # One may go first if another stays, so an update needs no spare room.
+      maxUnavailable: {{ if gt (int .Values.replicas) 1 }}1{{ else }}0{{ end }}
   selector:
     matchLabels: {{- include "tandem.selector" . | nindent 6 }}
   template:
@@ -25,6 +28,13 @@ spec:
     spec:
       serviceAccountName: {{ include "tandem.name" . }}
       enableServiceLinks: false
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "tandem.selector" . | nindent 14 }}
+          matchLabelKeys: [pod-template-hash]
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -39,6 +49,12 @@ spec:
             - tandem-operator
             - {{ printf "--image=%s" (include "tandem.image" .) | quote }}
             - --image-pull-policy={{ .Values.image.pullPolicy }}
+            - --lease={{ include "tandem.name" . }}
+            - --lease-namespace={{ .Release.Namespace }}
+            - --lease-seconds={{ .Values.leaseSeconds }}
+            {{- with .Values.watchNamespace }}
+            - --namespace={{ . }}
+            {{- end }}
             {{- if .Values.scenes }}
             - --scenes=/etc/tandem/scenes
           volumeMounts:

@@ -1,3 +1,4 @@
+{{- $kind := ternary "ClusterRole" "Role" (empty .Values.watchNamespace) -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -6,9 +7,12 @@ metadata:
   labels: {{- include "tandem.labels" . | nindent 4 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
+kind: {{ $kind }}
 metadata:
   name: {{ include "tandem.name" . }}
+  {{- with .Values.watchNamespace }}
+  namespace: {{ . | quote }}
+  {{- end }}
   labels: {{- include "tandem.labels" . | nindent 4 }}
 rules:
   - apiGroups: [serving.tandem.dev]
@@ -46,13 +50,16 @@ rules:
     verbs: [create, list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
+kind: {{ $kind }}Binding
 metadata:
   name: {{ include "tandem.name" . }}
+  {{- with .Values.watchNamespace }}
+  namespace: {{ . | quote }}
+  {{- end }}
   labels: {{- include "tandem.labels" . | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
+  kind: {{ $kind }}
   name: {{ include "tandem.name" . }}
 subjects:
   - kind: ServiceAccount
