@@ -20,10 +20,9 @@ write_credentials() (
   chown "${SUDO_UID:-0}" "$KUBECONFIG"
 )
 
-start_api_server() {
+hub_start_api_server() {
   local pki=$STATE/pki
-  mount -t tmpfs tmpfs "$STATE/etcd"
-  spawn etcd etcd --data-dir "$STATE/etcd/data" --logger zap
+  [[ ! -e $STATE/apiserver.pid ]] || fail "the API server is already running"
   spawn apiserver kube-apiserver \
     --etcd-servers http://127.0.0.1:2379 --advertise-address "$HUB" \
     --tls-cert-file "$pki/server.crt" --tls-private-key-file "$pki/server.key" \
@@ -36,7 +35,17 @@ start_api_server() {
     --requestheader-username-headers X-Remote-User --requestheader-group-headers X-Remote-Group \
     --proxy-client-cert-file "$pki/admin.crt" --proxy-client-key-file "$pki/admin.key" \
     --enable-aggregator-routing
+  echo $! >"$STATE/apiserver.pid"
   await "the API server" kubectl get --raw /readyz
+}
+
+hub_kill_api_server() {
+  [[ -e $STATE/apiserver.pid ]] || fail "the API server is not running"
+  local pid
+  pid=$(<"$STATE/apiserver.pid")
+  rm "$STATE/apiserver.pid"
+  kill -KILL "$pid"
+  await "the API server to stop" test ! -e "/proc/$pid"
 }
 
 start_dns() {
@@ -59,7 +68,9 @@ hub_init() {
   ip addr add "$HUB/24" dev hub
   ip link set hub up
   sysctl -qw net.ipv4.ip_forward=1
-  start_api_server
+  mount -t tmpfs tmpfs "$STATE/etcd"
+  spawn etcd etcd --data-dir "$STATE/etcd/data" --logger zap
+  hub_start_api_server
   spawn controller-manager kube-controller-manager --kubeconfig "$KUBECONFIG" \
     --leader-elect=false --secure-port 0 --flex-volume-plugin-dir "$STATE/flex" \
     --root-ca-file "$STATE/pki/ca.crt" --service-account-private-key-file "$STATE/pki/sa.key"

@@ -157,6 +157,13 @@ class Cluster:
     def start_node(self, number: int) -> None:
         run_command(self._script("start-node", str(number)))
 
+    def kill_api_server(self) -> None:
+        """etcd and the controllers stay."""
+        run_command(self._script("kill-api-server"))
+
+    def start_api_server(self) -> None:
+        run_command(self._script("start-api-server"))
+
     def _script(self, *args: Argument) -> list[Argument]:
         return as_root("env", f"CLUSTER_DIR={self._state}", _SCRIPT, *args)
 
