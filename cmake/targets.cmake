@@ -34,12 +34,12 @@ function(tandem_library name)
 endfunction()
 
 # tandem_program(NAME MAIN FILE [DEPS ...])
+# The main file must be optimised like the rest. It is linked first, so its copies of std::string's
+# and other templates' functions serve the whole program, shared libraries included.
 function(tandem_program name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "MAIN" "DEPS")
   add_executable(${name} ${ARG_MAIN})
   target_link_libraries(${name} PRIVATE tandem_options ${ARG_DEPS})
-  # A main file only parses flags, and optimising CLI11 takes most of its compile time.
-  target_compile_options(${name} PRIVATE -O0)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
   install(TARGETS ${name} RUNTIME DESTINATION bin)
 endfunction()
