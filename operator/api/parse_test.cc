@@ -44,6 +44,21 @@ TEST(Parse, FillsInDefaults) {
   EXPECT_TRUE(std::get<NativeConfig>(spec.decode.config).deterministic);
 }
 
+TEST(Parse, WithoutSurgeOneInstanceMayBeUnavailable) {
+  EXPECT_EQ(ValidSpec("").rollout.max_unavailable.value, 0);
+  EXPECT_EQ(ValidSpec("rollout: {maxSurge: 0%}").rollout.max_unavailable.value, 1);
+  EXPECT_THAT(Describe(ParseSpec("rollout: {maxSurge: 0, maxUnavailable: 0}").errors),
+              HasSubstr("nothing could be replaced"));
+}
+
+TEST(Parse, ARolloutsAmountIsANumberOrAWholePercentage) {
+  EXPECT_TRUE(ValidSpec("rollout: {partition: 100%}").rollout.partition.is_percent);
+  for (const std::string amount : {"'1'", "101%", "-1%", "1.5%", "'%'", "-1", "true"}) {
+    EXPECT_THAT(Describe(ParseSpec("rollout: {partition: " + amount + "}").errors),
+                HasSubstr("spec.rollout.partition"));
+  }
+}
+
 TEST(Parse, KeepsZeroAndFalseOverDefaults) {
   const Spec spec = ValidSpec(R"(
       drainTimeoutSeconds: 0,

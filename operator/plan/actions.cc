@@ -1,168 +1,238 @@
 #include "operator/plan/actions.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "operator/plan/census.h"
 #include "operator/plan/drift.h"
+#include "operator/plan/losses.h"
+#include "operator/plan/review.h"
 #include "operator/plan/rollout.h"
+#include "operator/plan/surroundings.h"
 
 namespace tandem::plan {
 namespace {
 
+using api::Role;
 using nlohmann::json;
-using Uids = std::set<std::string_view>;
 
-void Create(const kube::Resource& resource, json object, Plan& plan) {
-  kube::ObjectMeta target{.key = kube::MetaOf(object).key};
-  plan.actions.push_back({Verb::kCreate, resource, std::move(target), std::move(object)});
-}
+// A life that is to have all its pods, and what they are made from.
+struct Blueprint {
+  const render::Rendering* from = nullptr;
+  render::Life life;
+  // Null if it has no pod yet.
+  const Instance* instance = nullptr;
+};
 
-void Mend(const kube::Resource& resource, const kube::ObjectMeta& target, json patch, Plan& plan) {
-  if (!patch.is_null() && !target.deleting) {
-    plan.actions.push_back({Verb::kPatch, resource, target, std::move(patch)});
+// Numbers a new life after every one that still has a pod or a PodGroup.
+class LifeCounter {
+ public:
+  explicit LifeCounter(const Observed& observed) {
+    for (const ObservedPod& pod : observed.pods) {
+      Note(pod.place);
+    }
+    for (const ObservedPodGroup& group : observed.pod_groups) {
+      Note(group.place);
+    }
   }
-}
 
-void Delete(const kube::Resource& resource, const kube::ObjectMeta& target, Plan& plan) {
-  if (!target.deleting) {
-    plan.actions.push_back({Verb::kDelete, resource, target});
+  [[nodiscard]] render::Life Next(const Birth& birth) const {
+    const std::string& template_hash = render::RoleOf(*birth.from, birth.role).template_hash;
+    const auto found = next_.find({birth.role, template_hash, birth.index});
+    return {birth.role, template_hash, birth.index, found == next_.end() ? 0 : found->second};
   }
+
+ private:
+  void Note(const std::optional<render::ParsedName>& place) {
+    if (place) {
+      int& next = next_[{place->life.role, place->life.template_hash, place->life.index}];
+      next = std::max(next, place->life.number + 1);
+    }
+  }
+
+  std::map<std::tuple<Role, std::string_view, int>, int> next_;
+};
+
+std::vector<Blueprint> Blueprints(const Intent& intent, const Observed& observed,
+                                  const Lives& lives, const Steps& steps) {
+  const std::set<const Instance*> retired(steps.retired.begin(), steps.retired.end());
+  std::vector<Blueprint> blueprints;
+  for (const Role role : api::kRoles) {
+    for (const Instance* instance : lives.Of(role).standing) {
+      const render::Rendering* from = intent.Find(role, instance->life.template_hash);
+      if (from != nullptr && !retired.contains(instance)) {
+        blueprints.push_back({from, instance->life, instance});
+      }
+    }
+  }
+  const LifeCounter counter(observed);
+  for (const Birth& birth : steps.births) {
+    blueprints.push_back({birth.from, counter.Next(birth)});
+  }
+  return blueprints;
 }
 
-void ReviewAt(kube::WallTime time, Plan& plan) {
-  plan.review_at = std::min(plan.review_at.value_or(time), time);
-}
-
-template <typename Item>
-const Item* FindCounterpart(const std::vector<Item>& items, const json& rendered) {
-  const kube::ObjectKey key = kube::MetaOf(rendered).key;
-  const auto found =
-      std::ranges::find_if(items, [&](const Item& item) { return item.meta.key == key; });
-  return found == items.end() ? nullptr : &*found;
-}
-
-void PlanConfigMaps(const render::Rendering& rendering, const Observed& observed, Plan& plan) {
+// Of the renderings, those that some pod is or will be made from stay stored.
+void PlanConfigMaps(const Intent& intent, const Observed& observed,
+                    const std::vector<Blueprint>& blueprints, Plan& plan) {
   std::set<std::string> in_use;
-  for (const json& rendered : rendering.config_maps) {
-    in_use.insert(kube::MetaOf(rendered).key.name);
+  const auto ensure = [&](const json& rendered) {
+    if (!in_use.insert(kube::MetaOf(rendered).key.name).second) {
+      return;
+    }
     if (const auto* existing = FindCounterpart(observed.config_maps, rendered)) {
-      Mend(kube::kConfigMaps, existing->meta, LabelPatch(rendered, existing->labels), plan);
+      plan.Mend(kube::kConfigMaps, existing->meta, LabelPatch(rendered, existing->labels));
     } else {
-      Create(kube::kConfigMaps, rendered, plan);
+      plan.Create(kube::kConfigMaps, rendered);
+    }
+  };
+  const bool is_stored = intent.to_store.is_null();
+  if (is_stored) {
+    in_use.insert(intent.stored_name);
+  } else if (FindCounterpart(observed.config_maps, intent.to_store) == nullptr) {
+    ensure(intent.to_store);
+  }
+  std::ranges::for_each(intent.rendering.config_maps, ensure);
+
+  std::set<const render::Rendering*> sources;
+  for (const Blueprint& blueprint : blueprints) {
+    sources.insert(blueprint.from);
+    if (blueprint.from != &intent.rendering && blueprint.life.role != Role::kRouter) {
+      ensure(render::ConfigMapOf(*blueprint.from, blueprint.life.role));
     }
   }
   // Terminating pods count: they drain with their configuration mounted.
   for (const ObservedPod& pod : observed.pods) {
     in_use.insert(pod.config_maps.begin(), pod.config_maps.end());
+    if (pod.place) {
+      sources.insert(intent.Find(pod.place->life.role, pod.place->life.template_hash));
+    }
+  }
+  for (const Intent::Earlier& earlier : intent.earlier) {
+    // Until the intent is stored, it is derived from the earlier ones.
+    if (sources.contains(&earlier.rendering) ||
+        (!is_stored && earlier.name != intent.stored_name)) {
+      in_use.insert(earlier.name);
+    }
   }
   for (const ObservedConfigMap& config_map : observed.config_maps) {
     if (!in_use.contains(config_map.meta.key.name)) {
-      Delete(kube::kConfigMaps, config_map.meta, plan);
+      plan.Delete(kube::kConfigMaps, config_map.meta);
     }
   }
 }
 
-void PlanServices(const render::Rendering& rendering, const Observed& observed, Plan& plan) {
-  for (const json& rendered : rendering.services) {
-    if (const auto* existing = FindCounterpart(observed.services, rendered)) {
-      Mend(kube::kServices, existing->meta, ServicePatch(rendered, *existing), plan);
-    } else {
-      Create(kube::kServices, rendered, plan);
+void PlanDeletions(const Census& census, const Lives& lives, const Steps& steps, Plan& plan) {
+  PodList doomed = census.strays();
+  doomed.insert(doomed.end(), lives.remains.begin(), lives.remains.end());
+  for (const Instance* instance : steps.retired) {
+    std::ranges::remove_copy(instance->pods, std::back_inserter(doomed), nullptr);
+  }
+  for (const ObservedPod* pod : doomed) {
+    plan.Delete(kube::kPods, pod->meta);
+  }
+}
+
+// Returns how many it creates.
+size_t PlanPodsOf(const Blueprint& blueprint, Plan& plan) {
+  const render::Life& life = blueprint.life;
+  const render::RoleRendering& role = render::RoleOf(*blueprint.from, life.role);
+  const PodList none;
+  const PodList& pods = blueprint.instance == nullptr ? none : blueprint.instance->pods;
+  size_t created = 0;
+  for (int member = 0; member < role.pods_per_replica; ++member) {
+    const ObservedPod* pod = member < std::ssize(pods) ? pods[member] : nullptr;
+    if (pod == nullptr) {
+      plan.Create(kube::kPods, render::MakePod(role, life.index, member, life.number));
+      ++created;
+    } else if (pod->live()) {
+      json labelled;
+      labelled["metadata"]["labels"] = render::PodLabels(role, life.index, member, life.number);
+      plan.Mend(kube::kPods, pod->meta, LabelPatch(labelled, pod->labels));
+    }
+  }
+  return created;
+}
+
+// A PodGroup comes after its pods, which Volcano holds until then. So one without pods is always
+// left over, and is never taken for the start of a new life.
+void PlanPodsAndGroups(const Observed& observed, const std::vector<Blueprint>& blueprints,
+                       Plan& plan) {
+  std::set<render::Life> grouped;
+  for (const ObservedPodGroup& group : observed.pod_groups) {
+    if (group.place) {
+      grouped.insert(group.place->life);
+    }
+  }
+  size_t created = 0;
+  for (const Blueprint& blueprint : blueprints) {
+    const render::Life& life = blueprint.life;
+    const render::RoleRendering& role = render::RoleOf(*blueprint.from, life.role);
+    if (created >= kMaxPodsCreatedInAPass || LacksGang(role, observed)) {
+      continue;
+    }
+    created += PlanPodsOf(blueprint, plan);
+    if (!role.pod_group_template.is_null() && !grouped.contains(life)) {
+      plan.Create(kube::kPodGroups, render::MakePodGroup(role, life.index, life.number));
     }
   }
 }
 
-Uids CondemnedPods(const std::vector<Recovery>& recoveries) {
-  Uids uids;
-  for (const Recovery& recovery : recoveries) {
-    if (recovery.state == RecoveryState::kReplacing) {
-      uids.insert(recovery.pod_uids.begin(), recovery.pod_uids.end());
-    }
-  }
-  return uids;
-}
-
-void PlanFailedPods(const Observed& observed, const Uids& condemned, kube::WallTime now,
-                    Plan& plan) {
+void PlanLeftoverGroups(const Observed& observed, Plan& plan) {
+  std::set<render::Life> inhabited;
   for (const ObservedPod& pod : observed.pods) {
-    if (condemned.contains(pod.meta.uid)) {
-      Delete(kube::kPods, pod.meta, plan);
-      continue;
+    if (pod.place) {
+      inhabited.insert(pod.place->life);
     }
-    if (!pod.finished) {
-      continue;
-    }
-    if (const kube::WallTime due = pod.created + kShortestPodLife; due > now) {
-      ReviewAt(due, plan);
-    } else {
-      Delete(kube::kPods, pod.meta, plan);
+  }
+  for (const ObservedPodGroup& group : observed.pod_groups) {
+    if (!group.place || !inhabited.contains(group.place->life)) {
+      plan.Delete(kube::kPodGroups, group.meta);
     }
   }
 }
 
-void PlanRetirement(const render::Rendering& rendering, const Observed& observed,
-                    const Census& census, kube::WallTime now, Plan& plan) {
-  for (const ObservedPod* pod : PodsToRetire(rendering, census, now)) {
-    Delete(kube::kPods, pod->meta, plan);
-  }
-  const auto is_rolling = [&](api::Role role) { return !census.Of(role).outgoing.empty(); };
+void ReviewAtHandovers(const Census& census, const Observed& observed, kube::WallTime now,
+                       Plan& plan) {
+  const auto is_rolling = [&](Role role) { return !census.Of(role).outgoing.empty(); };
   if (std::ranges::none_of(api::kRoles, is_rolling)) {
     return;
   }
   for (const ObservedPod& pod : observed.pods) {
-    if (pod.ready_since && *pod.ready_since + kHandoverDelay > now) {
-      ReviewAt(*pod.ready_since + kHandoverDelay, plan);
-    }
-  }
-}
-
-// A new pod would link up with an old one that is stopping, and be drained with it.
-bool IsBeingReplaced(const Instance& instance, const Uids& condemned) {
-  return std::ranges::any_of(instance.pods, [&](const ObservedPod* pod) {
-    return pod != nullptr && condemned.contains(pod->meta.uid);
-  });
-}
-
-// The roles take turns, so that when quota or nodes run out each has some pods.
-void PlanWantedPods(const render::Rendering& rendering, const Census& census, const Uids& condemned,
-                    Plan& plan) {
-  const int most_replicas =
-      std::max({rendering.prefill.replicas, rendering.decode.replicas, rendering.router.replicas});
-  size_t created = 0;
-  for (int index = 0; index < most_replicas; ++index) {
-    for (const api::Role role : api::kRoles) {
-      const render::RoleRendering& rendered = render::RoleOf(rendering, role);
-      if (index >= rendered.replicas || IsBeingReplaced(census.Of(role).wanted[index], condemned)) {
-        continue;
-      }
-      for (int member = 0; member < rendered.pods_per_replica; ++member) {
-        const ObservedPod* pod = census.Of(role).wanted[index].pods[member];
-        if (pod == nullptr && created++ < kMaxPodsCreatedInAPass) {
-          Create(kube::kPods, render::MakePod(rendered, index, member), plan);
-        } else if (pod != nullptr && pod->live()) {
-          json labelled;
-          labelled["metadata"]["labels"] = render::PodLabels(rendered, index, member);
-          Mend(kube::kPods, pod->meta, LabelPatch(labelled, pod->labels), plan);
-        }
-      }
+    if (pod.ready_since) {
+      HasCome(*pod.ready_since + kHandoverDelay, now, plan.review_at);
     }
   }
 }
 
 }  // namespace
 
-Plan PlanActions(const render::Rendering& rendering, const Observed& observed,
+bool LacksGang(const render::RoleRendering& role, const Observed& observed) {
+  return !role.pod_group_template.is_null() && !observed.serves_pod_groups;
+}
+
+Plan PlanActions(const Intent& intent, const Observed& observed,
                  const std::vector<Recovery>& recoveries, kube::WallTime now) {
+  const render::Rendering& rendering = intent.rendering;
   const Census census(rendering, observed.pods);
-  Plan plan;
-  PlanConfigMaps(rendering, observed, plan);
+  const Lives lives = SortLives(census, observed, recoveries, now);
+  // No old instance makes way for one that cannot be created.
+  const bool paused = rendering.rollout.paused || LacksGang(rendering.decode, observed);
+  const Steps steps = PlanSteps(intent, lives, paused, now);
+  const std::vector<Blueprint> blueprints = Blueprints(intent, observed, lives, steps);
+
+  Plan plan = {.review_at = lives.review_at};
+  PlanConfigMaps(intent, observed, blueprints, plan);
   PlanServices(rendering, observed, plan);
-  const Uids condemned = CondemnedPods(recoveries);
-  PlanFailedPods(observed, condemned, now, plan);
-  PlanRetirement(rendering, observed, census, now, plan);
-  PlanWantedPods(rendering, census, condemned, plan);
+  PlanBudgets(rendering, observed, lives, plan);
+  PlanScalers(rendering, observed, census, plan);
+  PlanDeletions(census, lives, steps, plan);
+  PlanPodsAndGroups(observed, blueprints, plan);
+  PlanLeftoverGroups(observed, plan);
+  ReviewAtHandovers(census, observed, now, plan);
   return plan;
 }
 

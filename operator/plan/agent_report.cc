@@ -49,7 +49,10 @@ AgentReport Summarize(api::AgentStatus status) {
           .state = status.state,
           .given_up = Abbreviate(status.given_up, kMaxFailureMessageBytes),
           .ready_ranks = CountReadyRanks(status.ranks),
-          .failures = std::move(status.failures)};
+          .failures = std::move(status.failures),
+          .waiting_for = status.waiting_for.empty()
+                             ? ""
+                             : Abbreviate(status.waiting_for.front(), kMaxLineBytes)};
 }
 
 }  // namespace tandem::plan

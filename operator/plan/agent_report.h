@@ -17,6 +17,8 @@ struct AgentReport {
   int ready_ranks = 0;
   // With their texts cut to what status may hold.
   std::vector<api::AgentFailure> failures;
+  // The first peer that has yet to join. Empty for none.
+  std::string waiting_for;
 
   bool operator==(const AgentReport&) const = default;
 };

@@ -69,7 +69,8 @@ const ObservedPod* CrashLoopingPod(const Instance& instance, const render::Recov
 std::optional<Problem> FirstPodProblem(const Census& census) {
   std::optional<Problem> first;
   for (const api::Role role : api::kRoles) {
-    for (const Instance& instance : census.Of(role).wanted) {
+    for (const Instance* tended : census.Tended(role)) {
+      const Instance& instance = *tended;
       const bool held_up = std::ranges::any_of(instance.pods, HoldsOthersUp);
       for (const ObservedPod* pod : instance.pods) {
         if (pod == nullptr || pod->meta.deleting || !pod->problem) {
@@ -88,15 +89,42 @@ std::optional<Problem> FirstPodProblem(const Census& census) {
   return first;
 }
 
-std::optional<std::string> DescribeAwaitedPod(const RoleCensus& role,
-                                              const render::RoleRendering& rendered) {
-  for (int index = 0; index < std::ssize(role.wanted); ++index) {
-    const PodList& pods = role.wanted[index].pods;
-    const auto awaited = std::ranges::find_if(pods, LacksAgent);
-    if (awaited != pods.end() && !std::ranges::all_of(pods, LacksAgent)) {
+std::optional<std::string> DescribeStart(const RoleCensus& role,
+                                         const render::RoleRendering& rendered) {
+  for (const Instance& instance : role.wanted) {
+    const PodList& pods = instance.pods;
+    if (rendered.role == api::Role::kRouter || instance.ReadyBy() ||
+        std::ranges::all_of(pods, LacksAgent)) {
+      continue;
+    }
+    if (const auto awaited = std::ranges::find_if(pods, LacksAgent); awaited != pods.end()) {
       const int member = static_cast<int>(awaited - pods.begin());
-      return fmt::format("an instance waits for pod {}, which {}",
-                         render::PodName(rendered, index, member), Activity(*awaited));
+      return fmt::format(
+          "an instance waits for pod {}, which {}",
+          render::PodName(rendered, instance.life.index, member, instance.life.number),
+          Activity(*awaited));
+    }
+    const std::string name = pods.front()->InstanceName();
+    const AgentReport* report = instance.Report();
+    if (report != nullptr && !report->waiting_for.empty()) {
+      return fmt::format("instance {} waits for {}", name, report->waiting_for);
+    }
+    if (report == nullptr || report->state == api::AgentState::kLoading ||
+        report->state == api::AgentState::kUnknown) {
+      return fmt::format("instance {} is loading the model", name);
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> DescribeLatePod(const Census& census) {
+  for (const api::Role role : api::kEngineRoles) {
+    for (const Instance& instance : census.Of(role).wanted) {
+      for (const ObservedPod* pod : instance.pods) {
+        if (pod != nullptr && !pod->ready_since && LacksAgent(pod)) {
+          return fmt::format("pod {} {}", pod->meta.key.name, Activity(pod));
+        }
+      }
     }
   }
   return std::nullopt;

@@ -12,12 +12,15 @@
 // so it need not be the one that complains.
 namespace tandem::plan {
 
-// Old pods' problems are left out: the spec has moved on from them.
+// Among the instances that the census tends.
 std::optional<Problem> FirstPodProblem(const Census& census);
 
-// Names the first pod that the role's running agents wait for, and what it is doing.
-std::optional<std::string> DescribeAwaitedPod(const RoleCensus& role,
-                                              const render::RoleRendering& rendered);
+// What the first of the role's instances that is starting waits for: a pod, a peer or the model.
+std::optional<std::string> DescribeStart(const RoleCensus& role,
+                                         const render::RoleRendering& rendered);
+
+// What the first wanted pod without a running agent is doing.
+std::optional<std::string> DescribeLatePod(const Census& census);
 
 // The failure that keeps ranks of the instance down, by its leader's report. It must have one.
 std::optional<Failure> OpenFailure(const Instance& instance, const Observed& observed);

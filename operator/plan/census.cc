@@ -1,11 +1,10 @@
 #include "operator/plan/census.h"
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 #include <map>
 #include <utility>
-
-#include "operator/render/labels.h"
 
 namespace tandem::plan {
 namespace {
@@ -14,30 +13,28 @@ bool IsLive(const ObservedPod* pod) {
   return pod != nullptr && pod->live();
 }
 
-std::set<std::string_view> ReadyRevisions(const RoleCensus& role, kube::WallTime time) {
-  std::set<std::string_view> revisions;
-  for (const std::vector<Instance>* instances : {&role.wanted, &role.outgoing}) {
-    for (const Instance& instance : *instances) {
-      if (instance.ReadyBy(time)) {
-        revisions.insert(instance.Label(render::kRevisionLabel));
-      }
+// In order of role, template, index and life.
+std::map<render::Life, Instance> GroupIntoLives(const std::vector<ObservedPod>& pods,
+                                                PodList& strays) {
+  std::map<render::Life, Instance> lives;
+  for (const ObservedPod& pod : pods) {
+    if (!pod.place) {
+      strays.push_back(&pod);
+      continue;
+    }
+    Instance& instance = lives.try_emplace(pod.place->life, pod.place->life).first->second;
+    const int members = std::max(pod.Members(), pod.place->member + 1);
+    instance.pods.resize(std::max<size_t>(instance.pods.size(), members));
+    if (const ObservedPod* namesake = std::exchange(instance.pods[pod.place->member], &pod)) {
+      strays.push_back(namesake);
     }
   }
-  return revisions;
+  return lives;
 }
 
-std::vector<Instance> GroupIntoInstances(const PodList& pods) {
-  std::map<std::string, Instance> by_name;
-  for (const ObservedPod* pod : pods) {
-    by_name[pod->InstanceName()].pods.push_back(pod);
-  }
-  std::vector<Instance> instances;
-  for (auto& entry : by_name) {
-    PodList& members = entry.second.pods;
-    members.resize(std::max<size_t>(members.size(), members.front()->Members()));
-    instances.push_back(std::move(entry.second));
-  }
-  return instances;
+bool IsSameInstance(const render::Life& left, const render::Life& right) {
+  return left.role == right.role && left.template_hash == right.template_hash &&
+         left.index == right.index;
 }
 
 }  // namespace
@@ -50,10 +47,6 @@ bool Instance::ReadyBy(kube::WallTime time) const {
 
 bool Instance::Exists() const {
   return std::ranges::any_of(pods, IsLive);
-}
-
-bool Instance::IsWhole() const {
-  return std::ranges::all_of(pods, IsLive);
 }
 
 const ObservedPod* Instance::ReportingLeader() const {
@@ -82,46 +75,67 @@ bool Instance::Serves() const {
 }
 
 std::string_view Instance::Label(std::string_view key) const {
-  const auto pod = std::ranges::find_if(pods, IsLive);
+  const auto pod = std::ranges::find_if(pods, std::identity());
   return pod == pods.end() ? std::string_view() : (*pod)->Label(key);
 }
 
-Census::Census(const render::Rendering& rendering, const std::vector<ObservedPod>& pods) {
-  std::map<std::string, const ObservedPod*> unclaimed;
-  for (const ObservedPod& pod : pods) {
-    unclaimed[pod.meta.key.name] = &pod;
-  }
-  for (const api::Role role : api::kRoles) {
-    const render::RoleRendering& rendered = render::RoleOf(rendering, role);
-    for (int index = 0; index < rendered.replicas; ++index) {
-      Instance& instance = roles_.at(static_cast<size_t>(role)).wanted.emplace_back();
-      for (int member = 0; member < rendered.pods_per_replica; ++member) {
-        const auto claimed = unclaimed.extract(render::PodName(rendered, index, member));
-        instance.pods.push_back(claimed ? claimed.mapped() : nullptr);
+std::vector<const Instance*> RoleCensus::Present() const {
+  std::vector<const Instance*> present;
+  for (const std::vector<Instance>* instances : {&wanted, &outgoing}) {
+    for (const Instance& instance : *instances) {
+      if (std::ranges::any_of(instance.pods, std::identity())) {
+        present.push_back(&instance);
       }
     }
   }
-  std::map<api::Role, PodList> unwanted;
-  for (const auto& entry : unclaimed) {
-    const ObservedPod* pod = entry.second;
-    if (!pod->live()) {
-      continue;
+  return present;
+}
+
+int RoleCensus::CountExisting() const {
+  return static_cast<int>(std::ranges::count_if(Present(), &Instance::Exists));
+}
+
+Census::Census(const render::Rendering& rendering, const std::vector<ObservedPod>& pods)
+    : keeps_outgoing_(rendering.rollout.paused || rendering.rollout.partition.value > 0) {
+  for (const api::Role role : api::kRoles) {
+    const render::RoleRendering& rendered = render::RoleOf(rendering, role);
+    for (int index = 0; index < rendered.replicas; ++index) {
+      roles_.at(static_cast<size_t>(role))
+          .wanted.push_back(
+              {{role, rendered.template_hash, index}, PodList(rendered.pods_per_replica)});
     }
-    const auto* role =
-        std::ranges::find(api::kRoles, pod->Label(render::kRoleLabel), api::RoleName);
-    (role == api::kRoles.end() ? strays_ : unwanted[*role]).push_back(pod);
   }
-  for (const auto& [role, of_role] : unwanted) {
-    roles_.at(static_cast<size_t>(role)).outgoing = GroupIntoInstances(of_role);
+  std::map<render::Life, Instance> lives = GroupIntoLives(pods, strays_);
+  for (auto entry = lives.begin(); entry != lives.end(); ++entry) {
+    const render::Life& life = entry->first;
+    Instance& instance = entry->second;
+    RoleCensus& role = roles_.at(static_cast<size_t>(life.role));
+    const auto next = std::next(entry);
+    const bool is_latest = next == lives.end() || !IsSameInstance(life, next->first);
+    const bool is_wanted =
+        life.index < std::ssize(role.wanted) && IsSameInstance(life, role.wanted[life.index].life);
+    const auto stays = [](const ObservedPod& pod) { return !pod.meta.deleting; };
+    if (is_latest && is_wanted) {
+      instance.pods.resize(std::max(instance.pods.size(), role.wanted[life.index].pods.size()));
+      role.wanted[life.index] = std::move(instance);
+    } else {
+      (is_latest && instance.AnyPod(stays) ? role.outgoing : role.ended)
+          .push_back(std::move(instance));
+    }
   }
 }
 
-std::set<std::string_view> Census::ServingRevisions(kube::WallTime time) const {
-  std::set<std::string_view> both;
-  std::ranges::set_intersection(ReadyRevisions(Of(api::Role::kPrefill), time),
-                                ReadyRevisions(Of(api::Role::kDecode), time),
-                                std::inserter(both, both.end()));
-  return both;
+std::vector<const Instance*> Census::Tended(api::Role role) const {
+  std::vector<const Instance*> tended;
+  for (const Instance& instance : Of(role).wanted) {
+    tended.push_back(&instance);
+  }
+  if (keeps_outgoing_) {
+    for (const Instance& instance : Of(role).outgoing) {
+      tended.push_back(&instance);
+    }
+  }
+  return tended;
 }
 
 }  // namespace tandem::plan

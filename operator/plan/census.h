@@ -1,7 +1,7 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
-#include <set>
 #include <string_view>
 #include <vector>
 
@@ -13,17 +13,22 @@ namespace tandem::plan {
 
 using PodList = std::vector<const ObservedPod*>;
 
-// One replica of a role. A router counts as an instance of one pod.
+// One life of a replica of a role. A router counts as an instance of one pod.
 struct Instance {
-  // Null for each pod that is missing.
+  render::Life life;
+  // By member. Null for each pod that is missing.
   PodList pods;
+
+  template <typename Test>
+  [[nodiscard]] bool AnyPod(const Test& test) const {
+    return std::ranges::any_of(
+        pods, [&](const ObservedPod* pod) { return pod != nullptr && test(*pod); });
+  }
 
   // Whether each of its pods has been ready since `time` or before.
   [[nodiscard]] bool ReadyBy(kube::WallTime time = kube::WallTime::max()) const;
   // Whether some pod of it is live.
   [[nodiscard]] bool Exists() const;
-  // Whether all are.
-  [[nodiscard]] bool IsWhole() const;
   // Its leader, if that is live and has answered; and what it last said. Otherwise null.
   [[nodiscard]] const ObservedPod* ReportingLeader() const;
   [[nodiscard]] const AgentReport* Report() const;
@@ -38,10 +43,16 @@ struct Instance {
 
 // One role's instances, set against the rendering.
 struct RoleCensus {
-  // By index and member, the pods that have the names the rendering asks for, in any state.
+  // By index, the latest life of each instance that the rendering asks for, in any state.
   std::vector<Instance> wanted;
-  // Made of the live pods that it no longer asks for.
+  // The same of those that it no longer asks for, until their last pod is being deleted.
   std::vector<Instance> outgoing;
+  // The other lives that still have a pod.
+  std::vector<Instance> ended;
+
+  // Those of `wanted` that have a pod, and `outgoing`.
+  [[nodiscard]] std::vector<const Instance*> Present() const;
+  [[nodiscard]] int CountExisting() const;
 };
 
 // Points into the pods that it was taken of.
@@ -54,15 +65,17 @@ class Census {
     return roles_.at(static_cast<size_t>(role));
   }
 
-  // Live pods that are not wanted and have lost their role label.
-  [[nodiscard]] const PodList& strays() const { return strays_; }
+  // The instances whose troubles matter: those wanted, and the outgoing ones while a pause or a
+  // partition keeps them. Otherwise the spec has moved on from those.
+  [[nodiscard]] std::vector<const Instance*> Tended(api::Role role) const;
 
-  // The revisions with a prefill and a decode instance that were both ready by `time`.
-  [[nodiscard]] std::set<std::string_view> ServingRevisions(kube::WallTime time) const;
+  // Pods whose names are not ours.
+  [[nodiscard]] const PodList& strays() const { return strays_; }
 
  private:
   std::array<RoleCensus, api::kRoles.size()> roles_;
   PodList strays_;
+  bool keeps_outgoing_;
 };
 
 }  // namespace tandem::plan

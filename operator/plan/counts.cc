@@ -9,16 +9,6 @@
 namespace tandem::plan {
 namespace {
 
-std::vector<const Instance*> AllOf(const RoleCensus& role) {
-  std::vector<const Instance*> all;
-  for (const std::vector<Instance>* instances : {&role.wanted, &role.outgoing}) {
-    for (const Instance& instance : *instances) {
-      all.push_back(&instance);
-    }
-  }
-  return all;
-}
-
 int RanksOf(const Instance& instance, const Observed& observed) {
   int ranks = 0;
   for (const ObservedPod* pod : instance.pods) {
@@ -37,9 +27,10 @@ int ReadyRanksOf(const Instance& instance, const Observed& observed) {
 
 nlohmann::json RoleCounts(api::Role role, const Census& census, const Observed& observed) {
   const RoleCensus& of_role = census.Of(role);
-  const std::vector<const Instance*> all = AllOf(of_role);
+  const std::vector<const Instance*> all = of_role.Present();
   const auto updated = std::ranges::count_if(of_role.wanted, &Instance::Exists);
-  nlohmann::json counts = {{"replicas", updated + std::ssize(of_role.outgoing)},
+  nlohmann::json counts = {{"desiredReplicas", of_role.wanted.size()},
+                           {"replicas", of_role.CountExisting()},
                            {"readyReplicas", std::ranges::count_if(all, &Instance::Serves)},
                            {"updatedReplicas", updated}};
   if (role == api::Role::kRouter) {
@@ -58,7 +49,7 @@ nlohmann::json RoleCounts(api::Role role, const Census& census, const Observed& 
 
 bool CanServe(const Census& census) {
   std::set<std::string_view> prefill_revisions;
-  for (const Instance* prefill : AllOf(census.Of(api::Role::kPrefill))) {
+  for (const Instance* prefill : census.Of(api::Role::kPrefill).Present()) {
     if (prefill->Serves()) {
       prefill_revisions.insert(prefill->Label(render::kRevisionLabel));
     }
@@ -66,8 +57,8 @@ bool CanServe(const Census& census) {
   const auto has_partner = [&](const Instance* decode) {
     return decode->Serves() && prefill_revisions.contains(decode->Label(render::kRevisionLabel));
   };
-  return std::ranges::any_of(AllOf(census.Of(api::Role::kRouter)), &Instance::Serves) &&
-         std::ranges::any_of(AllOf(census.Of(api::Role::kDecode)), has_partner);
+  return std::ranges::any_of(census.Of(api::Role::kRouter).Present(), &Instance::Serves) &&
+         std::ranges::any_of(census.Of(api::Role::kDecode).Present(), has_partner);
 }
 
 }  // namespace tandem::plan

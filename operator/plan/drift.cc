@@ -63,4 +63,21 @@ json ServicePatch(const json& rendered, const ObservedService& service) {
   return patch;
 }
 
+json BudgetPatch(const json& rendered, const ObservedBudget& budget) {
+  json patch = LabelPatch(rendered, budget.labels);
+  const json actual = json::parse(budget.spec, nullptr, /*allow_exceptions=*/false);
+  json spec = At(rendered, {"spec"});
+  // A server that lacks the policy drops it, and would be asked again for ever.
+  json required = spec;
+  if (At(actual, {"unhealthyPodEvictionPolicy"}).is_null()) {
+    required.erase("unhealthyPodEvictionPolicy");
+  }
+  if (!Covers(actual, required)) {
+    // The server refuses it beside minAvailable.
+    spec["maxUnavailable"] = nullptr;
+    patch["spec"] = std::move(spec);
+  }
+  return patch;
+}
+
 }  // namespace tandem::plan

@@ -12,4 +12,6 @@ nlohmann::json LabelPatch(const nlohmann::json& rendered, const Labels& labels);
 
 nlohmann::json ServicePatch(const nlohmann::json& rendered, const ObservedService& service);
 
+nlohmann::json BudgetPatch(const nlohmann::json& rendered, const ObservedBudget& budget);
+
 }  // namespace tandem::plan

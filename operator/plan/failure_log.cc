@@ -34,6 +34,19 @@ bool AreTwoSides(const Failure& loss, const Failure& end) {
   return Distance(loss, end) <= kSameMoment || (loss.time < end.time && end.time < lost_until);
 }
 
+bool IsLossOfPod(const Failure& failure) {
+  return failure.reason == "NodeLost" || failure.reason == "PodDeleted";
+}
+
+// Whether two pods of one life were taken together, as with their node.
+bool WentTogether(const Failure& left, const Failure& right) {
+  const auto life = [](const Failure& failure) {
+    return failure.pod.substr(0, failure.pod.rfind('-'));
+  };
+  return IsLossOfPod(left) && IsLossOfPod(right) && left.instance == right.instance &&
+         left.pod != right.pod && life(left) == life(right) && Distance(left, right) <= kSameMoment;
+}
+
 // A pod's own record says better why it was lost, unless its end came only afterwards.
 void FillIn(Failure& entry, const Failure& sighting) {
   const bool from_leader = !sighting.leader_id.empty();
@@ -69,10 +82,14 @@ std::vector<Announcement> FailureLog::Record(const std::vector<Failure>& sightin
     return listed.size() >= kRecentFailures &&
            IsEarlier(sighting, listed[listed.size() - kRecentFailures]);
   };
+  const auto is_echo = [&](const Failure& sighting) {
+    return std::ranges::any_of(entries_,
+                               [&](const Failure& entry) { return WentTogether(entry, sighting); });
+  };
   for (const Failure& sighting : sightings) {
     if (Failure* entry = Find(sighting)) {
       FillIn(*entry, sighting);
-    } else if (!was_pushed_out(sighting)) {
+    } else if (!was_pushed_out(sighting) && !is_echo(sighting)) {
       entries_.push_back(sighting);
     }
   }

@@ -9,6 +9,7 @@
 #include "operator/plan/conditions.h"
 #include "operator/render/labels.h"
 #include "operator/render/render.h"
+#include "operator/render/stored.h"
 
 namespace tandem::plan {
 namespace {
@@ -24,6 +25,7 @@ kube::WallTime TimeAt(const json& object, kube::FieldPath path) {
 void ObserveReadiness(const json& status, ObservedPod& observed) {
   const json& ready = FindCondition(status, "Ready");
   const kube::WallTime since = TimeAt(ready, {"lastTransitionTime"});
+  observed.readiness_changed = since;
   // A kubelet changes both conditions together, but for readiness gates. The node controller
   // changes only this one.
   if (TextAt(ready, {"status"}) == "True") {
@@ -59,6 +61,18 @@ int NumberIn(std::string_view label, int least, int most) {
   int number = least;
   std::from_chars(label.data(), label.data() + label.size(), number);
   return std::clamp(number, least, most);
+}
+
+std::string_view DeploymentOf(const kube::ObjectMeta& meta, const Labels& labels) {
+  const auto label = labels.find(render::kDeploymentLabel);
+  return meta.controller.name.empty() && label != labels.end() ? label->second
+                                                               : meta.controller.name;
+}
+
+std::optional<render::ParsedName> PlaceOf(const kube::ObjectMeta& meta, const Labels& labels) {
+  const auto life = labels.find(render::kLifeLabel);
+  return render::ParseName(DeploymentOf(meta, labels), meta.key.name,
+                           life == labels.end() ? 0 : NumberIn(life->second, 0, render::kMaxLives));
 }
 
 void ObserveContainers(const json& pod, ObservedPod& observed) {
@@ -101,14 +115,23 @@ int ObservedPod::Member() const {
   return NumberIn(Label(render::kMemberLabel), 0, Members() - 1);
 }
 
-// The members of an instance have the same name up to the last dash.
 std::string ObservedPod::InstanceName() const {
+  if (!place || place->life.number == 0) {
+    return LifeName();
+  }
+  render::Life first = place->life;
+  first.number = 0;
+  return render::LifeName(DeploymentOf(meta, labels), first);
+}
+
+// The members of a life have the same name up to the last dash.
+std::string ObservedPod::LifeName() const {
   const std::string& name = meta.key.name;
   return Members() > 1 ? name.substr(0, name.rfind('-')) : name;
 }
 
 std::string ObservedPod::NameOfMember(int member) const {
-  return Members() > 1 ? InstanceName() + "-" + std::to_string(member) : meta.key.name;
+  return Members() > 1 ? LifeName() + "-" + std::to_string(member) : meta.key.name;
 }
 
 int Observed::RanksOf(const ObservedPod& pod) const {
@@ -121,11 +144,33 @@ int Observed::RanksOf(const ObservedPod& pod) const {
 }
 
 ObservedConfigMap ObserveConfigMap(const json& config_map) {
-  return {kube::MetaOf(config_map), LabelsOf(config_map), render::RanksPerPodOf(config_map)};
+  ObservedConfigMap observed = {kube::MetaOf(config_map), LabelsOf(config_map),
+                                render::RanksPerPodOf(config_map),
+                                TimeAt(config_map, {"metadata", "creationTimestamp"})};
+  if (std::string text = TextAt(config_map, {"data", render::kStoredRenderingKey}); !text.empty()) {
+    observed.stored_rendering = std::make_shared<const std::string>(std::move(text));
+  }
+  return observed;
 }
 
 ObservedService ObserveService(const json& service) {
   return {kube::MetaOf(service), LabelsOf(service), At(service, {"spec"})};
+}
+
+ObservedBudget ObserveBudget(const json& budget) {
+  return {kube::MetaOf(budget), LabelsOf(budget), kube::ToText(At(budget, {"spec"}))};
+}
+
+ObservedScaler ObserveScaler(const json& scaler) {
+  return {.meta = kube::MetaOf(scaler),
+          .replicas = kube::NumberAt(scaler, {"spec", "replicas"}),
+          .reported_replicas = kube::NumberAt(scaler, {"status", "replicas"}),
+          .selector = TextAt(scaler, {"status", "selector"})};
+}
+
+ObservedPodGroup ObservePodGroup(const json& pod_group) {
+  const kube::ObjectMeta meta = kube::MetaOf(pod_group);
+  return {meta, PlaceOf(meta, LabelsOf(pod_group))};
 }
 
 ObservedPod ObservePod(const json& pod) {
@@ -136,6 +181,10 @@ ObservedPod ObservePod(const json& pod) {
                        .scheduled = !TextAt(pod, {"spec", "nodeName"}).empty(),
                        .node = TextAt(pod, {"spec", "nodeName"}),
                        .finished = phase == "Failed" || phase == "Succeeded"};
+  observed.place = PlaceOf(observed.meta, observed.labels);
+  observed.deletion_deadline = kube::ParseTime(TextAt(pod, {"metadata", "deletionTimestamp"}));
+  observed.disrupted =
+      TextAt(FindCondition(At(pod, {"status"}), "DisruptionTarget"), {"status"}) == "True";
   ObserveContainers(pod, observed);
   if (!observed.finished) {
     ObserveReadiness(At(pod, {"status"}), observed);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <nlohmann/json.hpp>
@@ -12,6 +13,7 @@
 #include "operator/kube/timestamp.h"
 #include "operator/plan/agent_report.h"
 #include "operator/plan/problem.h"
+#include "operator/render/names.h"
 
 // As much of a deployment's objects as planning needs. Whole pods would take ten times the memory.
 namespace tandem::plan {
@@ -22,12 +24,35 @@ struct ObservedConfigMap {
   kube::ObjectMeta meta;
   Labels labels;
   int ranks_per_pod = 1;
+  kube::WallTime created;
+  // Null for an agent's configuration.
+  std::shared_ptr<const std::string> stored_rendering;
 };
 
 struct ObservedService {
   kube::ObjectMeta meta;
   Labels labels;
   nlohmann::json spec;
+};
+
+struct ObservedBudget {
+  kube::ObjectMeta meta;
+  Labels labels;
+  // As text, which takes a fraction of the memory.
+  std::string spec;
+};
+
+struct ObservedScaler {
+  kube::ObjectMeta meta;
+  int64_t replicas = 0;
+  // Its status.
+  int64_t reported_replicas = 0;
+  std::string selector;
+};
+
+struct ObservedPodGroup {
+  kube::ObjectMeta meta;
+  std::optional<render::ParsedName> place;
 };
 
 // How the engine's container ended.
@@ -43,9 +68,16 @@ struct AgentExit {
 struct ObservedPod {
   kube::ObjectMeta meta;
   Labels labels;
+  // By its name, which no one can edit. Nothing if that is not one of ours.
+  std::optional<render::ParsedName> place;
   kube::WallTime created;
   // Set while it is ready.
   std::optional<kube::WallTime> ready_since;
+  kube::WallTime readiness_changed;
+  // When its grace period ends. Unknown until the watch shows a deletion.
+  std::optional<kube::WallTime> deletion_deadline;
+  // Kubernetes is taking it away: by eviction, preemption or a taint.
+  bool disrupted = false;
   bool scheduled = false;
   std::string node;
   // Set while the control plane holds it unready because its node is silent.
@@ -75,8 +107,10 @@ struct ObservedPod {
   // How many pods its instance had when it was made, and its place among them.
   [[nodiscard]] int Members() const;
   [[nodiscard]] int Member() const;
+  // The first outlasts the instance's pods. The second is what they, and their agents, go by.
   [[nodiscard]] std::string InstanceName() const;
-  // The name of a pod of the same instance.
+  [[nodiscard]] std::string LifeName() const;
+  // The name of a pod of the same life.
   [[nodiscard]] std::string NameOfMember(int member) const;
 
   // Whether it runs or may yet.
@@ -99,6 +133,12 @@ struct Observed {
   std::vector<ObservedPod> pods;
   // Of late.
   std::vector<LostPod> lost_pods;
+  std::vector<ObservedBudget> budgets;
+  std::vector<ObservedScaler> scalers;
+  std::vector<ObservedPodGroup> pod_groups;
+  // Whether the cluster has those CRDs.
+  bool serves_scalers = true;
+  bool serves_pod_groups = true;
 
   // The spec cannot say: it may have changed since the pod was made.
   [[nodiscard]] int RanksOf(const ObservedPod& pod) const;
@@ -108,6 +148,9 @@ Labels LabelsOf(const nlohmann::json& object);
 
 ObservedConfigMap ObserveConfigMap(const nlohmann::json& config_map);
 ObservedService ObserveService(const nlohmann::json& service);
+ObservedBudget ObserveBudget(const nlohmann::json& budget);
+ObservedScaler ObserveScaler(const nlohmann::json& scaler);
+ObservedPodGroup ObservePodGroup(const nlohmann::json& pod_group);
 ObservedPod ObservePod(const nlohmann::json& pod);
 
 }  // namespace tandem::plan

@@ -29,6 +29,15 @@ Problem Explain(Reason reason, const std::string& summary, std::string detail) {
   return {reason, detail.empty() ? summary : summary + ": " + detail};
 }
 
+// The kubelet's words for a Secret, or a key of one, that a variable or a volume needs.
+bool NamesMissingSecret(const std::string& message) {
+  const auto says = [&](std::string_view words) {
+    return message.find(words) != std::string::npos;
+  };
+  return (says("secret \"") && says("\" not found")) || says(" in Secret ") ||
+         says("non-existent secret key");
+}
+
 std::optional<Problem> DiagnoseWaiting(const json& container) {
   const std::string reason = TextAt(container, {"state", "waiting", "reason"});
   std::string detail = TextAt(container, {"state", "waiting", "message"});
@@ -40,9 +49,9 @@ std::optional<Problem> DiagnoseWaiting(const json& container) {
     }
     return Explain(Reason::kImagePullFailed, "cannot pull " + TextAt(container, {"image"}), detail);
   }
-  // Such as CreateContainerConfigError, for a missing Secret.
+  // Such as CreateContainerConfigError.
   if (reason.starts_with("Create") && reason.ends_with("Error")) {
-    return Explain(Reason::kContainerFailed,
+    return Explain(NamesMissingSecret(detail) ? Reason::kMissingSecret : Reason::kContainerFailed,
                    "cannot create container " + TextAt(container, {"name"}), detail);
   }
   return std::nullopt;
@@ -134,6 +143,10 @@ std::string_view ReasonName(Reason reason) {
   switch (reason) {
     case Reason::kNameConflict:
       return "NameConflict";
+    case Reason::kQuotaExceeded:
+      return "QuotaExceeded";
+    case Reason::kGangUnavailable:
+      return "GangUnavailable";
     case Reason::kCreateRefused:
       return "CreateRefused";
     case Reason::kUpdateRefused:
@@ -144,6 +157,8 @@ std::string_view ReasonName(Reason reason) {
       return "ModelUnavailable";
     case Reason::kImagePullFailed:
       return "ImagePullFailed";
+    case Reason::kMissingSecret:
+      return "MissingSecret";
     case Reason::kContainerFailed:
       return "ContainerFailed";
     case Reason::kPodFailed:
@@ -152,6 +167,8 @@ std::string_view ReasonName(Reason reason) {
       return "Unschedulable";
     case Reason::kPodStuck:
       return "PodStuck";
+    case Reason::kScalerUnavailable:
+      return "ScalerUnavailable";
   }
   Abort("a reason has no name");
 }
@@ -191,8 +208,10 @@ std::optional<Problem> DiagnoseWarnings(const std::vector<json>& events) {
     const std::tuple rank(about_model, TextAt(event, {"metadata", "creationTimestamp"}));
     if (!best || rank > best_rank) {
       best_rank = rank;
+      const Reason otherwise =
+          NamesMissingSecret(detail) ? Reason::kMissingSecret : Reason::kPodStuck;
       best = about_model ? Explain(Reason::kModelUnavailable, "cannot mount the model", detail)
-                         : Explain(Reason::kPodStuck, reason, detail);
+                         : Explain(otherwise, reason, detail);
     }
   }
   return best;

@@ -11,15 +11,19 @@ namespace tandem::plan {
 // Why a deployment is not getting ready. When there are several, status shows the first listed.
 enum class Reason {
   kNameConflict,
+  kQuotaExceeded,
+  kGangUnavailable,
   kCreateRefused,
   kUpdateRefused,
   kInstanceHeld,
   kModelUnavailable,
   kImagePullFailed,
+  kMissingSecret,
   kContainerFailed,
   kPodFailed,
   kUnschedulable,
   kPodStuck,
+  kScalerUnavailable,
 };
 
 // "NameConflict" and so on.

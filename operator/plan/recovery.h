@@ -10,9 +10,9 @@
 namespace tandem::plan {
 
 enum class RecoveryState {
-  // It has failed, and gets new pods at `replace_at`. Without one, once it can have them.
+  // It has failed, and gets new pods at `replace_at`.
   kWaiting,
-  // `pod_uids` are to be deleted, and no pod is created until all of them are gone.
+  // `pod_uids` are to be deleted, and the next life is yet to begin.
   kReplacing,
   // Only the count is left to forget.
   kReplaced,
@@ -30,7 +30,7 @@ struct Recovery {
   // Set while it is waiting or held.
   std::optional<kube::WallTime> failed_at;
   std::optional<kube::WallTime> replace_at;
-  // The pods that failed. Later pods have the same names.
+  // The pods that failed. Later pods may have the same names.
   std::vector<std::string> pod_uids;
 };
 

@@ -10,6 +10,7 @@
 #include "common/backoff.h"
 #include "operator/kube/fields.h"
 #include "operator/plan/blame.h"
+#include "operator/plan/review.h"
 #include "operator/plan/sightings.h"
 
 namespace tandem::plan {
@@ -82,13 +83,6 @@ std::optional<kube::WallTime> WellSince(const Instance& instance, const Observed
   return since;
 }
 
-// Whether the groups that still serve would be given up for an instance that cannot come whole.
-bool IsBetterKept(const Instance& instance) {
-  return instance.Serves() && std::ranges::any_of(instance.pods, [](const ObservedPod* pod) {
-           return pod == nullptr || pod->meta.deleting || !pod->scheduled || pod->node_lost_since;
-         });
-}
-
 class Planner {
  public:
   Planner(const json& deployment, const render::RecoveryBudget& budget, const Observed& observed,
@@ -133,9 +127,6 @@ class Planner {
       Replace(recovery, "to resume it");
     } else if (recovery.replacements >= budget_.max_replacements) {
       Hold(recovery);
-    } else if (IsBetterKept(instance)) {
-      recovery.state = RecoveryState::kWaiting;
-      recovery.replace_at.reset();
     } else {
       ReplaceWhenDue(recovery);
     }
@@ -150,7 +141,7 @@ class Planner {
       return;
     }
     const std::optional<kube::WallTime> well_since = WellSince(instance, observed_);
-    if (well_since && HasCome(*well_since + budget_.window)) {
+    if (well_since && HasCome(*well_since + budget_.window, now_, plan_.review_at)) {
       recovery.replacements = 0;
     }
   }
@@ -160,7 +151,7 @@ class Planner {
     // Status keeps whole seconds.
     recovery.replace_at = recovery.replace_at.value_or(std::chrono::floor<seconds>(now_) +
                                                        ReplacementDelay(recovery.replacements));
-    if (HasCome(*recovery.replace_at)) {
+    if (HasCome(*recovery.replace_at, now_, plan_.review_at)) {
       ++recovery.replacements;
       Replace(recovery, fmt::format("({} of {})", recovery.replacements, budget_.max_replacements));
     }
@@ -189,14 +180,6 @@ class Planner {
     plan_.hold = plan_.hold.value_or(hold);
   }
 
-  // If not, the plan is reviewed then.
-  bool HasCome(kube::WallTime time) {
-    if (time > now_) {
-      plan_.review_at = std::min(plan_.review_at.value_or(time), time);
-    }
-    return time <= now_;
-  }
-
   const kube::ObjectKey key_;
   const render::RecoveryBudget budget_;
   const Observed& observed_;
@@ -219,13 +202,15 @@ ReplacementPlan PlanReplacements(const json& deployment, const render::Rendering
     recorded[recovery.instance] = recovery;
   }
   Planner planner(deployment, rendering.budget, observed, now);
+  const std::string deployment_name = kube::MetaOf(deployment).key.name;
   // An instance's name has its template's hash, so an edit that replaces it drops its entry.
   for (const api::Role role : api::kEngineRoles) {
-    const std::vector<Instance>& wanted = census.Of(role).wanted;
-    for (int index = 0; index < std::ssize(wanted); ++index) {
-      const std::string name = render::InstanceName(render::RoleOf(rendering, role), index);
+    for (const Instance* instance : census.Tended(role)) {
+      render::Life first = instance->life;
+      first.number = 0;
+      const std::string name = render::LifeName(deployment_name, first);
       const auto found = recorded.find(name);
-      planner.Review(found == recorded.end() ? Recovery{name} : found->second, wanted[index]);
+      planner.Review(found == recorded.end() ? Recovery{name} : found->second, *instance);
     }
   }
   return std::move(planner).Finish();

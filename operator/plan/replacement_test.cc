@@ -40,8 +40,7 @@ class ReplacementTest : public ::testing::Test, protected testing::FailingWorld 
       now = planned.review_at.value();
       Publish();
     }
-    EXPECT_THAT(Pass().actions, SizeIs(2));
-    EXPECT_THAT(Pass().actions, SizeIs(2));
+    EXPECT_THAT(Pass().actions, SizeIs(4));
     Publish();
     return std::chrono::floor<seconds>(now - failed);
   }
@@ -83,19 +82,14 @@ TEST_F(ReplacementTest, NoPodIsDeletedBeforeStatusHasTheCount) {
   EXPECT_EQ(Entry(), "Replacing 1");
 }
 
-TEST_F(ReplacementTest, NewPodsWaitForTheSlowestOldOneAndOneReplacementIsCounted) {
+TEST_F(ReplacementTest, NewPodsDoNotWaitForTheOldOnesAndOneReplacementIsCounted) {
   pods_linger = true;
+  const std::string failed = NameOf(0);
   GiveUp();
   Publish();
-  EXPECT_EQ(EntryAfterAPass(), "Replacing 1");
-  pods().erase(NameOf(0));
-  now += seconds(20);
-  EXPECT_THAT(Pass().actions, IsEmpty());
-  EXPECT_EQ(EntryAfterAPass(), "Replacing 1");
-
-  pods().erase(NameOf(1));
-  EXPECT_THAT(Pass().actions, SizeIs(2));
-  // Status still condemns the pods that had these names.
+  EXPECT_THAT(Pass().actions, SizeIs(4));
+  EXPECT_NE(NameOf(0), failed);
+  // Status still condemns the instance's earlier pods.
   EXPECT_THAT(Pass().actions, IsEmpty());
   EXPECT_EQ(EntryAfterAPass(), "Replaced 1");
 }
@@ -172,20 +166,11 @@ TEST_F(ReplacementTest, TheWindowStartsAgainWhenAGroupFailsInPodsThatStayReady) 
   EXPECT_EQ(EntryAfterAPass(), "");
 }
 
-TEST_F(ReplacementTest, GroupsThatServeAreKeptWhileAPodCannotBeReplaced) {
-  GiveUp();
-  Report().ready_ranks = 2;
+TEST_F(ReplacementTest, ALostNodeUsesUpNoReplacement) {
+  const std::string lost = UidOf(0);
   LoseNodeOf(1);
-  EXPECT_EQ(EntryAfterAPass(), "Waiting 0");
-  EXPECT_THAT(ReadyMessage(), HasSubstr("working node"));
-  Member(1).erase("status");
-  Member(1)["metadata"]["deletionTimestamp"] = kube::FormatTime(now);
-  EXPECT_EQ(EntryAfterAPass(), "Waiting 0");
-  pods().erase(NameOf(1));
-  EXPECT_EQ(EntryAfterAPass(), "Waiting 0");
-  EXPECT_EQ(Verdict("Available"), "True Serving");
-  Member(1)["spec"]["nodeName"] = "another";
-  EXPECT_EQ(EntryAfterAPass(), "Replacing 1");
+  EXPECT_EQ(EntryAfterAPass(), "");
+  EXPECT_NE(UidOf(0), lost);
 }
 
 TEST_F(ReplacementTest, WithoutReportsReadinessEndsACrashLoopsVerdictOnly) {

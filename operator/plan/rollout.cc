@@ -1,83 +1,158 @@
 #include "operator/plan/rollout.h"
 
 #include <algorithm>
-#include <iterator>
-#include <tuple>
 
+#include "operator/plan/retirement.h"
 #include "operator/render/labels.h"
 
 namespace tandem::plan {
 namespace {
 
 using api::Role;
+using render::Rendering;
 
-// Tells which instances could take requests by some time: all but routers need a partner of its
-// revision.
-class ServingTest {
+// The earlier rendering whose pods of that role serve best. Null if none has other pods.
+const Rendering* BestEarlier(const Intent& intent, const Fleet& fleet, Role role) {
+  const Rendering* best = nullptr;
+  std::pair<int, int> best_worth;
+  for (const Intent::Earlier& entry : intent.earlier) {
+    const std::string& template_hash = render::RoleOf(entry.rendering, role).template_hash;
+    const auto worth = fleet.Worth(role, entry.rendering.revision, template_hash);
+    if (fleet.IsOld(role, template_hash) && (best == nullptr || worth > best_worth)) {
+      best = &entry.rendering;
+      best_worth = worth;
+    }
+  }
+  return best;
+}
+
+// After an edit in mid-rollout, a role may be full of instances that are each the last of an old
+// revision. None can go without its partners, and those have nothing new to pair with. Then the
+// deployment first gathers on one of the old revisions, which this returns.
+const Rendering* Detour(const Intent& intent, const Fleet& fleet) {
+  for (const Role role : api::kEngineRoles) {
+    const Fleet::OfRole& own = fleet.Of(role);
+    const auto& revisions = fleet.capacity().Revisions(role);
+    const bool each_is_last = std::ranges::all_of(revisions, [&](const auto& entry) {
+      return entry.first != own.goal->revision && entry.second.all == 1 &&
+             entry.second.ready == 1 && fleet.capacity().Of(PartnerOf(role), entry.first).ready > 0;
+    });
+    if (each_is_last && own.kept < own.bounds.replicas &&
+        std::ssize(revisions) >= std::max(own.bounds.ceiling, 2)) {
+      return BestEarlier(intent, fleet, role);
+    }
+  }
+  return nullptr;
+}
+
+class Stepper {
  public:
-  ServingTest(const Census& census, Role role, kube::WallTime time)
-      : needs_partner_(role != Role::kRouter),
-        time_(time),
-        revisions_(census.ServingRevisions(time)) {}
+  Stepper(const Intent& intent, const Lives& lives, Fleet fleet)
+      : intent_(intent), lives_(lives), fleet_(std::move(fleet)) {}
 
-  bool operator()(const Instance& instance) const {
-    return instance.ReadyBy(time_) &&
-           (!needs_partner_ || revisions_.contains(instance.Label(render::kRevisionLabel)));
+  Steps Run() && {
+    for (const Role role : api::kRoles) {
+      RefillKept(role);
+      RestoreLost(role);
+    }
+    for (const Role role : api::kEngineRoles) {
+      RestorePartners(role);
+    }
+    steps_.retired = RetireWhatCanGo(fleet_);
+    size_t before = 0;
+    do {
+      before = steps_.births.size();
+      for (const Role role : api::kRoles) {
+        CreateOneNew(role);
+      }
+    } while (steps_.births.size() > before);
+    return std::move(steps_);
   }
 
  private:
-  bool needs_partner_;
-  kube::WallTime time_;
-  std::set<std::string_view> revisions_;
-};
+  void Create(Role role, const Rendering& from) {
+    steps_.births.push_back({&from, role, fleet_.Create(role, from)});
+  }
 
-bool AwaitsRoom(const Census& census) {
-  const auto has_no_node = [](const ObservedPod* pod) { return pod == nullptr || !pod->scheduled; };
-  return std::ranges::any_of(api::kRoles, [&](Role role) {
-    return std::ranges::any_of(census.Of(role).wanted, [&](const Instance& instance) {
-      return std::ranges::any_of(instance.pods, has_no_node);
-    });
-  });
-}
-
-void RetireFromRole(const render::Rendering& rendering, const Census& census, Role role,
-                    kube::WallTime now, PodList& retired) {
-  const RoleCensus& pods = census.Of(role);
-  const ServingTest serves(census, role, kube::WallTime::max());
-  const ServingTest has_taken_over(census, role, now - kHandoverDelay);
-
-  // Best first. Prefill and decode rank revisions alike, so that what they keep can pair up.
-  std::vector<Instance> outgoing = pods.outgoing;
-  std::ranges::stable_sort(outgoing, std::greater(), [&](const Instance& instance) {
-    const std::string_view revision = instance.Label(render::kRevisionLabel);
-    return std::tuple(has_taken_over(instance), serves(instance), revision == rendering.revision,
-                      revision);
-  });
-
-  auto places = std::ssize(pods.wanted) - std::ranges::count_if(pods.wanted, has_taken_over);
-  const bool awaits_room = AwaitsRoom(census);
-  const std::string& template_hash = render::RoleOf(rendering, role).template_hash;
-  for (const Instance& instance : outgoing) {
-    // An old instance that is down may recover while the new ones never start, so it stays unless
-    // they need its room. One that was merely scaled away is no better a hope than those wanted,
-    // and one that has lost a pod is none at all.
-    const bool scaled_away = instance.Label(render::kTemplateHashLabel) == template_hash;
-    if (places > 0 && instance.IsWhole() && (serves(instance) || !(awaits_room || scaled_away))) {
-      --places;
-    } else {
-      std::ranges::remove_copy(instance.pods, std::back_inserter(retired), nullptr);
+  // Only gaps are filled: raising the partition takes no new instance back.
+  void RefillKept(Role role) {
+    const Fleet::OfRole& own = fleet_.Of(role);
+    const Rendering* earlier = own.kept > 0 ? BestEarlier(intent_, fleet_, role) : nullptr;
+    while (earlier != nullptr && fleet_.capacity().Total(role).old < own.kept &&
+           std::ssize(own.replicas) < own.bounds.replicas && fleet_.HasRoomToRestore(role)) {
+      Create(role, *earlier);
     }
   }
-}
+
+  // Until a new instance has shown that it works, a lost old one comes back as it was. Otherwise
+  // evictions would wear the service away behind an edit that cannot start.
+  void RestoreLost(Role role) {
+    for (const Instance* lost : lives_.Of(role).lost) {
+      const std::string& template_hash = lost->life.template_hash;
+      const Rendering* earlier = intent_.Find(role, template_hash);
+      const Capacity::Serving serving = fleet_.capacity().ServingOf(role);
+      if (earlier != nullptr && fleet_.IsOld(role, template_hash) && serving.new_available == 0 &&
+          serving.expected < fleet_.Of(role).bounds.floor && fleet_.HasRoomToRestore(role) &&
+          HasPartners(role, earlier->revision)) {
+        Create(role, *earlier);
+      }
+    }
+  }
+
+  // Or will have, once those that were lost with it are back.
+  [[nodiscard]] bool HasPartners(Role role, std::string_view revision) const {
+    return role == Role::kRouter || revision == fleet_.Of(role).goal->revision ||
+           fleet_.capacity().Of(PartnerOf(role), revision).all > 0 ||
+           HasLost(PartnerOf(role), revision);
+  }
+
+  [[nodiscard]] bool HasLost(Role role, std::string_view revision) const {
+    return std::ranges::any_of(lives_.Of(role).lost, [&](const Instance* lost) {
+      return lost->Label(render::kRevisionLabel) == revision;
+    });
+  }
+
+  // An old revision that is still needed gets back the role that it has lost.
+  void RestorePartners(Role role) {
+    const Role partner = PartnerOf(role);
+    const Capacity& capacity = fleet_.capacity();
+    for (const Intent::Earlier& entry : intent_.earlier) {
+      const std::string& revision = entry.rendering.revision;
+      if (revision == fleet_.Of(role).goal->revision || capacity.Of(role, revision).all > 0 ||
+          capacity.Of(partner, revision).all == 0 || !fleet_.HasRoomToRestore(role)) {
+        continue;
+      }
+      const bool is_missed = HasLost(role, revision) && !fleet_.AcceptsOutage(role) &&
+                             capacity.ServingOf(partner).expected < fleet_.Of(partner).bounds.floor;
+      if (is_missed || fleet_.KeepsPartners(role, revision)) {
+        Create(role, entry.rendering);
+      }
+    }
+  }
+
+  void CreateOneNew(Role role) {
+    const Fleet::OfRole& own = fleet_.Of(role);
+    const int old_that_stay = std::min(own.kept, fleet_.capacity().Total(role).old);
+    const auto have = std::ranges::count(own.replicas, Replica::Kind::kNew, &Replica::kind);
+    if (have < own.bounds.replicas - old_that_stay && fleet_.HasRoom(role)) {
+      Create(role, *own.goal);
+    }
+  }
+
+  const Intent& intent_;
+  const Lives& lives_;
+  Fleet fleet_;
+  Steps steps_;
+};
 
 }  // namespace
 
-PodList PodsToRetire(const render::Rendering& rendering, const Census& census, kube::WallTime now) {
-  PodList retired = census.strays();
-  for (const Role role : api::kRoles) {
-    RetireFromRole(rendering, census, role, now, retired);
+Steps PlanSteps(const Intent& intent, const Lives& lives, bool paused, kube::WallTime now) {
+  Fleet fleet(intent, intent.rendering, lives, paused, now);
+  if (const Rendering* detour = paused ? nullptr : Detour(intent, fleet)) {
+    return Stepper(intent, lives, Fleet(intent, *detour, lives, paused, now)).Run();
   }
-  return retired;
+  return Stepper(intent, lives, std::move(fleet)).Run();
 }
 
 }  // namespace tandem::plan

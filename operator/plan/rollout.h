@@ -1,19 +1,29 @@
 #pragma once
 
-#include <chrono>
+#include <vector>
 
 #include "operator/kube/timestamp.h"
-#include "operator/plan/census.h"
-#include "operator/render/render.h"
+#include "operator/plan/fleet.h"
+#include "operator/plan/intent.h"
+#include "operator/plan/losses.h"
 
+// Scaling, rollouts and the replacement of lost instances are one decision: which instances to
+// retire and to create, given those that stand. It keeps no record of earlier steps.
 namespace tandem::plan {
 
-// A new pod stands in for an old one after being ready this long. By then routers have found it
-// in DNS, and kube-proxy has found a new router.
-inline constexpr std::chrono::seconds kHandoverDelay{10};
+struct Birth {
+  // Points into the intent.
+  const render::Rendering* from = nullptr;
+  api::Role role = api::Role::kPrefill;
+  int index = 0;
+};
 
-// The outgoing pods to delete now. A role keeps an old instance for each wanted one that cannot
-// serve yet, so no edit takes away capacity that the spec still asks for.
-PodList PodsToRetire(const render::Rendering& rendering, const Census& census, kube::WallTime now);
+struct Steps {
+  std::vector<const Instance*> retired;
+  // The roles take turns, so that when quota or nodes run out each has some instances.
+  std::vector<Birth> births;
+};
+
+Steps PlanSteps(const Intent& intent, const Lives& lives, bool paused, kube::WallTime now);
 
 }  // namespace tandem::plan

@@ -8,12 +8,7 @@ namespace tandem::plan {
 namespace {
 
 std::string WhenReplaced(const Recovery& recovery) {
-  if (recovery.state == RecoveryState::kReplacing) {
-    return "once the old ones are gone";
-  }
-  return recovery.replace_at
-             ? "at " + kube::FormatTime(*recovery.replace_at)
-             : "once each of its pods has a working node, and serves in part till then";
+  return recovery.replace_at ? "at " + kube::FormatTime(*recovery.replace_at) : "now";
 }
 
 std::optional<Setback> FirstReplacement(const std::vector<Recovery>& recoveries) {
@@ -29,7 +24,8 @@ std::optional<Setback> FirstReplacement(const std::vector<Recovery>& recoveries)
 std::optional<Setback> FirstIn(api::AgentState state, const Census& census,
                                const Observed& observed) {
   for (const api::Role role : api::kEngineRoles) {
-    for (const Instance& instance : census.Of(role).wanted) {
+    for (const Instance* tended : census.Tended(role)) {
+      const Instance& instance = *tended;
       const AgentReport* report = instance.Report();
       if (report == nullptr || report->state != state) {
         continue;

@@ -40,7 +40,8 @@ Failure Loss(const LostPod& lost, const Observed& observed) {
 Failure NodeLoss(const ObservedPod& pod, const Observed& observed) {
   Failure failure = OfWholePod(pod, observed);
   failure.time = pod.node_lost_since.value();
-  failure.pod_id = fmt::format("{}/node/{}", pod.meta.uid, kube::FormatTime(failure.time));
+  // As for its deletion, which is the same failure.
+  failure.pod_id = pod.meta.uid;
   failure.reason = "NodeLost";
   failure.message = "the node no longer reports to the API server";
   return failure;
@@ -96,7 +97,7 @@ std::vector<Failure> SightFailures(const Observed& observed) {
     if (pod.live() && pod.agent_exit && WasKilled(*pod.agent_exit)) {
       failures.push_back(AgentDeath(pod, observed));
     }
-    if (pod.live() && pod.agent_running && pod.node_lost_since) {
+    if (pod.started && pod.node_lost_since) {
       failures.push_back(NodeLoss(pod, observed));
     }
     if (pod.report) {

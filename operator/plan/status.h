@@ -7,9 +7,9 @@
 
 #include "operator/kube/timestamp.h"
 #include "operator/plan/announcement.h"
+#include "operator/plan/intent.h"
 #include "operator/plan/observed.h"
 #include "operator/plan/problem.h"
-#include "operator/render/render.h"
 
 namespace tandem::plan {
 
@@ -24,7 +24,7 @@ struct StatusPlan {
 };
 
 // `deployment` is the whole object, and `refusal` a write of this pass that the server turned down.
-StatusPlan PlanStatus(const nlohmann::json& deployment, const render::Rendering& rendering,
+StatusPlan PlanStatus(const nlohmann::json& deployment, const Intent& intent,
                       const Observed& observed, const std::optional<Problem>& refusal,
                       kube::WallTime now);
 

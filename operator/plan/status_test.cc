@@ -58,7 +58,8 @@ TEST_F(StatusTest, DuringAnEditItIsAvailableButNotReady) {
   Settle();
   spec()["maxSeqLen"] = 512;
   Pass();
-  EXPECT_EQ(Publish().status["decode"], json({{"replicas", 2},
+  EXPECT_EQ(Publish().status["decode"], json({{"desiredReplicas", 1},
+                                              {"replicas", 2},
                                               {"readyReplicas", 1},
                                               {"updatedReplicas", 1},
                                               {"ranks", 2},
@@ -175,6 +176,60 @@ TEST_F(StatusTest, ALeaderThatGaveUpWaitingIsNotBlamed) {
               HasSubstr("ContainerFailed: pod " + follower));
   EXPECT_THAT(with_follower(one("containerStatuses", "engine", Exit(1, "the leader left"))),
               HasSubstr("pod 1 did not come"));
+}
+
+TEST_F(StatusTest, AStallIsToldOnceAndEndsWithTheNextProgress) {
+  spec()["rollout"]["progressDeadlineSeconds"] = 60;
+  Settle();
+  spec()["maxSeqLen"] = 512;
+  Pass();
+  const StatusPlan waiting = Publish();
+  ASSERT_EQ(waiting.review_at, now + std::chrono::seconds(60));
+  now = *waiting.review_at;
+  EXPECT_EQ(Publish().announcements.size(), 1);
+  EXPECT_EQ(Verdict("Progressing"), "False ProgressDeadlineExceeded");
+  EXPECT_EQ(Verdict("Available"), "True Serving");
+  EXPECT_FALSE(Publish().changed);
+
+  MakeReady(Pod(Role::kDecode));
+  Publish();
+  EXPECT_EQ(Verdict("Progressing"), "True RollingOut");
+}
+
+TEST_F(StatusTest, NeitherAPauseNorAPartitionIsAStall) {
+  spec()["decode"]["replicas"] = 3;
+  Settle();
+  spec()["rollout"] = {{"paused", true}, {"partition", 1}};
+  spec()["decode"]["config"]["threads"] = 3;
+  Settle();
+  now += std::chrono::hours(24);
+  Publish();
+  EXPECT_EQ(Verdict("Progressing"), "False Paused");
+
+  spec()["rollout"]["paused"] = false;
+  Settle();
+  now += std::chrono::hours(24);
+  EXPECT_EQ(Publish().status["decode"]["updatedReplicas"], 2);
+  EXPECT_EQ(Verdict("Ready"), "True Partitioned");
+}
+
+TEST_F(StatusTest, AMissingKindMattersOnlyToTheFeatureThatNeedsIt) {
+  serves_scalers = false;
+  serves_pod_groups = false;
+  Settle();
+  Publish();
+  EXPECT_EQ(Verdict("Ready"), "True AllReady");
+
+  spec()["decode"].erase("replicas");
+  Settle();
+  Publish();
+  EXPECT_EQ(Verdict("Ready"), "False ScalerUnavailable");
+
+  spec()["placement"]["gang"] = "Volcano";
+  Settle();
+  Publish();
+  EXPECT_EQ(Verdict("Ready"), "False GangUnavailable");
+  EXPECT_EQ(Verdict("Available"), "True Serving");
 }
 
 TEST(DiagnoseWarningsTest, PrefersTheModelsVolumeAndIgnoresSchedulingAndProbes) {

@@ -36,7 +36,7 @@ struct Caches {
 
   [[nodiscard]] plan::Observed ObjectsOf(const kube::ObjectMeta& deployment) const;
 
-  // See runtime::Store. `resource` is one of a deployment's three kinds of object.
+  // See runtime::Store. `resource` is one of a deployment's kinds of object.
   void RecordWrite(const kube::Resource& resource, nlohmann::json object);
   void RecordDeletion(const kube::Resource& resource, const kube::ObjectMeta& deleted);
 
@@ -44,6 +44,9 @@ struct Caches {
   runtime::Store<plan::ObservedConfigMap> config_maps;
   runtime::Store<plan::ObservedService> services;
   runtime::Store<plan::ObservedPod> pods;
+  runtime::Store<plan::ObservedBudget> budgets;
+  runtime::Store<plan::ObservedScaler> scalers;
+  runtime::Store<plan::ObservedPodGroup> pod_groups;
 };
 
 }  // namespace tandem::reconcile

@@ -39,7 +39,7 @@ void ForgetState(std::shared_ptr<const plan::AgentReport>& report) {
 bool LeaderPoller::Follow(const kube::ObjectKey& deployment, std::vector<plan::ObservedPod>& pods) {
   std::map<std::string, std::string> versions_by_instance;
   for (const plan::ObservedPod& pod : pods) {
-    versions_by_instance[pod.InstanceName()] += pod.meta.resource_version + " ";
+    versions_by_instance[pod.LifeName()] += pod.meta.resource_version + " ";
   }
   const std::lock_guard lock(mutex_);
   Followed& followed = deployments_[deployment];
@@ -51,9 +51,9 @@ bool LeaderPoller::Follow(const kube::ObjectKey& deployment, std::vector<plan::O
     }
     gone.erase(pod.meta.uid);
     followed.leaders.insert(pod.meta.uid);
-    const Leader fresh = {deployment, pod.meta.key, pod.InstanceName()};
+    const Leader fresh = {deployment, pod.meta.key, pod.LifeName()};
     Leader& leader = leaders_.try_emplace(pod.meta.uid, fresh).first->second;
-    Update(pod, versions_by_instance.at(pod.InstanceName()), leader);
+    Update(pod, versions_by_instance.at(pod.LifeName()), leader);
     pod.report = leader.report;
     all_asked = all_asked && (leader.asked || !leader.life);
   }

@@ -27,6 +27,8 @@ std::vector<plan::LostPod> LostPods::Notice(const kube::ObjectMeta& deployment,
     auto known = missing.extract(pod.meta.uid);
     // That is a failure already, of which its eviction is only the end.
     if (pod.node_lost_since) {
+      std::erase_if(memory.lost,
+                    [&](const plan::LostPod& lost) { return lost.pod.meta.uid == pod.meta.uid; });
       continue;
     }
     if (pod.live() && (known || pod.agent_started)) {

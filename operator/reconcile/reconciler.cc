@@ -33,8 +33,7 @@ Reconciler::Reconciler(kube::Client& client, Caches& caches, LeaderPoller& leade
       caches_(caches),
       leaders_(leaders),
       events_(events),
-      options_(std::move(options)),
-      scenes_(std::move(scenes)),
+      renderer_{std::move(options), std::move(scenes)},
       stuck_pods_(client) {}
 
 Result<Revisit> Reconciler::Reconcile(const kube::ObjectKey& key) {
@@ -47,21 +46,24 @@ Result<Revisit> Reconciler::Reconcile(const kube::ObjectKey& key) {
     pacer_.Forget(key);
     return Revisit();
   }
-  const api::Parsed parsed = api::ParsePDDeployment(deployment->object, scenes_);
+  const api::Parsed parsed = api::ParsePDDeployment(deployment->object, renderer_.scenes);
   if (parsed.deployment) {
-    return Converge(*deployment, render::Render(*parsed.deployment, options_));
+    return Converge(*deployment, *parsed.deployment);
   }
   return Refuse(*deployment, api::Describe(parsed.errors));
 }
 
 Result<Revisit> Reconciler::Converge(const Deployment& deployment,
-                                     const render::Rendering& rendering) {
+                                     const api::PDDeployment& parsed) {
   const kube::WallTime now = std::chrono::system_clock::now();
   const kube::ObjectKey& key = deployment.meta.key;
   plan::Observed observed = caches_.ObjectsOf(deployment.meta);
   std::vector<plan::LostPod> lost = lost_pods_.Notice(deployment.meta, observed.pods, now);
+  const plan::Intent intent = plan::ResolveIntent(deployment.object, parsed, observed, renderer_);
+  // What the leaders have said bears on which instances are over.
+  leaders_.Follow(key, observed.pods);
   const plan::Plan plan = plan::PlanActions(
-      rendering, observed, plan::ReadRecoveries(kube::At(deployment.object, {"status"})), now);
+      intent, observed, plan::ReadRecoveries(kube::At(deployment.object, {"status"})), now);
   lost_pods_.Excuse(key, plan.actions);
   const WriteReport report = Writer(client_, caches_, deployment).Perform(plan.actions);
   if (!plan.actions.empty()) {
@@ -82,7 +84,7 @@ Result<Revisit> Reconciler::Converge(const Deployment& deployment,
     revisit = Sooner(revisit, StuckPods::kInterval);
   }
   const plan::StatusPlan status =
-      plan::PlanStatus(deployment.object, rendering, observed, report.refusal, now);
+      plan::PlanStatus(deployment.object, intent, observed, report.refusal, now);
   TANDEM_ASSIGN_OR_RETURN(const Revisit put_off, Publish(deployment, status));
   TANDEM_RETURN_IF_ERROR(report.status);
   return Sooner(Sooner(revisit, put_off), Until(status.review_at, now));

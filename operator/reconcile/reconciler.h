@@ -31,7 +31,7 @@ class Reconciler {
   Result<Revisit> Reconcile(const kube::ObjectKey& key);
 
  private:
-  Result<Revisit> Converge(const Deployment& deployment, const render::Rendering& rendering);
+  Result<Revisit> Converge(const Deployment& deployment, const api::PDDeployment& parsed);
   Result<Revisit> Refuse(const Deployment& deployment, const std::string& mistakes);
   // If it is too soon for that, says when to try again.
   Result<Revisit> Publish(const Deployment& deployment, const plan::StatusPlan& status);
@@ -40,8 +40,7 @@ class Reconciler {
   Caches& caches_;
   LeaderPoller& leaders_;
   runtime::EventRecorder& events_;
-  const render::Options options_;
-  const api::Scenes scenes_;
+  const plan::Renderer renderer_;
   StuckPods stuck_pods_;
   LostPods lost_pods_;
   StatusPacer pacer_;

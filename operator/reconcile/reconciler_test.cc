@@ -55,17 +55,18 @@ TEST_F(ReconcilerTest, WritesNothingForADeploymentThatTheServerHasMovedOnFrom) {
 
 TEST_F(ReconcilerTest, RepeatsNoWriteWhileTheWatchesLag) {
   server_.answers = {{deployment_.dump()}};
-  for (json object : render::AllObjects(world_.Render())) {
-    object["metadata"]["resourceVersion"] = "2";
-    server_.answers.push_back({object.dump()});
-  }
   world_.now = std::chrono::system_clock::now();
-  world_.Pass();
+  plan::Plan plan = world_.Pass();
+  for (plan::Action& action : plan.actions) {
+    action.body["metadata"]["resourceVersion"] = "2";
+    action.body["metadata"]["creationTimestamp"] = kube::FormatTime(world_.now);
+    server_.answers.push_back({action.body.dump()});
+  }
   world_.Publish();
   deployment_["metadata"]["resourceVersion"] = "3";
   server_.answers.push_back({deployment_.dump()});
 
-  EXPECT_THAT(Pass(), ::testing::Contains("POST").Times(7));
+  EXPECT_THAT(Pass(), ::testing::Contains("POST").Times(plan.actions.size()));
   EXPECT_TRUE(succeeded_);
   EXPECT_THAT(Pass(), ::testing::IsEmpty());
 }

@@ -24,6 +24,10 @@ std::optional<plan::Problem> AsRefusal(const Action& action, const Error& error)
     case Code::kAlreadyExists:
       return plan::Problem{Reason::kNameConflict, error.message};
     case Code::kPermissionDenied:
+      if (error.message.find(" quota: ") != std::string::npos) {
+        return plan::Problem{Reason::kQuotaExceeded, error.message};
+      }
+      [[fallthrough]];
     case Code::kInvalidArgument:
     // Such as an admission webhook that does not answer.
     case Code::kInternal:
@@ -36,11 +40,16 @@ std::optional<plan::Problem> AsRefusal(const Action& action, const Error& error)
 }
 
 // A pod must not start on a ConfigMap that is missing or someone else's. And what made the server
-// refuse one pod, such as a quota, most likely holds for the next.
-bool HoldsBackPods(const Action& action, const Error& error) {
+// refuse one pod, such as a quota, most likely holds for the next. Above all, a pod after a gap
+// would make its instance look as if it had lost one.
+bool HoldsBackPods(const Action& action) {
   return action.verb == Verb::kCreate &&
-         (action.resource == kube::kConfigMaps ||
-          (action.resource == kube::kPods && error.code != Code::kAlreadyExists));
+         (action.resource == kube::kConfigMaps || action.resource == kube::kPods);
+}
+
+bool StartsPods(const Action& action) {
+  return action.verb == Verb::kCreate &&
+         (action.resource == kube::kPods || action.resource == kube::kPodGroups);
 }
 
 }  // namespace
@@ -63,7 +72,7 @@ WriteReport Writer::Perform(const std::vector<Action>& actions) {
     if (const Status current = CheckOwnerInCache(); !current.ok()) {
       return {current};
     }
-    if (pods_held_back && action.verb == Verb::kCreate && action.resource == kube::kPods) {
+    if (pods_held_back && StartsPods(action)) {
       continue;
     }
     const Status written = Write(action);
@@ -71,7 +80,7 @@ WriteReport Writer::Perform(const std::vector<Action>& actions) {
       continue;
     }
     const Error error = written.error().Within(Name(action));
-    pods_held_back = pods_held_back || HoldsBackPods(action, error);
+    pods_held_back = pods_held_back || HoldsBackPods(action);
     if (report.status.ok()) {
       report.status = error;
     }
@@ -105,6 +114,9 @@ Status Writer::CheckOwnerInCache() const {
 Status Writer::Write(const Action& action) {
   if (action.verb == Verb::kCreate) {
     return Create(action);
+  }
+  if (action.verb == Verb::kSetStatus) {
+    return SetStatus(action);
   }
   return action.verb == Verb::kPatch ? Patch(action.resource, action.target, action.body)
                                      : Delete(action);
@@ -147,6 +159,13 @@ Status Writer::Patch(const kube::Resource& resource, const kube::ObjectMeta& tar
   TANDEM_ASSIGN_OR_RETURN(json patched, client_.Patch(resource, target, patch));
   log::Info("{}: updated {} {}", owner_.meta.key.ToString(), resource.kind, target.key.name);
   caches_.RecordWrite(resource, std::move(patched));
+  return {};
+}
+
+Status Writer::SetStatus(const Action& action) {
+  TANDEM_ASSIGN_OR_RETURN(json written,
+                          client_.ApplyStatus(action.resource, action.target, action.body));
+  caches_.RecordWrite(action.resource, std::move(written));
   return {};
 }
 

@@ -36,6 +36,7 @@ class Writer {
   Status Reclaim(const plan::Action& action);
   Status Patch(const kube::Resource& resource, const kube::ObjectMeta& target,
                const nlohmann::json& patch);
+  Status SetStatus(const plan::Action& action);
   Status Delete(const plan::Action& action);
 
   kube::Client& client_;

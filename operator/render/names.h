@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,7 +12,7 @@
 // template hash: the second life of chat-decode-5f0c1e2a-0 is chat-decode-5f0c1e2b-0.
 namespace tandem::render {
 
-// After this many, an instance's lives are counted from 0 again.
+// Far more than can be reached, and safe to add to.
 inline constexpr int kMaxLives = 1'000'000'000;
 
 struct Life {
@@ -19,6 +20,9 @@ struct Life {
   std::string template_hash;
   int index = 0;
   int number = 0;
+
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the generated comparison with 0.
+  std::strong_ordering operator<=>(const Life&) const = default;
 };
 
 // NAME-ROLE-HASH-INDEX.

@@ -8,7 +8,7 @@ namespace tandem::render {
 using nlohmann::json;
 
 std::string ShortHash(const json& value) {
-  return Sha256Hex(value.dump()).substr(0, 8);
+  return Sha256Hex(value.dump()).substr(0, kShortHashLength);
 }
 
 json OwnedObject(const api::PDDeployment& deployment, std::string_view kind,
@@ -28,6 +28,13 @@ json OwnedObject(const api::PDDeployment& deployment, std::string_view kind,
     });
   }
   return {{"apiVersion", api_version}, {"kind", kind}, {"metadata", metadata}};
+}
+
+json WithoutOwner(json object) {
+  if (object.is_object()) {
+    object["metadata"].erase("ownerReferences");
+  }
+  return object;
 }
 
 json RoleLabels(const api::PDDeployment& deployment, api::Role role) {

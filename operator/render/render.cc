@@ -36,14 +36,6 @@ json AgentConfigMap(const api::PDDeployment& deployment, Role role, const std::s
   return config_map;
 }
 
-// Without the owner's uid, a file renders to the same names as the live object.
-json WithoutOwner(json object) {
-  if (object.is_object()) {
-    object["metadata"].erase("ownerReferences");
-  }
-  return object;
-}
-
 RoleRendering RenderRole(const api::PDDeployment& deployment, Role role, json pod_spec,
                          const json& extra_labels) {
   const api::PodSet& pods = api::PodsOf(deployment.spec, role);
@@ -55,6 +47,7 @@ RoleRendering RenderRole(const api::PDDeployment& deployment, Role role, json po
   ApplyPlacement(deployment.spec, role, pod);
   json pod_group = PodGroupTemplate(deployment, role, pod);
 
+  // Without the owner's uid, a file renders to the same names as the live object.
   const std::string hash = ShortHash({WithoutOwner(pod), WithoutOwner(pod_group)});
   pod["metadata"]["labels"][kTemplateHashLabel] = hash;
   const int members =
@@ -150,6 +143,14 @@ RoleRendering& RoleOf(Rendering& rendering, Role role) {
     return rendering.router;
   }
   return role == Role::kPrefill ? rendering.prefill : rendering.decode;
+}
+
+const json& ConfigMapOf(const Rendering& rendering, Role role) {
+  return rendering.config_maps.at(role == Role::kPrefill ? 0 : 1);
+}
+
+json& ConfigMapOf(Rendering& rendering, Role role) {
+  return rendering.config_maps.at(role == Role::kPrefill ? 0 : 1);
 }
 
 std::string InstanceName(const RoleRendering& role, int index) {

@@ -67,6 +67,10 @@ Rendering Render(const api::PDDeployment& deployment, const Options& options);
 const RoleRendering& RoleOf(const Rendering& rendering, api::Role role);
 RoleRendering& RoleOf(Rendering& rendering, api::Role role);
 
+// `role` is prefill or decode.
+const nlohmann::json& ConfigMapOf(const Rendering& rendering, api::Role role);
+nlohmann::json& ConfigMapOf(Rendering& rendering, api::Role role);
+
 // NAME-ROLE-TEMPLATEHASH-INDEX, in each of its lives.
 std::string InstanceName(const RoleRendering& role, int index);
 

@@ -18,6 +18,8 @@ namespace tandem::plan::testing {
 struct World {
   using Json = nlohmann::json;
 
+  static constexpr std::chrono::seconds kGracePeriod{45};
+
   Json deployment = Json::parse(R"({
     "apiVersion": "serving.tandem.dev/v1alpha1", "kind": "PDDeployment",
     "metadata": {"name": "chat", "namespace": "space", "uid": "u1", "generation": 1},
@@ -30,23 +32,43 @@ struct World {
   std::vector<LostPod> lost_pods;
   // Whether a deleted pod stays, terminating, until the test removes it.
   bool pods_linger = false;
+  bool serves_scalers = true;
+  bool serves_pod_groups = true;
+  Renderer renderer;
   int objects_made = 0;
   kube::WallTime now = *kube::ParseTime("2030-01-01T00:00:00Z");
 
   Json& spec() { return deployment["spec"]; }
   std::map<std::string, Json>& pods() { return objects[kube::kPods.plural]; }
 
-  [[nodiscard]] render::Rendering Render() const {
-    return render::Render(api::ParsePDDeployment(deployment).deployment.value(), {});
+  Intent Resolve() {
+    const api::Parsed parsed = api::ParsePDDeployment(deployment, renderer.scenes);
+    return ResolveIntent(deployment, parsed.deployment.value(), Observe(), renderer);
   }
 
-  // The pod that the current spec asks for.
+  render::Rendering Render() { return Resolve().rendering; }
+
+  // In the latest life of the instance that the current spec asks for.
   Json& Pod(api::Role role, int index = 0, int member = 0) {
-    return pods().at(render::PodName(render::RoleOf(Render(), role), index, member));
+    const render::Rendering rendering = Render();
+    const Observed observed = Observe();
+    const int life = Census(rendering, observed.pods).Of(role).wanted.at(index).life.number;
+    return pods().at(render::PodName(render::RoleOf(rendering, role), index, member, life));
   }
 
   Observed Observe() {
-    Observed observed{.lost_pods = lost_pods};
+    Observed observed{.lost_pods = lost_pods,
+                      .serves_scalers = serves_scalers,
+                      .serves_pod_groups = serves_pod_groups};
+    for (const auto& entry : objects[kube::kDisruptionBudgets.plural]) {
+      observed.budgets.push_back(ObserveBudget(entry.second));
+    }
+    for (const auto& entry : objects[kScalers.plural]) {
+      observed.scalers.push_back(ObserveScaler(entry.second));
+    }
+    for (const auto& entry : objects[kube::kPodGroups.plural]) {
+      observed.pod_groups.push_back(ObservePodGroup(entry.second));
+    }
     for (const auto& entry : objects[kube::kConfigMaps.plural]) {
       observed.config_maps.push_back(ObserveConfigMap(entry.second));
     }
@@ -62,30 +84,33 @@ struct World {
     return observed;
   }
 
-  Plan Pass() {
-    Plan plan =
-        PlanActions(Render(), Observe(), ReadRecoveries(kube::At(deployment, {"status"})), now);
-    for (const Action& action : plan.actions) {
-      auto& named = objects[action.resource.plural];
-      const std::string& name = action.target.key.name;
-      EXPECT_EQ(named.contains(name), action.verb != Verb::kCreate) << name;
-      if (action.verb == Verb::kDelete && action.resource == kube::kPods && pods_linger) {
-        named[name]["metadata"]["deletionTimestamp"] = kube::FormatTime(now);
-        continue;
-      }
-      if (action.verb == Verb::kDelete) {
-        named.erase(name);
-        continue;
-      }
-      named[name].merge_patch(action.body);
+  void Apply(const Action& action) {
+    auto& named = objects[action.resource.plural];
+    const std::string& name = action.target.key.name;
+    EXPECT_EQ(named.contains(name), action.verb != Verb::kCreate) << name;
+    if (action.verb == Verb::kDelete && action.resource == kube::kPods && pods_linger) {
+      named[name]["metadata"]["deletionTimestamp"] = kube::FormatTime(now + kGracePeriod);
+    } else if (action.verb == Verb::kDelete) {
+      named.erase(name);
+    } else {
+      named[name].merge_patch(action.verb == Verb::kSetStatus ? Json{{"status", action.body}}
+                                                              : action.body);
       named[name]["metadata"].emplace("creationTimestamp", kube::FormatTime(now));
       named[name]["metadata"].emplace("uid", "object-" + std::to_string(++objects_made));
+    }
+  }
+
+  Plan Pass() {
+    Plan plan =
+        PlanActions(Resolve(), Observe(), ReadRecoveries(kube::At(deployment, {"status"})), now);
+    for (const Action& action : plan.actions) {
+      Apply(action);
     }
     return plan;
   }
 
   StatusPlan Publish(const std::optional<Problem>& refusal = {}) {
-    StatusPlan status = PlanStatus(deployment, Render(), Observe(), refusal, now);
+    StatusPlan status = PlanStatus(deployment, Resolve(), Observe(), refusal, now);
     deployment["status"] = status.status;
     return status;
   }
@@ -107,7 +132,7 @@ struct World {
 
   // Lets every pod become ready and enough time pass, until nothing is left to do.
   void Settle() {
-    for (int round = 0; round < 10; ++round) {
+    for (int round = 0; round < 50; ++round) {
       for (auto& entry : pods()) {
         MakeReady(entry.second);
       }

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <vector>
+
+#include "operator/api/types.h"
+#include "operator/kube/object.h"
+#include "operator/kube/timestamp.h"
+
+namespace tandem::plan {
+
+inline constexpr kube::Resource kScalers = {api::kApiVersion, api::kScalerKind, api::kScalerPlural};
+
+enum class Verb { kCreate, kPatch, kSetStatus, kDelete };
+
+struct Action {
+  Verb verb = Verb::kCreate;
+  kube::Resource resource;
+  // The object as it was observed. To create one, only its key.
+  kube::ObjectMeta target;
+  // The new object, the merge patch, or the status.
+  nlohmann::json body;
+};
+
+struct Plan {
+  void Create(const kube::Resource& resource, nlohmann::json object);
+  // These two add nothing for an object that is being deleted, nor the first for a null patch.
+  void Mend(const kube::Resource& resource, const kube::ObjectMeta& target, nlohmann::json patch);
+  void Delete(const kube::Resource& resource, const kube::ObjectMeta& target);
+
+  // In order: a pod comes after its ConfigMap.
+  std::vector<Action> actions;
+  // When the passing of time alone may change the plan.
+  std::optional<kube::WallTime> review_at;
+};
+
+// The observed object that has the name of a rendered one. Null if there is none.
+template <typename Item>
+const Item* FindCounterpart(const std::vector<Item>& items, const nlohmann::json& rendered) {
+  const kube::ObjectKey key = kube::MetaOf(rendered).key;
+  const auto found =
+      std::ranges::find_if(items, [&](const Item& item) { return item.meta.key == key; });
+  return found == items.end() ? nullptr : &*found;
+}
+
+}  // namespace tandem::plan

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "operator/plan/fleet.h"
+
+namespace tandem::plan {
+
+// Takes out of the fleet the old and surplus instances that can go now, and returns them.
+std::vector<const Instance*> RetireWhatCanGo(Fleet& fleet);
+
+}  // namespace tandem::plan
