@@ -142,15 +142,20 @@ def test_a_failed_instance_is_replaced_once_across_a_restart_and_then_held(
         follower = f"pod/{leader.follower}"
         chat.patch(follower, {"metadata": {"finalizers": ["example.com/slow"]}})
         leader.fail("Failed")
-        chat.wait_until("Ready", "Replacing", "exit code 7")
-        wait_for("the leader to go", lambda: leader.pod not in chat.pods())
+        (event,) = wait_for(
+            "an event", lambda: [e for e in chat.get("events") if e["reason"] == "Replacing"]
+        )
+        assert "exit code 7" in event["message"]
+        # The next life does not wait for the follower to go.
+        wait_for("new pods", lambda: len(chat.pods("decode").keys() - first.keys()) == 2)
+        assert leader.pod not in chat.pods()
+        created = chat.pods("decode").items() - first.items()
 
     with chart_operator(control_plane, tmp_path) as operator:
         wait_for("a pass", lambda: operator.count("reconciles_total") > 0)
-        assert leader.pod not in chat.pods()
         chat.patch(follower, {"metadata": {"finalizers": None}})
         second = leader.start()
-        assert not first.items() & second.items()
+        assert second.items() == created
         [entry] = chat.wait_until("Ready", "AllReady")["recoveries"]
         assert (entry["state"], entry["replacements"]) == ("Replaced", 1)
 
