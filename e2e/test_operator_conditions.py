@@ -1,8 +1,34 @@
 """How the operator explains a deployment that does not become ready."""
 
-import json
+import pytest
 
+from harness.kubelet import container_status
+from harness.rig import role
 from harness.wait import wait_for
+
+
+def bind(chat, name):
+    chat.request(
+        "POST", f"pod/{name}/binding", {"metadata": {"name": name}, "target": {"name": "node"}}
+    )
+
+
+def warn(chat, name, reason, message):
+    pod = {"kind": "Pod", "namespace": chat.namespace, "name": name, "uid": chat.pods()[name]}
+    event = {"apiVersion": "v1", "kind": "Event", "metadata": {"name": "warning"}}
+    details = {"involvedObject": pod, "type": "Warning", "reason": reason, "message": message}
+    chat.api.create(event | details, chat.namespace)
+
+
+def start_all_but_decode(chat, pods=1):
+    """Returns the names of decode's pods, which are bound to a node."""
+    chat.create(decode=role(1, pods))
+    chat.wait_for_pods(2 + pods)
+    chat.make_ready(*chat.pods("prefill"), *chat.pods("router"))
+    names = sorted(chat.pods("decode"))
+    for name in names:
+        bind(chat, name)
+    return names
 
 
 def test_a_bad_model_gives_one_steady_condition(chat, operator):
@@ -26,24 +52,54 @@ def test_a_bad_model_gives_one_steady_condition(chat, operator):
     wait_for("events", lambda: chat.event_reasons() == ["Starting", "ModelUnavailable"])
 
 
-def test_a_kubelet_warning_about_the_models_volume_is_surfaced(chat):
-    chat.create()
-    chat.wait_for_pods(3)
-    ((name, uid),) = chat.pods("decode").items()
-    binding = {"kind": "Binding", "metadata": {"name": name}, "target": {"name": "node"}}
-    warning = {
-        "kind": "Event",
-        "metadata": {"name": "mount"},
-        "involvedObject": {"kind": "Pod", "namespace": chat.namespace, "name": name, "uid": uid},
-        "type": "Warning",
-        "reason": "FailedMount",
-        "message": 'MountVolume.SetUp failed for volume "tandem-model" : /models is not there',
-    }
-    for manifest in [binding, warning]:
-        chat.kubectl("create", "-f-", input=json.dumps({"apiVersion": "v1"} | manifest))
-    chat.wait_until("Ready", "ModelUnavailable", "/models is not there")
-    chat.kubectl("delete", "pod", name, "--force", "--wait=false")
+@pytest.mark.parametrize(
+    ("reason", "volume", "cause"),
+    [
+        ("ModelUnavailable", "tandem-model", "/models is not there"),
+        ("MissingSecret", "certificates", 'secret "ours" not found'),
+    ],
+)
+def test_a_kubelet_warning_about_a_volume_is_surfaced(chat, reason, volume, cause):
+    (name,) = start_all_but_decode(chat)
+    warn(chat, name, "FailedMount", f'MountVolume.SetUp failed for volume "{volume}" : {cause}')
+    chat.wait_until("Ready", reason, cause)
+    chat.request("DELETE", f"pod/{name}", {"gracePeriodSeconds": 0})
     chat.wait_until("Ready", "Starting")
+
+
+@pytest.mark.parametrize(
+    ("reason", "kubelets_reason", "cause"),
+    [
+        ("ImagePullFailed", "ErrImagePull", "pull access denied"),
+        ("MissingSecret", "CreateContainerConfigError", 'secret "hub" not found'),
+    ],
+)
+def test_a_container_that_cannot_start_is_named_until_it_does(chat, reason, kubelets_reason, cause):
+    (name,) = start_all_but_decode(chat)
+    waiting = {"waiting": {"reason": kubelets_reason, "message": cause}}
+    chat.set_pod_status(name, containerStatuses=[container_status("engine", waiting)])
+    status = chat.wait_until("Ready", reason, cause)
+    assert name in status["Ready"]["message"]
+    assert (status["Progressing"]["status"], status["Progressing"]["reason"]) == ("False", reason)
+    chat.make_ready(name)
+    chat.wait_until("Ready", "AllReady")
+
+
+def test_a_slow_start_says_what_it_waits_for(chat):
+    leader, follower = start_all_but_decode(chat, pods=2)
+    running = [container_status("engine", {"running": {}})]
+    chat.set_pod_status(leader, phase="Running", containerStatuses=running)
+    preparing = [container_status("prepare-model", {"running": {}})]
+    chat.set_pod_status(follower, initContainerStatuses=preparing)
+    status = chat.wait_until("Ready", "Starting", f"waits for pod {follower}")
+    assert "prepare-model" in status["Ready"]["message"]
+    assert status["Progressing"]["status"] == "True"
+
+    prepared = [container_status("prepare-model", {"terminated": {"exitCode": 0}}, ready=True)]
+    chat.set_pod_status(
+        follower, phase="Running", initContainerStatuses=prepared, containerStatuses=running
+    )
+    chat.wait_until("Ready", "Starting", "is loading the model")
 
 
 def test_no_node_to_run_on(chat):
@@ -52,11 +108,25 @@ def test_no_node_to_run_on(chat):
     assert status["Progressing"]["status"] == "False"
 
 
+def test_no_node_has_room(chat):
+    capacity = {"cpu": "1", "memory": "1Gi", "pods": "10"}
+    status = {"allocatable": capacity, "conditions": [{"type": "Ready", "status": "True"}]}
+    node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "small"}, "status": status}
+    chat.api.create(node)
+    try:
+        wait_for("the node to open", lambda: not chat.get("node", "small")["spec"].get("taints"))
+        engine = {"name": "engine", "resources": {"requests": {"cpu": 64}}}
+        chat.create(decode={"template": {"spec": {"containers": [engine]}}})
+        chat.wait_until("Ready", "Unschedulable", "Insufficient cpu")
+    finally:
+        chat.request("DELETE", "node/small")
+
+
 def test_a_quota_is_named_until_it_is_lifted(chat):
     chat.kubectl("create", "quota", "small", "--hard=pods=1")
     wait_for("the quota to count", lambda: chat.get("quota", "small")["status"].get("used"))
     chat.create()
-    chat.wait_until("Ready", "CreateRefused", "exceeded quota: small")
+    chat.wait_until("Ready", "QuotaExceeded", "exceeded quota: small")
     chat.kubectl("delete", "quota", "small")
     chat.wait_for_pods(3)
     chat.wait_until("Ready", "Starting")
