@@ -6,6 +6,7 @@
 #include "agent/executor/topology.h"
 #include "common/files.h"
 #include "common/text.h"
+#include "common/version.h"
 
 namespace tandem::agent {
 namespace {
@@ -94,7 +95,12 @@ Result<v1::AgentConfig> ParseConfig(std::string_view bytes) {
   v1::AgentConfig config;
   if (const auto parsed = google::protobuf::util::JsonStringToMessage(json, &config);
       !parsed.ok()) {
-    return Error{Code::kInvalidArgument, parsed.message().as_string()};
+    // The likeliest cause is a field that a later release has added.
+    return Error{
+        Code::kInvalidArgument,
+        fmt::format(
+            "tandem-agent {} cannot read this, perhaps because a newer release wrote it: {}",
+            Version(), parsed.message().as_string())};
   }
   TANDEM_RETURN_IF_ERROR(Check(config));
   if (config.hang_timeout_seconds() == 0) {

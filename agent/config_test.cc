@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "common/version.h"
+
 namespace tandem::agent {
 namespace {
 
@@ -25,6 +27,12 @@ TEST(ParseConfig, NamesTheFieldAtFault) {
   EXPECT_THAT(ErrorWith("\"maxSeqLen\"", "\"maxSeqLength\""), HasSubstr("maxSeqLength"));
   EXPECT_EQ(ErrorWith("/a.gguf", ""), "model.path is missing");
   EXPECT_EQ(ErrorWith("16", "4"), "native.maxBatchTokens is 4; it must be from 8 to 8192");
+}
+
+TEST(ParseConfig, NamesAnUnknownFieldAndItsOwnVersion) {
+  const std::string error = ErrorWith("\"workerC", R"("draftTokens": 2, "workerC)");
+  EXPECT_THAT(error, HasSubstr("draftTokens"));
+  EXPECT_THAT(error, HasSubstr(std::string("tandem-agent ") + Version()));
 }
 
 TEST(ParseConfig, RefusesALayoutThatDoesNotAddUp) {

@@ -9,6 +9,11 @@
 int main(int argc, char** argv) {
   CLI::App app("Runs one pod of a prefill or decode instance of a PDDeployment.", "tandem-agent");
   app.require_subcommand(1);
+  // The flags may come from an operator of a later release.
+  app.failure_message([](const CLI::App* failed, const CLI::Error& error) {
+    return fmt::format("tandem-agent {}: {}", tandem::Version(),
+                       CLI::FailureMessage::simple(failed, error));
+  });
 
   tandem::agent::RunOptions options{.server = {.listen = {"", 8470}}};
   CLI::App& run = *app.add_subcommand("run", "Launch the pod's ranks and serve");

@@ -52,7 +52,7 @@ class Lifecycle {
       if (health.fatal) {
         return health.fatal;
       }
-      if (draining_ && IsDrained(health)) {
+      if (draining_ && FinishDrain(health)) {
         return std::nullopt;
       }
       if ((signal == SIGTERM || health.drain_requested) && !draining_) {
@@ -66,11 +66,12 @@ class Lifecycle {
   }
 
  private:
-  [[nodiscard]] bool IsDrained(const EngineHealth& health) const {
+  // False if it must go on.
+  [[nodiscard]] bool FinishDrain(const EngineHealth& health) {
     if (health.serves_leader) {
       return Now() >= drain_deadline_ + kDismissalGrace;
     }
-    return board_.legs() == 0 || Now() >= drain_deadline_;
+    return board_.SealIfIdle() || Now() >= drain_deadline_;
   }
 
   void Publish(const EngineHealth& health) {

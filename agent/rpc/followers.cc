@@ -52,10 +52,12 @@ Status Followers::Serve(grpc::ServerContext& context, Stream& stream) {
   return status;
 }
 
-Status Followers::CheckIdentity(const v1::Registration& registration) const {
+Status Followers::CheckIdentity(const v1::Registration& registration) {
   if (registration.deployment() != config_.deployment() || registration.instance() != instance_) {
     return Refusal(fmt::format("the agent there leads {} of {}", instance_, config_.deployment()));
   }
+  // Before the hash, which two releases may take of different fields.
+  TANDEM_RETURN_IF_ERROR(gate_.Admit("the leader", {"its follower", registration.release()}));
   if (registration.config_hash() != HashOf(config_)) {
     return Refusal("the leader has another configuration");
   }
@@ -79,12 +81,14 @@ Status Followers::Register(Follower& follower, const v1::Registration& registrat
     listener_.OnPodJoining(registration);
     v1::LeaderMessage accepted;
     accepted.mutable_accepted();
+    *accepted.mutable_release() = rpc::OwnRelease();
     Tell(follower, accepted);
     gathered_ = gathered_ || MissingPods(topology_.all()).empty();
     TellStanding();
     changed_.notify_all();
   }
-  log::Info("pod {} has registered from {}", follower.pod, follower.address.ToString());
+  log::Info("pod {} has registered from {}, and runs {}", follower.pod, follower.address.ToString(),
+            rpc::NameRelease(registration.release()));
   return {};
 }
 

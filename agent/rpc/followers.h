@@ -10,6 +10,7 @@
 #include "agent/executor/pod_host.h"
 #include "agent/executor/stillness.h"
 #include "agent/rpc/pod_stream.h"
+#include "agent/rpc/release_gate.h"
 #include "common/host_port.h"
 #include "proto/pods.grpc.pb.h"
 
@@ -73,7 +74,7 @@ class Followers {
     std::string why_dropped;
   };
 
-  [[nodiscard]] Status CheckIdentity(const v1::Registration& registration) const;
+  [[nodiscard]] Status CheckIdentity(const v1::Registration& registration);
   Status Register(Follower& follower, const v1::Registration& registration);
   void Unregister(const Follower& follower, std::string_view reason);
   Status Handle(uint32_t pod, v1::FollowerMessage& message);
@@ -88,6 +89,7 @@ class Followers {
   const Topology topology_;
   const std::string instance_;
   Listener& listener_;
+  ReleaseGate gate_;
 
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;

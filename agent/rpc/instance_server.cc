@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 #include <grpcpp/grpcpp.h>
 
+#include "agent/executor/topology.h"
 #include "agent/rpc/kv_client.h"
+#include "agent/rpc/release_gate.h"
 #include "common/rpc/settings.h"
 #include "proto/instance.grpc.pb.h"
 
@@ -20,6 +22,10 @@ constexpr int kHeartbeatsInSilence = 5;
 constexpr auto kShutdownGrace = std::chrono::milliseconds(500);
 // For a full queue, a watch from each router, and a call from each other pod and rank.
 constexpr int kSpareThreads = 4096;
+
+Error Exiting() {
+  return {Code::kUnavailable, "the agent is exiting"};
+}
 
 // Each slot may also have a leg and a transfer.
 int MaxThreads(const v1::AgentConfig& config) {
@@ -81,6 +87,22 @@ class GrpcDecodeLeg final : public GrpcReplies<v1::DecodeEvent, DecodeLeg> {
   KvClient& kv_client_;
 };
 
+// What never changes while the agent runs.
+v1::InstanceState LastingState(const InstanceServer::Options& options) {
+  const v1::AgentConfig& config = options.config;
+  const Topology topology = Topology::Of(config.native());
+  v1::InstanceState state;
+  state.set_instance(options.instance);
+  state.set_role(config.role());
+  state.set_revision(config.revision());
+  state.set_model(config.model().name());
+  *state.mutable_release() = rpc::OwnRelease();
+  state.set_max_seq_len(config.max_seq_len());
+  state.set_slots(topology.groups * config.native().max_batch_size());
+  state.set_ranks(topology.all().count);
+  return state;
+}
+
 class Service final : public v1::Instance::Service {
  public:
   explicit Service(const InstanceServer::Options& options) : options_(options) {}
@@ -109,6 +131,10 @@ class Service final : public v1::Instance::Service {
 
   grpc::Status PullKv(grpc::ServerContext* context, const v1::PullKvRequest* request,
                       grpc::ServerWriter<v1::KvChunk>* writer) override {
+    if (const Status admitted = gate_.Admit(options_.instance, {"decode", request->release()});
+        !admitted.ok()) {
+      return rpc::ToGrpc(admitted);
+    }
     GrpcReplies<v1::KvChunk> peer(*context, *writer);
     return rpc::ToGrpc(options_.engine.ServeKv(*request, peer));
   }
@@ -116,11 +142,11 @@ class Service final : public v1::Instance::Service {
  private:
   Status ServeWatch(const v1::Caller& caller, grpc::ServerWriter<v1::InstanceState>& writer) {
     TANDEM_RETURN_IF_ERROR(Expect("deployment", caller.deployment(), options_.config.deployment()));
-    v1::InstanceState state;
-    state.set_instance(options_.instance);
-    state.set_role(options_.config.role());
-    state.set_revision(options_.config.revision());
-    state.set_model(options_.config.model().name());
+    v1::InstanceState state = LastingState(options_);
+    if (Status admitted = AdmitRouter(caller); !admitted.ok()) {
+      writer.Write(state);
+      return admitted;
+    }
     const std::chrono::milliseconds silence = std::min<std::chrono::milliseconds>(
         kLongestSilence, std::chrono::seconds(options_.config.hang_timeout_seconds()));
     state.set_silence_limit_milliseconds(silence.count());
@@ -134,17 +160,25 @@ class Service final : public v1::Instance::Service {
         return CallerGone();
       }
     }
-    return Error{Code::kUnavailable, "the agent is exiting"};
+    return Exiting();
   }
 
   // A draining instance still serves a leg that a router sent before it heard of the drain.
   Status ServeLeg(const v1::Caller& caller, v1::Role role, const std::function<Status()>& serve) {
     const v1::AgentConfig& config = options_.config;
     TANDEM_RETURN_IF_ERROR(Expect("deployment", caller.deployment(), config.deployment()));
+    TANDEM_RETURN_IF_ERROR(AdmitRouter(caller));
     TANDEM_RETURN_IF_ERROR(Expect("revision", caller.revision(), config.revision()));
     TANDEM_RETURN_IF_ERROR(Expect("role", v1::Role_Name(role), v1::Role_Name(config.role())));
     const LoadBoard::Entry entry(options_.board, caller.router_id());
+    if (entry.too_late()) {
+      return Exiting();
+    }
     return serve();
+  }
+
+  Status AdmitRouter(const v1::Caller& caller) {
+    return gate_.Admit(options_.instance, {"the router", caller.release()});
   }
 
   static Status Expect(std::string_view field, const std::string& asked, const std::string& ours) {
@@ -157,6 +191,7 @@ class Service final : public v1::Instance::Service {
   }
 
   const InstanceServer::Options options_;
+  ReleaseGate gate_;
   KvClient kv_client_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <grpcpp/channel.h>
 
+#include "common/rpc/release.h"
 #include "common/rpc/settings.h"
 #include "proto/instance.grpc.pb.h"
 
@@ -19,6 +20,7 @@ Status KvClient::Pull(grpc::ClientContext& context, const std::string& address,
   v1::Instance::Stub stub(channel);
   v1::PullKvRequest request;
   request.set_lease(lease);
+  *request.mutable_release() = rpc::OwnRelease();
   const auto reader = stub.PullKv(&context, request);
   v1::KvChunk chunk;
   while (reader->Read(&chunk)) {

@@ -4,6 +4,7 @@
 
 #include "agent/shm/endpoint.h"
 #include "common/log.h"
+#include "common/rpc/release.h"
 #include "common/rpc/settings.h"
 #include "common/sleep.h"
 
@@ -79,6 +80,7 @@ Error LeaderLink::Follow(const Attempt& attempt, const std::shared_ptr<grpc::Cha
   const auto stream = v1::Pods::Stub(channel).Follow(&context);
   v1::FollowerMessage greeting;
   *greeting.mutable_registration() = attempt.registration;
+  *greeting.mutable_registration()->mutable_release() = rpc::OwnRelease();
   stream->Write(greeting);
   {
     const std::lock_guard lock(mutex_);
@@ -110,7 +112,10 @@ Error LeaderLink::Follow(const Attempt& attempt, const std::shared_ptr<grpc::Cha
 Status LeaderLink::Handle(const Attempt& attempt, v1::LeaderMessage& message) {
   switch (message.kind_case()) {
     case v1::LeaderMessage::kAccepted: {
-      log::Info("registered with the leader at {}", attempt.address.ToString());
+      TANDEM_RETURN_IF_ERROR(
+          rpc::CheckReleases({"this pod", rpc::OwnRelease()}, {"its leader", message.release()}));
+      log::Info("registered with the leader at {}, which runs {}", attempt.address.ToString(),
+                rpc::NameRelease(message.release()));
       const std::lock_guard lock(mutex_);
       view_.stage = Stage::kRegistered;
       view_.obstacle.clear();

@@ -7,6 +7,9 @@ namespace tandem::agent {
 LoadBoard::Entry::Entry(LoadBoard& board, std::string router_id)
     : board_(board), router_id_(std::move(router_id)) {
   board_.Count(router_id_, 1);
+  // It cannot be sealed from here on, as this leg counts.
+  const std::lock_guard lock(board_.mutex_);
+  too_late_ = board_.sealed_;
 }
 
 LoadBoard::Entry::~Entry() {
@@ -18,6 +21,12 @@ void LoadBoard::Set(Readiness readiness) {
   if (std::exchange(readiness_, readiness) != readiness) {
     changed_.notify_all();
   }
+}
+
+bool LoadBoard::SealIfIdle() {
+  const std::lock_guard lock(mutex_);
+  sealed_ = sealed_ || legs_ == 0;
+  return sealed_;
 }
 
 void LoadBoard::Close() {

@@ -32,12 +32,20 @@ class LoadBoard {
     Entry& operator=(const Entry&) = delete;
     ~Entry();
 
+    // The board was sealed first, so the leg must not begin.
+    [[nodiscard]] bool too_late() const { return too_late_; }
+
    private:
     LoadBoard& board_;
     std::string router_id_;
+    bool too_late_ = false;
   };
 
   void Set(Readiness readiness);
+
+  // Ends a drain if there is no leg, in one step: a leg that began between the count and the exit
+  // could give its client a token and then be lost.
+  [[nodiscard]] bool SealIfIdle();
 
   // Ends every Await, now and later.
   void Close();
@@ -55,6 +63,7 @@ class LoadBoard {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   Readiness readiness_ = Readiness::kNotReady;
+  bool sealed_ = false;
   bool closed_ = false;
   // `legs_` is the sum of the map, which holds no zeros.
   std::map<std::string, uint32_t> legs_by_router_;

@@ -18,6 +18,17 @@ TEST(LoadBoard, ShowsEachRouterOnlyTheOthersLegs) {
   EXPECT_EQ(board.legs(), 1);
 }
 
+TEST(LoadBoard, IsSealedOnlyWithoutLegsAndThenTakesNoMore) {
+  LoadBoard board;
+  {
+    const LoadBoard::Entry first(board, "a");
+    EXPECT_FALSE(board.SealIfIdle());
+    EXPECT_FALSE(LoadBoard::Entry(board, "a").too_late());
+  }
+  EXPECT_TRUE(board.SealIfIdle());
+  EXPECT_TRUE(LoadBoard::Entry(board, "a").too_late());
+}
+
 TEST(LoadBoard, WakesAWatcherForAChangeAndForTheEnd) {
   LoadBoard board;
   const TimePoint far_off = After(std::chrono::hours(1));

@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -73,7 +74,7 @@ class Reply:
         try:
             with client_of(router) as client:
                 route: Any = client.chat if "messages" in request else client
-                answer = route.completions.create(model="test", **request)
+                answer = route.completions.create(**{"model": "test", **request})
                 for part in answer if request.get("stream") else [answer]:
                     self.parts.append(part.model_dump(exclude={"id", "created"}))
             self._ended.set_result(None)
@@ -107,16 +108,29 @@ class Fleet:
         self.instances.append(Instance(role, agent, orders, Wire(agent.port), options))
         return self.instances[-1]
 
-    def add_spare(self, role: str, **options: Any) -> Instance:
+    def add_spare(self, role: str, name: str | None = None, **options: Any) -> Instance:
         """One that the router cannot reach until `reveal`, so that requests go to the others."""
-        spare = self.add(role, f"spare-{role}", **options)
+        spare = self.add(role, name or f"spare-{role}", **options)
         spare.wire.takes_connections = False
         return spare
+
+    def add_spare_pair(self, name: str, **options: Any) -> tuple[Instance, Instance]:
+        prefill = self.add_spare("prefill", f"{name}-prefill", **options)
+        return prefill, self.add_spare("decode", f"{name}-decode", **options)
 
     def reveal(self, spare: Instance) -> None:
         ready = self.router.metrics()[_ready_sample(spare.role)]
         spare.wire.takes_connections = True
         self.wait_for_ready(spare.role, int(ready) + 1)
+
+    def retire(self, *instances: Instance) -> None:
+        """Tells them to drain at the same moment, and waits until the router knows."""
+        ready = self.router.metrics()
+        for instance in instances:
+            os.kill(instance.agent.pid, signal.SIGTERM)
+            ready[_ready_sample(instance.role)] -= 1
+        for role in ("prefill", "decode"):
+            self.wait_for_ready(role, int(ready[_ready_sample(role)]))
 
     def route(self, *flags: str) -> None:
         """Starts the router, and waits until it has found all but the spares."""
@@ -154,10 +168,17 @@ class Fleet:
 
     def resumptions(self) -> dict[str, int]:
         """By stage, without the zeros."""
+        return self._by_label("tandem_router_resumptions_total")
+
+    def completions(self) -> Counter[str]:
+        """By revision."""
+        return Counter(self._by_label("tandem_router_revision_requests_total"))
+
+    def _by_label(self, metric: str) -> dict[str, int]:
         return {
             sample.split('"')[1]: int(value)
             for sample, value in self.router.metrics().items()
-            if sample.startswith("tandem_router_resumptions_total") and value
+            if sample.startswith(metric) and value
         }
 
 

@@ -66,11 +66,12 @@ class Programs:
         ports: Sequence[int] = (),
         deployment: str = "default/test",
         flags: Sequence[str] = (),
+        name: str = "router",
     ) -> Member:
         ports = [*ports, *(agent.port for agent in agents)]
         targets = [f"--instances=127.0.0.1:{port}" for port in ports]
         command = [str(BIN / "tandem-router"), f"--deployment={deployment}", *targets, *flags]
-        router = self._start("router", "127.0.0.1:0", command)
+        router = self._start(name, "127.0.0.1:0", command)
         assert router
         return router
 

@@ -12,11 +12,13 @@ class Wire:
     """Give a router `port` instead of the agent's. Decode then pulls a prefill's KV through it too.
 
     `tamper` is given each piece that the agent sends, and the count of the bytes before it on that
-    connection. It returns what to pass on, or None to break the connection.
+    connection. It returns what to pass on, or None to break the connection. `tamper_with_calls`
+    does the same for what the agent is sent.
     """
 
     def __init__(self, agent_port: int) -> None:
         self.tamper: Callable[[bytes, int], bytes | None] = lambda piece, _: piece
+        self.tamper_with_calls = self.tamper
         self.takes_connections = True
         self._agent_port = agent_port
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -69,7 +71,7 @@ class Wire:
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while piece := source.recv(_READ_BYTES):
                 self._flowing.wait()
-                forwarded = self.tamper(piece, passed) if from_agent else piece
+                forwarded = (self.tamper if from_agent else self.tamper_with_calls)(piece, passed)
                 if forwarded is None:
                     break
                 sink.sendall(forwarded)

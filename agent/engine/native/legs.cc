@@ -4,6 +4,8 @@
 
 #include "agent/engine/native/call_wait.h"
 #include "agent/engine/native/kv_chunks.h"
+#include "agent/engine/native/ticket_origin.h"
+#include "common/rpc/release.h"
 
 namespace tandem::agent {
 namespace {
@@ -109,7 +111,9 @@ Result<bool> NativeLegs::ComputeAndLend(const v1::PrefillRequest& request,
                                         ReplyStream<v1::PrefillResult>& leg) {
   TANDEM_ASSIGN_OR_RETURN(PromptWork work, PreparePrompt(request, leg));
   v1::NativeTicket ticket;
+  *ticket.mutable_release() = rpc::OwnRelease();
   ticket.set_revision(config_.revision());
+  *ticket.mutable_revision_terms() = config_.revision_terms();
   ticket.set_prompt_tokens(work.tokens.size());
   ticket.set_max_length(work.max_length);
   *ticket.mutable_sampling() = work.sampling;
@@ -203,11 +207,7 @@ Result<v1::NativeTicket> NativeLegs::ReadTicket(const v1::Handoff& handoff,
   if (!ticket.ParseFromString(handoff.ticket())) {
     return Error{Code::kDataLoss, "the hand-off's ticket is malformed"};
   }
-  if (ticket.revision() != config_.revision()) {
-    return Error{Code::kFailedPrecondition,
-                 fmt::format("the KV is of revision {}, and this instance runs revision {}",
-                             ticket.revision(), config_.revision())};
-  }
+  TANDEM_RETURN_IF_ERROR(CheckOrigin(ticket, config_));
   if (ticket.model_fingerprint() != group.model_fingerprint()) {
     return Error{Code::kFailedPrecondition,
                  "prefill has other weights than this instance; give every pod the same file, and "

@@ -8,6 +8,7 @@
 #include "agent/engine/native/kv_chunks.h"
 #include "agent/executor/testing/scripted_ranks.h"
 #include "agent/shm/endpoint.h"
+#include "common/rpc/release.h"
 
 namespace tandem::agent {
 namespace {
@@ -60,6 +61,7 @@ class DecodeLegTest : public testing::Test {
     config_.mutable_native()->set_tp(2);
     config_.mutable_native()->set_max_batch_size(1);
     config_.mutable_native()->set_max_batch_tokens(4);
+    *leg_.ticket.mutable_release() = rpc::OwnRelease();
     leg_.ticket.set_revision("new");
     leg_.ticket.set_kv_bytes(6);
     leg_.ticket.set_kv_parts(3);
@@ -229,6 +231,32 @@ TEST_F(DecodeLegTest, RefusesRanksThatDoNotHoldEachPartOnce) {
 TEST_F(DecodeLegTest, RefusesKvOfAnotherRevision) {
   leg_.ticket.set_revision("old");
   EXPECT_THAT(Refusal(), HasSubstr("of revision old, and this instance runs revision new"));
+}
+
+TEST_F(DecodeLegTest, NamesEachFieldInWhichTheRevisionsDiffer) {
+  const auto add_term = [this](const char* field, const char* theirs, const char* ours) {
+    v1::RevisionTerm term;
+    term.set_field(field);
+    term.set_value(theirs);
+    *leg_.ticket.add_revision_terms() = term;
+    term.set_value(ours);
+    *config_.add_revision_terms() = term;
+  };
+  leg_.ticket.set_revision("old");
+  add_term("model.name", "chat", "chat");
+  EXPECT_THAT(Refusal(), HasSubstr("which leaves the image"));
+  add_term("model.revision", "v1", "v2");
+  add_term("maxSeqLen", "8", "16");
+  EXPECT_THAT(Refusal(), testing::EndsWith(R"(new: model.revision is "v1" there and "v2" here; )"
+                                           R"(maxSeqLen is "8" there and "16" here)"));
+}
+
+TEST_F(DecodeLegTest, RefusesKvFromAReleaseThatItCannotWorkWith) {
+  v1::ProgramRelease& release = *leg_.ticket.mutable_release();
+  release.set_version("9.9.9");
+  release.set_protocol(99);
+  release.set_oldest_protocol(99);
+  EXPECT_THAT(Refusal(), HasSubstr("with prefill, which runs release 9.9.9 (protocol 99)"));
 }
 
 TEST_F(DecodeLegTest, RefusesAChangedChunk) {
