@@ -75,6 +75,9 @@ Task<Result<v1::PrefillResult>> Attempt::Start(const v1::PrefillRequest& request
   if (status.ok()) {
     status = co_await Prefill(request, strikes, result);
   }
+  if (withdrawal_ && (status.ok() || status.error().code == Code::kCancelled)) {
+    co_return *withdrawal_;
+  }
   if (status.ok() && result.output().finish_reason() == v1::FINISH_REASON_NONE) {
     status = co_await HandOff(result.ticket());
   }
@@ -107,6 +110,15 @@ void Attempt::Cancel() {
   if (prefill_) {
     prefill_->call.Cancel();
   }
+}
+
+void Attempt::Withdraw(const Error& reason) {
+  withdrawal_ = reason;
+  Cancel();
+}
+
+const Instance& Attempt::decode() const {
+  return decode_->assignment.instance();
 }
 
 Setback Attempt::Locate(Error error) const {
@@ -144,7 +156,7 @@ Task<Status> Attempt::Prefill(const v1::PrefillRequest& request, const Strikes& 
   }
   stage_ = Stage::kPrefill;
   // Picked only now: the wait for a decode slot may have been long.
-  Result<Assignment> picked = table_.PickPrefill(request.caller().revision(), strikes);
+  Result<Assignment> picked = table_.PickPrefill(decode(), strikes);
   if (!picked.ok()) {
     co_return picked.error();
   }

@@ -30,6 +30,12 @@ class Attempt {
   // Makes the Start or Next in progress, or else the next, fail.
   void Cancel();
 
+  // Makes Start fail with `reason`. Only before the stage kTransfer.
+  void Withdraw(const Error& reason);
+
+  [[nodiscard]] Stage stage() const { return stage_; }
+  [[nodiscard]] const Instance& decode() const;
+
   // Where `error`, which Start or Next returned, befell it.
   [[nodiscard]] Setback Locate(Error error) const;
 
@@ -56,6 +62,7 @@ class Attempt {
   // Why the calls have little time left, if they have.
   std::optional<Error> decode_loss_;
   std::optional<Error> prefill_loss_;
+  std::optional<Error> withdrawal_;
   bool cancelled_ = false;
 };
 

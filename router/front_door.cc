@@ -179,6 +179,7 @@ Task<Status> FrontDoor::Relay(http::Exchange& exchange, const CompletionRequest&
       co_await exchange.Write(std::move(unsent));
     }
   }
+  routing_.metrics.completed_by_revision->Increment(generation.revision());
   // After a stop string decode is still running, and the client may be slow to take the rest.
   generation.Cancel({Code::kCancelled, "the answer is complete"});
   if (request.stream) {

@@ -13,6 +13,7 @@ namespace asio = boost::asio;
 Generation::Generation(const Routing& routing, Order order)
     : routing_(routing),
       order_(std::move(order)),
+      demand_{.model = order_.model},
       resumption_(routing.resume_timeout),
       wake_(routing.queue.loop()) {
   *order_.request.mutable_caller() = routing.caller;
@@ -61,6 +62,7 @@ Task<Result<Generation::Piece>> Generation::Begin(Assignment decode) {
   }
   request.set_suspect(resumption_.suspect());
   attempt_ = std::make_unique<Attempt>(routing_.queue, routing_.table, std::move(decode));
+  const Listeners<>::Entry listener(routing_.table.on_change(), [this] { Reconsider(); });
   Result<v1::PrefillResult> result = co_await attempt_->Start(request, resumption_.strikes());
   if (!result.ok()) {
     co_return result.error();
@@ -82,12 +84,48 @@ Task<Result<Generation::Piece>> Generation::Continue() {
   co_return piece;
 }
 
+void Generation::Reconsider() {
+  const InstanceTable& table = routing_.table;
+  const Instance& decode = attempt_->decode();
+  if (attempt_->stage() > Stage::kPrefill || table.IsPaired(decode)) {
+    return;
+  }
+  // A prompt that is being computed is worth keeping, unless its stream would then have nowhere to
+  // go at decode's drain deadline.
+  if (attempt_->stage() == Stage::kPrefill &&
+      (decode.state.ready() || table.CanServe({.model = order_.model, .revision = revision()}))) {
+    return;
+  }
+  if (table.CanServe(CurrentDemand())) {
+    const char* change = decode.state.ready() ? "has no prefill left" : "is no longer ready";
+    attempt_->Withdraw({Code::kUnavailable, fmt::format("{} {}", decode.state.instance(), change)});
+  }
+}
+
+bool Generation::Redirect(const Error& refusal) {
+  if (refusal.code == Code::kOutOfRange) {
+    demand_.max_seq_len_above = attempt_->decode().state.max_seq_len();
+    // If only a full one is long enough, the client should hear that it is full.
+    demand_.full_revisions.clear();
+  } else if (refusal.code == Code::kResourceExhausted && !resumption_.resumed()) {
+    demand_.full_revisions.insert(revision());
+  } else {
+    return false;
+  }
+  return routing_.table.CanServe(CurrentDemand());
+}
+
 Task<Status> Generation::Recover(const Error& error) {
   const Setback setback = attempt_->Locate(error);
+  const bool redirected = Redirect(error);
   attempt_.reset();
   if (cancelled_) {
     co_return *cancelled_;
   }
+  if (redirected) {
+    co_return Status();
+  }
+  demand_.full_revisions.clear();
   const Result<Duration> pause = resumption_.Judge(setback);
   if (!pause.ok()) {
     co_return pause.error();
@@ -106,7 +144,7 @@ Task<Status> Generation::Recover(const Error& error) {
 
 Task<Result<Assignment>> Generation::AwaitDecode() {
   while (!cancelled_) {
-    Result<Assignment> decode = PickDecode();
+    Result<Assignment> decode = routing_.table.PickDecode(CurrentDemand(), resumption_.strikes());
     if (decode.ok()) {
       co_return std::move(decode);
     }
@@ -119,17 +157,13 @@ Task<Result<Assignment>> Generation::AwaitDecode() {
   co_return *cancelled_;
 }
 
-Result<Assignment> Generation::PickDecode() {
-  InstanceTable& table = routing_.table;
-  const Strikes& strikes = resumption_.strikes();
-  if (!order_.request.answer_so_far().empty()) {
-    Result<Assignment> same =
-        table.PickDecode(order_.model, order_.request.caller().revision(), strikes);
-    if (same.ok() || !order_.may_start_over) {
-      return same;
-    }
+Demand Generation::CurrentDemand() const {
+  if (order_.request.answer_so_far().empty()) {
+    return demand_;
   }
-  return table.PickDecode(order_.model, std::nullopt, strikes);
+  Demand same = demand_;
+  same.revision = revision();
+  return !order_.may_start_over || routing_.table.CanServe(same) ? same : demand_;
 }
 
 Duration Generation::WorthWaiting(const Error& obstacle) const {

@@ -49,15 +49,23 @@ class Generation {
   // Frees the request on its instances, and makes the Next in progress, or else the next, fail.
   void Cancel(const Error& reason);
 
+  // That of the last piece.
+  [[nodiscard]] const std::string& revision() const { return order_.request.caller().revision(); }
+
  private:
   // Starts an attempt on `decode`, or takes the one in progress further.
   Task<Result<Piece>> Begin(Assignment decode);
   Task<Result<Piece>> Continue();
+  // Withdraws an attempt that has given no token, if its instances are leaving and others are not.
+  void Reconsider();
+  // Whether another revision may take a request that the attempt's has refused. If so, the demand
+  // now leaves the attempt's out.
+  bool Redirect(const Error& refusal);
   // Ends the attempt. Succeeds when it is time for another.
   Task<Status> Recover(const Error& error);
 
   Task<Result<Assignment>> AwaitDecode();
-  Result<Assignment> PickDecode();
+  [[nodiscard]] Demand CurrentDemand() const;
   [[nodiscard]] Duration WorthWaiting(const Error& obstacle) const;
   // Returns early if the table changes or the request is cancelled.
   Task<void> Wait(Duration limit);
@@ -65,6 +73,8 @@ class Generation {
   const Routing& routing_;
   // Its request has the answer so far, and the revision that gave it.
   Order order_;
+  // What any revision must meet. CurrentDemand adds which one it must be.
+  Demand demand_;
   Resumption resumption_;
   std::unique_ptr<Attempt> attempt_;
   boost::asio::steady_timer wake_;

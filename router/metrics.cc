@@ -7,6 +7,10 @@ RouterMetrics RouterMetrics::Register(prometheus::Registry& registry) {
                        .Name("tandem_router_requests_total")
                        .Help("Completion requests that have ended, by outcome.")
                        .Register(registry);
+  auto& by_revision = prometheus::BuildCounter()
+                          .Name("tandem_router_revision_requests_total")
+                          .Help("Completed requests, by the revision that answered.")
+                          .Register(registry);
   auto& first_token = prometheus::BuildHistogram()
                           .Name("tandem_router_time_to_first_token_seconds")
                           .Help("From a request's arrival to its first token.")
@@ -26,6 +30,7 @@ RouterMetrics RouterMetrics::Register(prometheus::Registry& registry) {
       .refused = requests.Add({{"outcome", "refused"}}),
       .failed = requests.Add({{"outcome", "failed"}}),
       .abandoned = requests.Add({{"outcome", "abandoned"}}),
+      .completed_by_revision = std::make_shared<RevisionCounts>(by_revision),
       .first_token_seconds = first_token.Add({}, seconds),
       .ready_prefills = instances.Add({{"role", "prefill"}}),
       .ready_decodes = instances.Add({{"role", "decode"}}),

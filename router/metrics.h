@@ -5,6 +5,9 @@
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 
+#include <memory>
+
+#include "router/revision_counts.h"
 #include "router/stage.h"
 
 namespace tandem::router {
@@ -22,6 +25,7 @@ struct RouterMetrics {
   prometheus::Counter& refused;
   prometheus::Counter& failed;
   prometheus::Counter& abandoned;
+  std::shared_ptr<RevisionCounts> completed_by_revision;
 
   prometheus::Histogram& first_token_seconds;
   prometheus::Gauge& ready_prefills;

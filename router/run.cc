@@ -9,6 +9,7 @@
 #include "common/hash.h"
 #include "common/http/probe_server.h"
 #include "common/log.h"
+#include "common/rpc/release.h"
 #include "common/signals.h"
 #include "router/front_door.h"
 #include "router/instances/completion_queue.h"
@@ -26,6 +27,9 @@ constexpr size_t kRouterIdBytes = 8;
 // A Service sends us connections until every kube-proxy has heard that the pod is going, and
 // nothing tells us when that is. They update their rules at most once a second.
 constexpr auto kServiceLag = std::chrono::seconds(3);
+// A client that was told to keep its connection may send its next request at any moment. One that
+// has paused for this long is likely to see the connection close first, and to open another.
+constexpr auto kLull = std::chrono::seconds(2);
 // For the errors to go out at the drain's deadline. Only a client that does not read takes it all.
 constexpr auto kFarewellTimeout = std::chrono::seconds(1);
 constexpr auto kDrainCheckInterval = std::chrono::milliseconds(20);
@@ -43,6 +47,7 @@ v1::Caller MakeCaller(const std::string& deployment) {
   v1::Caller caller;
   caller.set_deployment(deployment);
   caller.set_router_id(RandomHex(kRouterIdBytes));
+  *caller.mutable_release() = rpc::OwnRelease();
   return caller;
 }
 
@@ -90,28 +95,42 @@ class Router {
     log::Info("draining {} requests", server_->active_requests());
     const TimePoint out_of_service = After(kServiceLag);
     const TimePoint deadline = After(std::chrono::seconds(options_.drain_timeout_seconds));
-    AwaitIdle(signals, out_of_service, deadline);
+    Await(signals, deadline, [&] { return Now() >= out_of_service && IsQuiet(); });
     if (const size_t open = server_->active_requests(); open > 0) {
       log::Warn("ending {} requests that are still open", open);
       boost::asio::post(loop_, [this] { front_door_.Close(); });
-      AwaitIdle(signals, Now(), After(kFarewellTimeout));
+      Await(signals, After(kFarewellTimeout), [this] { return server_->active_requests() == 0; });
     }
   }
 
  private:
   // SIGINT cuts it short.
-  void AwaitIdle(const SignalWaiter& signals, TimePoint earliest, TimePoint deadline) const {
-    while ((server_->active_requests() > 0 || Now() < earliest) && Now() < deadline) {
+  static void Await(const SignalWaiter& signals, TimePoint deadline,
+                    const std::function<bool()>& done) {
+    while (!done() && Now() < deadline) {
       if (signals.WaitUntil(After(kDrainCheckInterval)) == SIGINT) {
         return;
       }
     }
   }
 
+  [[nodiscard]] bool IsQuiet() const {
+    // First: a request notes the time before it ceases to count.
+    if (server_->active_requests() > 0) {
+      return false;
+    }
+    const std::optional<TimePoint> last = server_->last_activity();
+    return !last || Now() >= *last + kLull;
+  }
+
   void NoteInstances() {
     metrics_.ready_prefills.Set(table_.CountReady(v1::ROLE_PREFILL));
     metrics_.ready_decodes.Set(table_.CountReady(v1::ROLE_DECODE));
     has_seen_pair_ = has_seen_pair_ || table_.HasReadyPair();
+    const std::string last_conflict = std::exchange(conflict_, table_.ReleaseConflict());
+    if (!conflict_.empty() && conflict_ != last_conflict) {
+      log::Warn("{}", conflict_);
+    }
   }
 
   const RunOptions& options_;
@@ -121,6 +140,7 @@ class Router {
   boost::asio::io_context loop_{1};
   CompletionQueue queue_{loop_};
   InstanceTable table_;
+  std::string conflict_;
   Listeners<>::Entry table_listener_{table_.on_change(), [this] { NoteInstances(); }};
   FrontDoor front_door_;
   std::unique_ptr<http::Server> server_;

@@ -40,15 +40,34 @@ auto Into(error_code& error) {
 // Coroutines can outlive the Server, until the loop itself is destroyed, so they share this.
 struct Shared {
   ServerOptions options;
-  size_t connections = 0;
+  std::atomic<size_t> connections = 0;
+  std::atomic<TimePoint> last_activity;
   std::atomic<size_t> active_requests = 0;
   std::atomic<bool> keeps_alive = true;
+};
+
+// Counts one request for as long as it lives.
+class ActiveRequest {
+ public:
+  explicit ActiveRequest(std::shared_ptr<Shared> shared) : shared_(std::move(shared)) {
+    ++shared_->active_requests;
+  }
+  ActiveRequest(const ActiveRequest&) = delete;
+  ActiveRequest& operator=(const ActiveRequest&) = delete;
+  ~ActiveRequest() {
+    shared_->last_activity = Now();
+    --shared_->active_requests;
+  }
+
+ private:
+  std::shared_ptr<Shared> shared_;
 };
 
 class Connection final : public Exchange, public std::enable_shared_from_this<Connection> {
  public:
   Connection(tcp::socket socket, std::shared_ptr<Shared> shared)
       : socket_(std::move(socket)), timer_(socket_.get_executor()), shared_(std::move(shared)) {
+    shared_->last_activity = Now();
     ++shared_->connections;
   }
   ~Connection() override { --shared_->connections; }
@@ -59,17 +78,16 @@ class Connection final : public Exchange, public std::enable_shared_from_this<Co
                                        shared_->options.max_connections));
     }
     while (keep_alive_) {
-      const bool received = co_await ReadRequest();
+      std::optional<ActiveRequest> active;
+      const bool received = co_await ReadRequest(active);
       if (!received) {
         break;
       }
-      ++shared_->active_requests;
       WatchForHangUp();
       co_await shared_->options.handle(*this);
       on_disconnect_ = nullptr;
       error_code ignored;
       socket_.cancel(ignored);
-      --shared_->active_requests;
     }
   }
 
@@ -104,7 +122,7 @@ class Connection final : public Exchange, public std::enable_shared_from_this<Co
   }
 
  private:
-  Task<bool> ReadRequest() {
+  Task<bool> ReadRequest(std::optional<ActiveRequest>& active) {
     request_ = {};
     streaming_ = false;
     Parser parser;
@@ -113,6 +131,9 @@ class Connection final : public Exchange, public std::enable_shared_from_this<Co
     error_code error;
     CloseAfter(kIdleTimeout);
     co_await beast::http::async_read_header(socket_, input_, parser, Into(error));
+    if (!error) {
+      active.emplace(shared_);
+    }
     if (!error && beast::iequals(parser.get()[beast::http::field::expect], "100-continue")) {
       co_await Send("HTTP/1.1 100 Continue\r\n\r\n");
     }
@@ -127,7 +148,7 @@ class Connection final : public Exchange, public std::enable_shared_from_this<Co
     }
     auto& message = parser.get();
     chunked_ = message.version() >= 11;
-    keep_alive_ = chunked_ && message.keep_alive() && shared_->keeps_alive;
+    keep_alive_ = chunked_ && message.keep_alive();
     request_.method = message.method_string();
     request_.path = message.target().substr(0, message.target().find('?'));
     request_.body = std::move(message.body());
@@ -171,7 +192,9 @@ class Connection final : public Exchange, public std::enable_shared_from_this<Co
     }
   }
 
-  [[nodiscard]] std::string FormatHeader(const Response& response) const {
+  // Settles whether the connection is kept, since the client goes by what this says.
+  std::string FormatHeader(const Response& response) {
+    keep_alive_ = keep_alive_ && shared_->keeps_alive;
     const auto reason = beast::http::obsolete_reason(beast::http::int_to_status(response.status));
     std::string header = fmt::format("HTTP/1.1 {} {}\r\nContent-Type: {}\r\n", response.status,
                                      reason, response.content_type);
@@ -298,6 +321,10 @@ class BeastServer final : public Server {
   [[nodiscard]] uint16_t port() const override { return port_; }
   void StopKeepingAlive() override { shared_->keeps_alive = false; }
   [[nodiscard]] size_t active_requests() const override { return shared_->active_requests; }
+
+  [[nodiscard]] std::optional<TimePoint> last_activity() const override {
+    return shared_->connections > 0 ? std::optional(shared_->last_activity.load()) : std::nullopt;
+  }
 
  private:
   std::shared_ptr<tcp::acceptor> acceptor_;

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "common/clock.h"
@@ -54,11 +55,14 @@ class Server {
 
   [[nodiscard]] virtual uint16_t port() const = 0;
 
-  // From now on, each new request's connection closes after it. Any thread may call this.
+  // From now on, each answer says that its connection closes, and it does. Any thread may call
+  // this.
   virtual void StopKeepingAlive() = 0;
 
-  // Requests that are being handled. Any thread may ask.
+  // Any thread may ask these two. A request counts from the arrival of its header.
   [[nodiscard]] virtual size_t active_requests() const = 0;
+  // When a client last connected or had the end of an answer. Nothing if none is connected.
+  [[nodiscard]] virtual std::optional<TimePoint> last_activity() const = 0;
 };
 
 }  // namespace tandem::http

@@ -1,6 +1,7 @@
 #include "router/instances/discovery.h"
 
 #include "common/log.h"
+#include "common/rpc/release.h"
 #include "router/instances/stream_call.h"
 // After task.h, which mends Boost's includes.
 #include <boost/asio/co_spawn.hpp>
@@ -29,6 +30,10 @@ const char* Describe(const v1::InstanceState& state) {
     return "ready";
   }
   return state.recovering() ? "recovering" : "not ready";
+}
+
+bool IsRefusal(const Status& status) {
+  return !status.ok() && status.error().code == Code::kFailedPrecondition;
 }
 
 Loss LossOf(const v1::InstanceState& state, const Error& error) {
@@ -119,6 +124,8 @@ class Discovery {
     while (IsWatched(instance)) {
       const Status status = co_await Watch(instance, address);
       const bool was_ready = instance->state.ready();
+      // One that refuses this release is there, although its watch ends at once.
+      instance->present = instance->present && IsRefusal(status) && !instance->IsUsable();
       instance->state.set_ready(false);
       instance->state.set_recovering(false);
       table_.NoteChange(Now());
@@ -167,8 +174,10 @@ class Discovery {
     const bool changed = state.ready() != instance.state.ready() ||
                          state.recovering() != instance.state.recovering();
     instance.state = state;
+    instance.present = true;
     if (changed) {
-      log::Info("{} at {} is {}", state.instance(), instance.address, Describe(state));
+      log::Info("{} at {} is {}; it runs revision {} on {}", state.instance(), instance.address,
+                Describe(state), state.revision(), rpc::NameRelease(state.release()));
       table_.NoteChange(Now());
     }
   }

@@ -3,15 +3,31 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
-#include <tuple>
 
+#include "common/rpc/release.h"
 #include "common/text.h"
 
 namespace tandem::router {
 namespace {
 
 constexpr size_t kMaxQuotedNameBytes = 256;
+
+bool Meets(const v1::InstanceState& state, const Demand& demand) {
+  return state.model() == demand.model &&
+         (!demand.revision || state.revision() == *demand.revision) &&
+         (!demand.max_seq_len_above || state.max_seq_len() > *demand.max_seq_len_above) &&
+         !demand.full_revisions.contains(state.revision());
+}
+
+bool CanFeed(const Instance& prefill, const Instance& decode) {
+  return prefill.IsReadyAs(v1::ROLE_PREFILL) &&
+         prefill.state.revision() == decode.state.revision() &&
+         rpc::WorkTogether(prefill.state.release(), decode.state.release());
+}
+
+rpc::Party PartyOf(const Instance& instance) {
+  return {instance.state.instance(), instance.state.release()};
+}
 
 }  // namespace
 
@@ -41,33 +57,34 @@ void InstanceTable::NoteChange(TimePoint now) {
   on_change_.Notify();
 }
 
-Result<Assignment> InstanceTable::PickDecode(const std::string& model,
-                                             const std::optional<std::string>& revision,
-                                             const Strikes& strikes) {
-  Candidates candidates = PairedDecodes();
-  std::erase_if(candidates, [&](const auto& decode) {
-    return decode->state.model() != model || (revision && decode->state.revision() != *revision);
-  });
-  if (!candidates.empty()) {
-    return PickBest(candidates, strikes);
+Result<Assignment> InstanceTable::PickDecode(const Demand& demand, const Strikes& strikes) {
+  const std::vector<Pool> pools = Pools(demand);
+  if (pools.empty()) {
+    return Explain(demand);
   }
-  TANDEM_RETURN_IF_ERROR(CheckModel(model));
-  return Error{Code::kUnavailable,
-               fmt::format("no prefill and decode of {} are ready for this model ({} "
-                           "prefill and {} decode instances are ready)",
-                           revision ? "revision " + *revision : "one revision",
-                           CountReady(v1::ROLE_PREFILL), CountReady(v1::ROLE_DECODE))};
+  return Assign(chooser_.Choose(pools, strikes).decodes, strikes);
 }
 
-Result<Assignment> InstanceTable::PickPrefill(const std::string& revision, const Strikes& strikes) {
+Result<Assignment> InstanceTable::PickPrefill(const Instance& decode, const Strikes& strikes) {
   Candidates candidates = Ready(v1::ROLE_PREFILL);
-  std::erase_if(candidates,
-                [&](const auto& prefill) { return prefill->state.revision() != revision; });
+  std::erase_if(candidates, [&](const auto& prefill) { return !CanFeed(*prefill, decode); });
   if (candidates.empty()) {
-    return Error{Code::kUnavailable,
-                 fmt::format("no prefill instance of revision {} is ready", revision)};
+    return Error{Code::kUnavailable, fmt::format("no prefill instance of revision {} is ready",
+                                                 decode.state.revision())};
   }
-  return PickBest(candidates, strikes);
+  return Assign(candidates, strikes);
+}
+
+bool InstanceTable::CanServe(const Demand& demand) const {
+  return std::ranges::any_of(by_address_, [&](const auto& entry) {
+    return Meets(entry.second->state, demand) && IsPaired(*entry.second);
+  });
+}
+
+bool InstanceTable::IsPaired(const Instance& decode) const {
+  return decode.IsReadyAs(v1::ROLE_DECODE) &&
+         std::ranges::any_of(by_address_,
+                             [&](const auto& entry) { return CanFeed(*entry.second, decode); });
 }
 
 TimePoint InstanceTable::HopeUntil(Duration grace) const {
@@ -81,8 +98,11 @@ TimePoint InstanceTable::HopeUntil(Duration grace) const {
 
 std::vector<std::string> InstanceTable::Models() const {
   std::set<std::string> models;
+  const bool has_pair = HasReadyPair();
   for (const auto& [address, instance] : by_address_) {
-    models.insert(instance->state.model());
+    if (!has_pair || IsPaired(*instance)) {
+      models.insert(instance->state.model());
+    }
   }
   models.erase("");
   return {models.begin(), models.end()};
@@ -106,38 +126,83 @@ size_t InstanceTable::CountReady(v1::Role role) const {
 }
 
 bool InstanceTable::HasReadyPair() const {
-  return !PairedDecodes().empty();
+  return std::ranges::any_of(by_address_,
+                             [this](const auto& entry) { return IsPaired(*entry.second); });
 }
 
-InstanceTable::Candidates InstanceTable::Ready(v1::Role role) const {
+std::string InstanceTable::ReleaseConflict() const {
+  const Candidates prefills = Ready(v1::ROLE_PREFILL);
+  for (const auto& [address, instance] : by_address_) {
+    if (instance->present && !instance->IsUsable()) {
+      return rpc::CheckReleases({"the router", rpc::OwnRelease()}, PartyOf(*instance))
+          .error()
+          .message;
+    }
+    if (!instance->IsReadyAs(v1::ROLE_DECODE) || IsPaired(*instance)) {
+      continue;
+    }
+    for (const auto& prefill : prefills) {
+      if (prefill->state.revision() == instance->state.revision()) {
+        return rpc::CheckReleases(PartyOf(*instance), PartyOf(*prefill)).error().message;
+      }
+    }
+  }
+  return "";
+}
+
+Candidates InstanceTable::Ready(v1::Role role) const {
   Candidates ready;
   for (const auto& [address, instance] : by_address_) {
-    if (instance->state.ready() && instance->state.role() == role) {
+    if (instance->IsReadyAs(role)) {
       ready.push_back(instance);
     }
   }
   return ready;
 }
 
-InstanceTable::Candidates InstanceTable::PairedDecodes() const {
-  std::set<std::string_view> revisions;
-  for (const auto& prefill : Ready(v1::ROLE_PREFILL)) {
-    revisions.insert(prefill->state.revision());
+std::vector<Pool> InstanceTable::Pools(const Demand& demand) const {
+  std::map<std::string_view, Pool> by_revision;
+  for (const auto& [address, instance] : by_address_) {
+    if (instance->IsReadyAs(v1::ROLE_PREFILL)) {
+      by_revision[instance->state.revision()].prefills.push_back(instance);
+    }
   }
-  Candidates decodes = Ready(v1::ROLE_DECODE);
-  std::erase_if(decodes,
-                [&](const auto& decode) { return !revisions.contains(decode->state.revision()); });
-  return decodes;
+  for (const auto& decode : Ready(v1::ROLE_DECODE)) {
+    Pool& pool = by_revision[decode->state.revision()];
+    const auto feeds_it = [&decode](const auto& prefill) { return CanFeed(*prefill, *decode); };
+    if (Meets(decode->state, demand) && std::ranges::any_of(pool.prefills, feeds_it)) {
+      pool.decodes.push_back(decode);
+    }
+  }
+  std::vector<Pool> pools;
+  for (auto& [revision, pool] : by_revision) {
+    if (!pool.decodes.empty()) {
+      pools.push_back(std::move(pool));
+    }
+  }
+  return pools;
 }
 
-Assignment InstanceTable::PickBest(const Candidates& candidates, const Strikes& strikes) {
-  const auto strikes_load_turn = [&strikes](const std::shared_ptr<Instance>& instance) {
-    const auto struck = strikes.find(instance->address);
-    return std::tuple(struck == strikes.end() ? 0 : struck->second,
-                      instance->own_legs + instance->state.legs_of_other_routers(),
-                      instance->last_pick);
-  };
-  const auto& best = *std::ranges::min_element(candidates, {}, strikes_load_turn);
+Error InstanceTable::Explain(const Demand& demand) const {
+  // A model that is loading or recovering beside another is not listed, but it does exist.
+  const bool is_present = std::ranges::any_of(by_address_, [&](const auto& entry) {
+    return entry.second->present && entry.second->state.model() == demand.model;
+  });
+  if (!is_present) {
+    TANDEM_RETURN_IF_ERROR(CheckModel(demand.model));
+  }
+  const std::string conflict = ReleaseConflict();
+  return {Code::kUnavailable,
+          fmt::format("no prefill and decode of {} are ready for this {} ({} "
+                      "prefill and {} decode instances are ready){}{}",
+                      demand.revision ? "revision " + *demand.revision : "one revision",
+                      demand.max_seq_len_above ? "model and length" : "model",
+                      CountReady(v1::ROLE_PREFILL), CountReady(v1::ROLE_DECODE),
+                      conflict.empty() ? "" : "; ", conflict)};
+}
+
+Assignment InstanceTable::Assign(const Candidates& candidates, const Strikes& strikes) {
+  const std::shared_ptr<Instance>& best = ChooseInstance(candidates, strikes);
   best->last_pick = ++picks_;
   return Assignment(best);
 }

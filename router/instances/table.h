@@ -4,41 +4,26 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "common/clock.h"
 #include "common/result.h"
-#include "proto/instance.pb.h"
-#include "router/instances/listeners.h"
-
-namespace grpc {
-class Channel;
-}  // namespace grpc
+#include "router/instances/balance.h"
+#include "router/instances/instance.h"
 
 namespace tandem::router {
 
-// The end of an instance's Watch.
-struct Loss {
-  // kUnavailable, and names the instance.
-  Error error;
-  // It was cut off, frozen or powered off, so its peers have not been told either.
-  bool silent = false;
-};
-
-// By address, how often an instance has just failed a request.
-using Strikes = std::map<std::string, uint32_t>;
-
-struct Instance {
-  // IP:PORT of its agent.
-  std::string address;
-  std::shared_ptr<grpc::Channel> channel;
-  // As last reported; neither ready nor recovering while its watch is down.
-  v1::InstanceState state;
-  // Legs that this router has open on it.
-  uint32_t own_legs = 0;
-  uint64_t last_pick = 0;
-  Listeners<const Loss&> on_loss;
+// What a request needs of a revision.
+struct Demand {
+  std::string model;
+  // Any, if absent.
+  std::optional<std::string> revision;
+  // A limit that the request has turned out to exceed.
+  std::optional<uint32_t> max_seq_len_above;
+  // Those that have just had no room for it.
+  std::set<std::string> full_revisions;
 };
 
 // Counts one leg on an instance for as long as it lives, and keeps the Instance alive.
@@ -66,34 +51,38 @@ class InstanceTable {
   void NoteChange(TimePoint now);
   Listeners<>& on_change() { return on_change_; }
 
-  // A ready decode for `model` that has a ready prefill of its revision: of those with the fewest
-  // strikes, the least loaded. Equals take turns. kNotFound if instances are known and none has
-  // that model; otherwise kUnavailable.
-  Result<Assignment> PickDecode(const std::string& model,
-                                const std::optional<std::string>& revision = std::nullopt,
-                                const Strikes& strikes = {});
-  Result<Assignment> PickPrefill(const std::string& revision, const Strikes& strikes = {});
+  // A ready decode that meets the demand and has a ready prefill; balance.h says which. kNotFound
+  // if instances are known and none has that model; otherwise kUnavailable.
+  Result<Assignment> PickDecode(const Demand& demand, const Strikes& strikes = {});
+  Result<Assignment> PickPrefill(const Instance& decode, const Strikes& strikes = {});
+
+  // Whether PickDecode would succeed.
+  [[nodiscard]] bool CanServe(const Demand& demand) const;
+  // Whether it is ready, and has a ready prefill.
+  [[nodiscard]] bool IsPaired(const Instance& decode) const;
 
   // Until when a new request that finds no pair has reason to wait for one: for as long as an
   // instance is recovering, and for `grace` after the last pair was lost.
   [[nodiscard]] TimePoint HopeUntil(Duration grace) const;
 
-  // The models of all instances that have reported, ready or not.
+  // The models that a ready pair serves. With no such pair, those of all that have reported.
   [[nodiscard]] std::vector<std::string> Models() const;
   [[nodiscard]] Status CheckModel(const std::string& model) const;
 
   [[nodiscard]] size_t CountReady(v1::Role role) const;
   [[nodiscard]] bool HasReadyPair() const;
+  // Names two programs whose releases keep them apart, or is empty.
+  [[nodiscard]] std::string ReleaseConflict() const;
 
  private:
-  using Candidates = std::vector<std::shared_ptr<Instance>>;
-
   [[nodiscard]] Candidates Ready(v1::Role role) const;
-  [[nodiscard]] Candidates PairedDecodes() const;
-  Assignment PickBest(const Candidates& candidates, const Strikes& strikes);
+  [[nodiscard]] std::vector<Pool> Pools(const Demand& demand) const;
+  [[nodiscard]] Error Explain(const Demand& demand) const;
+  Assignment Assign(const Candidates& candidates, const Strikes& strikes);
 
   std::map<std::string, std::shared_ptr<Instance>> by_address_;
   uint64_t picks_ = 0;
+  RevisionChooser chooser_;
   // As of the last NoteChange.
   bool has_pair_ = false;
   std::optional<TimePoint> pair_lost_;
