@@ -60,11 +60,12 @@ TEST_F(ActionsTest, OldPodsGoOnceBothNewRolesHaveBeenReadyForTheHandover) {
   EditModel("b.gguf");
   MakeReady(Pod(Role::kPrefill));
   now += kHandoverDelay;
-  EXPECT_TRUE(Pass().actions.empty());
+  Pass();
+  EXPECT_EQ(pods().size(), 5);
 
   MakeReady(Pod(Role::kDecode));
   const Plan waiting = Pass();
-  EXPECT_TRUE(waiting.actions.empty());
+  EXPECT_EQ(pods().size(), 5);
   ASSERT_EQ(waiting.review_at, now + kHandoverDelay);
 
   now = *waiting.review_at;

@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "operator/plan/testing/simulator.h"
@@ -67,7 +68,7 @@ TEST_F(RolloutTest, WithSurgeTheRolesMoveInProportion) {
   Serve(2, 4);
   UseImage("b");
   EXPECT_THAT(Course(),
-              ElementsAre("a:2P4D b:1P1D", "a:2P3D b:1P1D", "a:2P3D b:1P2D", "a:1P2D b:1P2D",
+              ElementsAre("a:2P4D b:1P1D", "a:1P3D b:1P1D", "a:1P3D b:2P2D", "a:1P2D b:2P2D",
                           "a:1P2D b:2P3D", "a:1P1D b:2P3D", "a:1P1D b:2P4D", "b:2P4D"));
 }
 

@@ -1,4 +1,5 @@
 // Random histories of edits, failures, interrupted passes and stale views.
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <cstdlib>
