@@ -94,6 +94,30 @@ TEST_F(IntentTest, AStoredRenderingCannotPlacePodsInAnotherNamespace) {
   EXPECT_EQ(render::MakePod(Render().decode, 0)["metadata"]["namespace"], "space");
 }
 
+// Users' clusters hold such documents, under such names. Neither may change.
+TEST(StoredFormatTest, TheFirstIsReadAsItWasWritten) {
+  json document = json::parse(R"({
+    "format": 1, "generation": 1, "image": "old", "imagePullPolicy": "Never", "revision": "0123abcd",
+    "spec": {"scene": "cpu", "maxSeqLen": 256, "model": {"uri": "pvc://weights", "path": "a.gguf"}}
+  })");
+  for (const char* role : {"prefill", "decode", "router"}) {
+    document[role] = json::parse(R"({
+      "templateHash": "000000aa", "podsPerReplica": 1, "leadersService": "", "leadersAddress": "",
+      "pod": {"metadata": {"labels": {}}, "spec": {"containers": [{"image": "old"}]}},
+      "podGroup": null, "configMap": {"metadata": {"name": "chat-config"}}})");
+  }
+  World world;
+  const std::string name = "chat-rendering-2be0d69e";
+  world.objects[kube::kConfigMaps.plural][name] = {{"metadata", {{"name", name}}},
+                                                   {"data", {{"rendering.json", document.dump()}}}};
+  const Intent intent = world.Resolve();
+  EXPECT_EQ(intent.stored_name, name);
+  EXPECT_EQ(intent.rendering.revision, "0123abcd");
+  const json pod = render::MakePod(intent.rendering.decode, 2, 0, 1);
+  EXPECT_EQ(pod["metadata"]["name"], "chat-decode-000000ab-2");
+  EXPECT_EQ(pod["spec"], document["decode"]["pod"]["spec"]);
+}
+
 TEST_F(IntentTest, AScalerStartsFromTheCountInForceAndThenOwnsIt) {
   spec()["decode"]["replicas"] = 3;
   Settle();

@@ -153,6 +153,19 @@ TEST_F(RolloutTest, AFixTakesTheBrokenInstancesFirst) {
   EXPECT_THAT(Course(), ElementsAre("a:1P1D", "a:1P1D c:1P1D", "c:1P1D", "c:2P2D"));
 }
 
+TEST_F(RolloutTest, WithoutRoomForAThirdRevisionItGathersOnOneOfTheTwoFirst) {
+  Serve(2, 2, {{"maxSurge", 0}});
+  UseImage("b");
+  while (Instances() != "a:1P1D b:1P1D") {
+    ASSERT_TRUE(Round());
+  }
+  StartAll();
+  UseImage("c");
+  const std::vector<std::string> course = Course();
+  EXPECT_EQ(course.back(), "c:2P2D");
+  EXPECT_THAT(course, ::testing::Not(::testing::Contains("")));
+}
+
 TEST_F(RolloutTest, EvictionsDoNotWearTheServiceAwayBehindABrokenEdit) {
   Serve(2, 2);
   UseImage("broken");
