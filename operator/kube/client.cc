@@ -10,6 +10,7 @@
 
 #include "common/sleep.h"
 #include "operator/kube/fields.h"
+#include "operator/kube/nesting.h"
 #include "operator/kube/status_error.h"
 
 namespace tandem::kube {
@@ -231,7 +232,7 @@ Result<json> Client::Call(Request request) {
   TANDEM_RETURN_IF_ERROR(Stream(std::move(request), [&](std::string_view part) {
     return Append(body, part, kMaxResponseBytes);
   }));
-  Result<json> object = ParseObject(body);
+  Result<json> object = ParseAnswer(body);
   if (!object.ok()) {
     return object.error().Within(server_);
   }

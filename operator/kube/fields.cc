@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "operator/kube/nesting.h"
+
 namespace tandem::kube {
 
 using nlohmann::json;
@@ -33,6 +35,10 @@ Result<json> ParseObject(std::string_view text) {
   json object = json::parse(text, /*cb=*/nullptr, /*allow_exceptions=*/false);
   if (!object.is_object()) {
     return Error{Code::kDataLoss, "the answer is not a JSON object"};
+  }
+  if (CutDeepValues(object)) {
+    return Error{Code::kDataLoss,
+                 "the JSON is nested more than " + std::to_string(kMaxJsonDepth) + " levels deep"};
   }
   return object;
 }

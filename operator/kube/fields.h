@@ -18,7 +18,7 @@ const nlohmann::json& At(const nlohmann::json& object, FieldPath path);
 std::string TextAt(const nlohmann::json& object, FieldPath path);
 int64_t NumberAt(const nlohmann::json& object, FieldPath path);
 
-// kDataLoss unless `text` is one JSON object.
+// kDataLoss unless `text` is one JSON object, of at most kMaxJsonDepth levels.
 Result<nlohmann::json> ParseObject(std::string_view text);
 
 // Compact JSON, with U+FFFD for bytes that are not UTF-8.

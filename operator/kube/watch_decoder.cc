@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "operator/kube/fields.h"
+#include "operator/kube/nesting.h"
 #include "operator/kube/status_error.h"
 
 namespace tandem::kube {
@@ -41,7 +42,7 @@ Status WatchDecoder::Dispatch(std::string_view line) {
   if (line.find_first_not_of(" \r") == std::string_view::npos) {
     return {};
   }
-  TANDEM_ASSIGN_OR_RETURN(nlohmann::json event, ParseObject(line));
+  TANDEM_ASSIGN_OR_RETURN(nlohmann::json event, ParseAnswer(line));
   const std::string type = TextAt(event, {"type"});
   if (type == "ERROR") {
     return ErrorFromStatus(At(event, {"object"}));
