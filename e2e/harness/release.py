@@ -1,10 +1,11 @@
 """A Helm release on a control plane with no nodes, where tests run its operator themselves."""
 
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness.api import api_of
+from harness.api import Json, api_of
 from harness.cluster import Argument, Cluster
 from harness.control import RELEASE_NAMESPACE, Operator, write_kubeconfig
 
@@ -28,10 +29,25 @@ class Release:
         folder.mkdir(exist_ok=True)
         api = api_of(self._cluster)
         deployment = api.get("deployment", self._operator_name, self._namespace)
-        (container,) = deployment["spec"]["template"]["spec"]["containers"]
+        pod = deployment["spec"]["template"]["spec"]
+        (container,) = pod["containers"]
         token = self._cluster.kubectl("create", "token", self._operator_name, "-n", self._namespace)
         kubeconfig = write_kubeconfig(self._cluster, folder / "config", {"token": token.strip()})
-        flags = [*container["command"][1:], "--kubeconfig", kubeconfig]
+        flags = [*container["command"][1:], f"--kubeconfig={kubeconfig}"]
+        for mount in container.get("volumeMounts", []):
+            mounted = self._mount(pod, mount["name"], folder)
+            flags = [flag.replace(mount["mountPath"], str(mounted)) for flag in flags]
         with Operator(self._cluster, folder / "log", *flags) as running:
             running.wait_for_log("ready; PDDeployments found")
             yield running
+
+    def _mount(self, pod: Json, name: str, parent: Path) -> Path:
+        """Lays a ConfigMap volume out as the kubelet does."""
+        (source,) = [volume["configMap"] for volume in pod["volumes"] if volume["name"] == name]
+        config_map = api_of(self._cluster).get("configmap", source["name"], self._namespace)
+        folder = Path(tempfile.mkdtemp(dir=parent))
+        (folder / "..data").mkdir()
+        for file, text in config_map["data"].items():
+            (folder / "..data" / file).write_text(text)
+            (folder / file).symlink_to(f"..data/{file}")
+        return folder

@@ -83,11 +83,12 @@ Result<Revisit> Reconciler::Converge(const Deployment& deployment,
   if (stuck_pods_.Explain(key, observed.pods, now)) {
     revisit = Sooner(revisit, StuckPods::kInterval);
   }
-  const plan::StatusPlan status =
+  plan::StatusPlan status =
       plan::PlanStatus(deployment.object, intent, observed, report.refusal, now);
-  TANDEM_ASSIGN_OR_RETURN(const Revisit put_off, Publish(deployment, status));
+  revisit = Sooner(revisit, Until(status.review_at, now));
+  TANDEM_ASSIGN_OR_RETURN(const Revisit put_off, Publish(deployment, std::move(status)));
   TANDEM_RETURN_IF_ERROR(report.status);
-  return Sooner(Sooner(revisit, put_off), Until(status.review_at, now));
+  return Sooner(revisit, put_off);
 }
 
 Result<Revisit> Reconciler::Refuse(const Deployment& deployment, const std::string& mistakes) {
@@ -100,9 +101,11 @@ Result<Revisit> Reconciler::Refuse(const Deployment& deployment, const std::stri
   return Publish(deployment, plan::PlanRefusedStatus(deployment.object, mistakes, observed, now));
 }
 
-Result<Revisit> Reconciler::Publish(const Deployment& deployment, const plan::StatusPlan& status) {
+Result<Revisit> Reconciler::Publish(const Deployment& deployment, plan::StatusPlan status) {
+  const bool is_partial = fitter_.Fit(deployment.object, status);
+  const Revisit try_whole = is_partial ? Revisit(StatusFitter::kMemory) : Revisit();
   if (!status.changed) {
-    return Revisit();
+    return try_whole;
   }
   // Whoever edits the spec is waiting for the answer.
   const bool answers_an_edit = kube::At(status.status, {"observedGeneration"}) !=
@@ -111,10 +114,16 @@ Result<Revisit> Reconciler::Publish(const Deployment& deployment, const plan::St
       wait > Duration::zero() && !answers_an_edit) {
     return Revisit(wait);
   }
-  TANDEM_ASSIGN_OR_RETURN(nlohmann::json written,
-                          client_.ApplyStatus(kDeployments, deployment.meta, status.status));
+  Result<nlohmann::json> written =
+      client_.ApplyStatus(kDeployments, deployment.meta, status.status);
+  if (!written.ok()) {
+    if (fitter_.Learn(written.error())) {
+      return Revisit(Duration::zero());
+    }
+    return written.error();
+  }
   pacer_.NoteWrite(deployment.meta.key);
-  caches_.deployments.RecordWrite(std::move(written));
+  caches_.deployments.RecordWrite(*std::move(written));
   for (const plan::Announcement& announcement : status.announcements) {
     log::Info("{}: {}: {}", deployment.meta.key.ToString(), announcement.reason,
               announcement.message);
@@ -124,7 +133,7 @@ Result<Revisit> Reconciler::Publish(const Deployment& deployment, const plan::St
                     .reason = announcement.reason,
                     .message = announcement.message});
   }
-  return Revisit();
+  return try_whole;
 }
 
 }  // namespace tandem::reconcile

@@ -10,6 +10,7 @@
 #include "operator/reconcile/caches.h"
 #include "operator/reconcile/leader_poller.h"
 #include "operator/reconcile/lost_pods.h"
+#include "operator/reconcile/status_fitter.h"
 #include "operator/reconcile/status_pacer.h"
 #include "operator/reconcile/stuck_pods.h"
 #include "operator/render/render.h"
@@ -34,7 +35,7 @@ class Reconciler {
   Result<Revisit> Converge(const Deployment& deployment, const api::PDDeployment& parsed);
   Result<Revisit> Refuse(const Deployment& deployment, const std::string& mistakes);
   // If it is too soon for that, says when to try again.
-  Result<Revisit> Publish(const Deployment& deployment, const plan::StatusPlan& status);
+  Result<Revisit> Publish(const Deployment& deployment, plan::StatusPlan status);
 
   kube::Client& client_;
   Caches& caches_;
@@ -43,6 +44,7 @@ class Reconciler {
   const plan::Renderer renderer_;
   StuckPods stuck_pods_;
   LostPods lost_pods_;
+  StatusFitter fitter_;
   StatusPacer pacer_;
 };
 
