@@ -6,16 +6,20 @@ import subprocess
 import pytest
 import yaml
 
+from harness.api_proxy import ApiProxy
 from harness.control import (
     CHART,
     RELEASE_NAMESPACE,
+    UNSCHEDULED,
     Deployment,
     Operator,
     chart_operator,
     install_chart,
+    service_account_token,
 )
 from harness.paths import BIN, DEPS, ROOT
 from harness.release import Release
+from harness.volcano import pod_groups_installed
 from harness.wait import wait_for
 
 
@@ -127,28 +131,14 @@ def test_a_scene_in_the_values_reaches_the_operator(control_plane, tmp_path):
     scene = yaml.safe_load((ROOT / "examples" / "scenes" / "gpu8.yaml").read_text())
     values = tmp_path / "values.json"
     values.write_text(json.dumps({"scenes": [scene]}))
-    output = helm("template", CHART, "--values", values).stdout
-    objects = {item["kind"]: item for item in yaml.safe_load_all(output)}
-    template = objects["Deployment"]["spec"]["template"]
-    (container,) = template["spec"]["containers"]
-    assert container["command"][-1] == f"--scenes={container['volumeMounts'][0]['mountPath']}"
-    config_map = objects["ConfigMap"]
-    assert template["spec"]["volumes"][0]["configMap"]["name"] == config_map["metadata"]["name"]
-    assert "serving.tandem.dev/scenes-hash" in template["metadata"]["annotations"]
-
-    # Laid out as the kubelet does it.
-    mounted = tmp_path / "scenes"
-    (mounted / "..data").mkdir(parents=True)
-    for name, text in config_map["data"].items():
-        (mounted / "..data" / name).write_text(text)
-        (mounted / name).symlink_to(f"..data/{name}")
-    install_chart(control_plane)
-    deployment = Deployment(control_plane)
-    with Operator(control_plane, tmp_path / "log", "--scenes", mounted):
-        deployment.create(scene="gpu8", image="localhost/tandem:cuda")
-        deployment.wait_for_pods(3)
-        assert json.dumps(deployment.get("pods")).count('{"nvidia.com/gpu": "1"}') == 4
-    deployment.kubectl("delete", "pdd", "chat")
+    release, chat = Release(control_plane, "scenes", "default"), Deployment(control_plane)
+    release.helm("install", CHART, "--values", values)
+    with release.operator(tmp_path):
+        chat.create(scene="gpu8", image="localhost/tandem:cuda")
+        chat.wait_for_pods(3)
+        assert json.dumps(chat.get("pods")).count('{"nvidia.com/gpu": "1"}') == 4
+    release.helm("uninstall")
+    chat.request("DELETE", "pdd/chat")
 
 
 def test_the_restricted_level_admits_cpu_pods_without_a_host_path(control_plane, tmp_path):
@@ -178,7 +168,7 @@ def test_two_releases_each_keep_to_their_namespace(control_plane, tmp_path):
     inside = Release(control_plane, "team", first.namespace)
     outside = Release(control_plane, "team", "default")
     for release, chat in [(inside, first), (outside, second)]:
-        release.helm("install", CHART, f"--set=watchNamespace={chat.namespace}")
+        release.helm("install", CHART, f"--set=watchNamespace={chat.namespace},replicas=0")
         chat.create()
 
     with inside.operator(tmp_path / "inside") as one:
@@ -195,6 +185,50 @@ def test_two_releases_each_keep_to_their_namespace(control_plane, tmp_path):
     for release, chat in [(inside, first), (outside, second)]:
         release.helm("uninstall")
         chat.request("DELETE", "pdd/chat")
+
+
+def right_used_by(request):
+    if request.method != "GET":
+        return request.resource, request.method.lower().replace("post", "create")
+    return request.resource, "watch" if request.is_watch else "get" if request.name else "list"
+
+
+def exercise(chat):
+    """Has every kind of object made, mended and, where the operator ever does that, deleted."""
+    label = "app.kubernetes.io/managed-by"
+    chat.create(placement={"gang": "Volcano"})
+    chat.make_ready(*chat.wait_for_pods(3))
+    chat.wait_until("Ready", "AllReady")
+    for kind in ["configmaps", "services", "pdb", "pdscalers", "podgroups", "pods"]:
+        names = [item["metadata"]["name"] for item in chat.get(kind)]
+        name = max(name for name in names if name.startswith("chat-"))
+        chat.patch(f"{kind}/{name}", {"metadata": {"labels": {label: None}}})
+        wait_for(
+            f"the label of {name}",
+            lambda kind=kind, name=name: label in chat.get(kind, name)["metadata"]["labels"],
+        )
+    chat.edit(prefill={"replicas": 0, "env": [{"name": "A", "value": "1"}]} | UNSCHEDULED)
+    chat.wait_until("Ready", "ScaledToZero")
+
+
+def test_the_operator_uses_each_right_that_it_has(control_plane, tmp_path):
+    install_chart(control_plane)
+    chat = Deployment(control_plane)
+    rules = chat.api.get("clusterrole", "tandem-operator")["rules"]
+    granted = {(it, verb) for rule in rules for it in rule["resources"] for verb in rule["verbs"]}
+    # The API server itself asks for the first, and the others need pods that are on nodes.
+    granted -= {("pddeployments/finalizers", "update"), ("pods/proxy", "get"), ("events", "list")}
+    with (
+        pod_groups_installed(control_plane),
+        ApiProxy(chat.api, service_account_token(control_plane)) as proxy,
+    ):
+        config = f"--kubeconfig={proxy.write_kubeconfig(tmp_path / 'config')}"
+        with Operator(control_plane, tmp_path / "log", config, f"--namespace={chat.namespace}"):
+            exercise(chat)
+            wait_for("the old PodGroup to go", lambda: len(chat.get("podgroups")) == 1)
+    assert {right_used_by(request) for request in proxy.requests} == granted
+    assert [request for request in proxy.requests if request.code == 403] == []
+    chat.request("DELETE", "pdd/chat")
 
 
 def test_the_operator_has_no_rights_beyond_its_work(control_plane):

@@ -43,7 +43,7 @@ rules:
     verbs: [get, list, watch, create, patch]
   - apiGroups: [scheduling.volcano.sh]
     resources: [podgroups]
-    verbs: [get, list, watch, create, delete]
+    verbs: [get, list, watch, create, patch, delete]
   # Listed to learn why the kubelet does not start a pod.
   - apiGroups: [""]
     resources: [events]
