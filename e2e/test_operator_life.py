@@ -11,6 +11,7 @@ from harness.api import api_of
 from harness.api_proxy import ApiProxy
 from harness.control import (
     RELEASE_NAMESPACE,
+    UNSCHEDULED,
     Deployment,
     Operator,
     install_chart,
@@ -23,7 +24,6 @@ LEASE = "tandem-operator"
 # No test waits as long as this lease lasts, so only a release frees it.
 ENDLESS = 600
 BRIEF = 9
-UNSCHEDULED = {"template": {"spec": {"schedulerName": "none"}}}
 
 
 class Replica(Operator):
@@ -228,3 +228,22 @@ def test_429s_delay_the_work_and_are_no_fault_of_the_deployment(chat, start, ret
     assert [r.code for r in proxy.requests].count(429) == 8
     assert [r.method for r in proxy.writes() if r.resource == "pods"] == ["POST"] * 3
     assert "CreateRefused" not in chat.event_reasons()
+
+
+def test_a_stored_rendering_that_is_nested_too_deep_is_made_anew(chat, start):
+    earlier = start()
+    pods = chat.start()
+    earlier.send_signal(signal.SIGTERM)
+    earlier.ending()
+    (stored,) = [
+        item for item in chat.get("configmaps") if "-rendering-" in item["metadata"]["name"]
+    ]
+    name, (key,) = stored["metadata"]["name"], stored["data"]
+    chat.request("DELETE", f"configmap/{name}")
+    del stored["metadata"]["resourceVersion"]
+    deep = '{"generation":1,"spec":' + "[" * 400_000 + "]" * 400_000 + "}"
+    chat.api.create(stored | {"data": {key: deep}}, chat.namespace)
+
+    start()
+    wait_for("a new one", lambda: (chat.get("configmap", name) or {}).get("data") == stored["data"])
+    assert chat.pods() == pods
