@@ -6,6 +6,7 @@ from http import HTTPStatus
 import pytest
 
 from harness.api import ApiError
+from harness.kubelet import MISSING_IMAGE
 from harness.rig import role
 from harness.wait import wait_for
 
@@ -128,6 +129,17 @@ def test_a_crash_after_any_write_of_a_replacement_does_not_repeat_it(rig):
         wait_for("the crash", lambda: not rig.operator.running)
         rig.restart_operator()
         assert_replaced_once(span, old, wait_for_next_life(rig, old))
+
+
+@pytest.mark.parametrize("lose", [evict, delete, delete_by_force, fall_silent])
+def test_an_old_instance_comes_back_behind_an_edit_that_cannot_start(rig, lose):
+    revision = rig.start(decode=role(2, pods=2))["revision"]
+    old = life_of(rig, 0)
+    rig.chat.edit(image=MISSING_IMAGE)
+    rig.chat.wait_until("Ready", "ImagePullFailed")
+    rig.wait_until_quiet()
+    lose(rig.chat, old.pods[0].name)
+    assert wait_for_next_life(rig, old).revision == revision
 
 
 def test_a_router_is_replaced_without_waiting_for_its_name(rig):
