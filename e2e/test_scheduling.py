@@ -54,6 +54,10 @@ def placed_pods(deployment, count):
     return wait_for(f"{count} pods to have a node", placed)
 
 
+def template_hash(pod):
+    return pod["metadata"]["labels"]["serving.tandem.dev/template-hash"]
+
+
 def includes(live, offline):
     """The API server adds defaults, and entries at the end of some lists."""
     if isinstance(offline, dict):
@@ -97,7 +101,14 @@ def test_the_operator_creates_what_render_prints(deployment):
     deployment.wait_for_pods(7)
     result = run_tandem("render", "-f-", document=deployment.get("pdd", "chat"))
     offline = list(yaml.safe_load_all(result.stdout))
-    assert len(offline) == 11
+    kinds = Counter(item["kind"] for item in offline)
+    assert kinds == {
+        "ConfigMap": 2,
+        "Service": 2,
+        "Pod": 7,
+        "PodDisruptionBudget": 3,
+        "PDScaler": 2,
+    }
     for item in offline:
         assert includes(deployment.get(item["kind"], item["metadata"]["name"]), item)
 
@@ -115,7 +126,8 @@ def test_a_refused_edit_leaves_pods_alone(deployment):
 
 def test_tls_goes_on_and_off_in_either_order(deployment):
     create(deployment)
-    plain = set(deployment.wait_for_pods(7))
+    deployment.wait_for_pods(7)
+    plain = {template_hash(pod) for pod in deployment.get("pods")}
     seen = []
     for mode in ["Mutual", "Disabled", "Mutual"]:
         deployment.edit(tls={"mode": mode})
@@ -123,7 +135,7 @@ def test_tls_goes_on_and_off_in_either_order(deployment):
     assert seen[0] == seen[2] != seen[1]
     for pod in deployment.get("pods"):
         secrets = [volume for volume in pod["spec"].get("volumes", []) if "secret" in volume]
-        assert bool(secrets) == (pod["metadata"]["name"] not in plain)
+        assert bool(secrets) == (template_hash(pod) not in plain)
 
 
 def test_the_agents_refusal_reaches_the_status(deployment, tmp_path):
