@@ -10,6 +10,13 @@ from pathlib import Path
 
 from bench.idle import measure_idle
 from bench.memory import measure_idle_memory
+from bench.operator.parts import (
+    measure_bystanders,
+    measure_creation,
+    measure_growth,
+    measure_settling,
+    needs_root,
+)
 from bench.overload import measure_overload
 from bench.parallelism import measure_rings, measure_tensor_parallelism
 from bench.render import measure_render
@@ -48,6 +55,10 @@ def _parts(folder: Path) -> dict[str, Callable[[], bool]]:
         "idle": lambda: measure_idle(folder),
         "overload": lambda: measure_overload(folder),
         "render": measure_render,
+        "operator": lambda: needs_root(measure_creation, folder),
+        "operator-settled": lambda: needs_root(measure_settling, folder),
+        "operator-bystanders": lambda: needs_root(measure_bystanders, folder),
+        "operator-growth": lambda: needs_root(measure_growth, folder),
         "recovery": lambda: _run_module("bench.recovery", model(), folder),
         "replacement": lambda: measure_replacement(model(), folder),
         "chaos": lambda: _run_module("chaos", f"--faults={CHAOS_FAULTS}"),
