@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "common/log.h"
-#include "operator/api/parse.h"
 #include "operator/kube/fields.h"
 #include "operator/plan/actions.h"
 #include "operator/reconcile/writer.h"
@@ -33,7 +32,7 @@ Reconciler::Reconciler(kube::Client& client, Caches& caches, LeaderPoller& leade
       caches_(caches),
       leaders_(leaders),
       events_(events),
-      renderer_{std::move(options), std::move(scenes)},
+      intents_({std::move(options), std::move(scenes)}),
       stuck_pods_(client) {}
 
 Result<Revisit> Reconciler::Reconcile(const kube::ObjectKey& key) {
@@ -46,20 +45,19 @@ Result<Revisit> Reconciler::Reconcile(const kube::ObjectKey& key) {
     pacer_.Forget(key);
     return Revisit();
   }
-  const api::Parsed parsed = api::ParsePDDeployment(deployment->object, renderer_.scenes);
-  if (parsed.deployment) {
-    return Converge(*deployment, *parsed.deployment);
+  plan::Observed observed = caches_.ObjectsOf(deployment->meta);
+  const auto intent = intents_.Resolve(*deployment, observed);
+  if (!intent.ok()) {
+    return Refuse(*deployment, intent.error().message);
   }
-  return Refuse(*deployment, api::Describe(parsed.errors));
+  return Converge(*deployment, **intent, std::move(observed));
 }
 
-Result<Revisit> Reconciler::Converge(const Deployment& deployment,
-                                     const api::PDDeployment& parsed) {
+Result<Revisit> Reconciler::Converge(const Deployment& deployment, const plan::Intent& intent,
+                                     plan::Observed observed) {
   const kube::WallTime now = std::chrono::system_clock::now();
   const kube::ObjectKey& key = deployment.meta.key;
-  plan::Observed observed = caches_.ObjectsOf(deployment.meta);
   std::vector<plan::LostPod> lost = lost_pods_.Notice(deployment.meta, observed.pods, now);
-  const plan::Intent intent = plan::ResolveIntent(deployment.object, parsed, observed, renderer_);
   // What the leaders have said bears on which instances are over.
   leaders_.Follow(key, observed.pods);
   const plan::Plan plan = plan::PlanActions(

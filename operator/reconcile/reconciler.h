@@ -8,6 +8,7 @@
 #include "operator/kube/client.h"
 #include "operator/plan/status.h"
 #include "operator/reconcile/caches.h"
+#include "operator/reconcile/intent_cache.h"
 #include "operator/reconcile/leader_poller.h"
 #include "operator/reconcile/lost_pods.h"
 #include "operator/reconcile/status_fitter.h"
@@ -32,7 +33,8 @@ class Reconciler {
   Result<Revisit> Reconcile(const kube::ObjectKey& key);
 
  private:
-  Result<Revisit> Converge(const Deployment& deployment, const api::PDDeployment& parsed);
+  Result<Revisit> Converge(const Deployment& deployment, const plan::Intent& intent,
+                           plan::Observed observed);
   Result<Revisit> Refuse(const Deployment& deployment, const std::string& mistakes);
   // If it is too soon for that, says when to try again.
   Result<Revisit> Publish(const Deployment& deployment, plan::StatusPlan status);
@@ -41,7 +43,7 @@ class Reconciler {
   Caches& caches_;
   LeaderPoller& leaders_;
   runtime::EventRecorder& events_;
-  const plan::Renderer renderer_;
+  IntentCache intents_;
   StuckPods stuck_pods_;
   LostPods lost_pods_;
   StatusFitter fitter_;
