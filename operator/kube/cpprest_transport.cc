@@ -18,14 +18,19 @@ namespace {
 using web::http::http_response;
 using web::http::client::http_client;
 
-// What passes from the library's thread to the caller's. The library reads no further until the
-// part on offer has been taken, so a slow caller holds one part and no more.
+// Most answers fit, so the library reads them to their end without waiting for the caller's thread.
+constexpr size_t kReadAheadBytes = 64 << 10;
+
+// What passes from the library's thread to the caller's. Once kReadAheadBytes are on offer, the
+// library reads no further until they have been taken, so a slow caller holds the server back.
 class Handover {
  public:
   void SetHead(ResponseHead head) {
     const std::lock_guard lock(mutex_);
     head_ = std::move(head);
-    changed_.notify_one();
+    if (!offered_.empty()) {
+      changed_.notify_one();
+    }
   }
 
   pplx::task<size_t> Offer(std::string_view part) {
@@ -33,9 +38,13 @@ class Handover {
     if (abandoned_) {
       return pplx::task_from_result(part.size());
     }
-    offered_ = Part{.bytes = std::string(part)};
+    offered_ += part;
     changed_.notify_one();
-    return pplx::create_task(offered_->taken);
+    if (offered_.size() < kReadAheadBytes) {
+      return pplx::task_from_result(part.size());
+    }
+    held_back_ = Write{.size = part.size()};
+    return pplx::create_task(held_back_->done);
   }
 
   void Finish(Status outcome) {
@@ -48,21 +57,22 @@ class Handover {
                              const std::stop_token& stop) {
     while (true) {
       std::unique_lock lock(mutex_);
-      changed_.wait_until(lock, stop, deadline, [&] { return outcome_ || (head_ && offered_); });
+      changed_.wait_until(lock, stop, deadline,
+                          [&] { return outcome_ || (head_ && !offered_.empty()); });
       if (stop.stop_requested()) {
         return Error{Code::kCancelled, "cancelled"};
       }
-      if (outcome_ && !offered_) {
+      if (outcome_ && offered_.empty()) {
         return outcome_->ok() ? Result<ResponseHead>(*head_) : outcome_->error();
       }
-      if (!head_ || !offered_ || Now() >= deadline) {
+      if (!head_ || offered_.empty() || Now() >= deadline) {
         return Error{Code::kDeadlineExceeded, "timed out"};
       }
       const ResponseHead head = *head_;
-      const Part part = *std::exchange(offered_, std::nullopt);
+      const std::string bytes = std::exchange(offered_, {});
+      LetLibraryGoOn();
       lock.unlock();
-      part.taken.set(part.bytes.size());
-      TANDEM_RETURN_IF_ERROR(sink(head, part.bytes));
+      TANDEM_RETURN_IF_ERROR(sink(head, bytes));
     }
   }
 
@@ -70,21 +80,27 @@ class Handover {
   void Abandon() {
     const std::lock_guard lock(mutex_);
     abandoned_ = true;
-    if (offered_) {
-      offered_->taken.set(offered_->bytes.size());
-    }
+    LetLibraryGoOn();
   }
 
  private:
-  struct Part {
-    std::string bytes;
-    pplx::task_completion_event<size_t> taken;
+  struct Write {
+    size_t size = 0;
+    pplx::task_completion_event<size_t> done;
   };
+
+  // Needs the lock.
+  void LetLibraryGoOn() {
+    if (const std::optional<Write> write = std::exchange(held_back_, std::nullopt)) {
+      write->done.set(write->size);
+    }
+  }
 
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::optional<ResponseHead> head_;
-  std::optional<Part> offered_;
+  std::string offered_;
+  std::optional<Write> held_back_;
   std::optional<Status> outcome_;
   bool abandoned_ = false;
 };
