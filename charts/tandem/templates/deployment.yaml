@@ -63,6 +63,10 @@ spec:
           env:
             - name: TANDEM_LOG_LEVEL
               value: {{ .Values.logLevel }}
+            # Only the cluster's authority is trusted, yet the HTTP library would parse the system's
+            # roots for each new connection.
+            - name: SSL_CERT_FILE
+              value: /dev/null
           ports:
             - name: probes
               containerPort: 8471

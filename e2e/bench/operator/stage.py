@@ -28,6 +28,8 @@ from harness.wait import wait_for
 # As many as the operator has.
 WORKERS = 4
 
+# As the chart sets them.
+_ENVIRONMENT = {"SSL_CERT_FILE": "/dev/null"}
 _LEASE = ["--lease", "tandem-operator", "--lease-namespace", RELEASE_NAMESPACE]
 
 
@@ -55,7 +57,7 @@ class Stage:
 
     @contextmanager
     def operator(self) -> Iterator[Operator]:
-        """With the chart's rights and its Lease."""
+        """As the chart runs it, and with its rights."""
         user = {"token": self._token}
         kubeconfig = write_kubeconfig(self.cluster, self._folder / "kubeconfig", user)
         with self._run_operator("--kubeconfig", kubeconfig, *_LEASE) as operator:
@@ -108,7 +110,7 @@ class Stage:
         # The harness prints an operator's log when it ends.
         with (
             redirect_stdout(io.StringIO()),
-            Operator(self.cluster, self._folder / "log", *args) as operator,
+            Operator(self.cluster, self._folder / "log", *args, env=_ENVIRONMENT) as operator,
         ):
             operator.wait_for_log("ready; PDDeployments found")
             yield operator
