@@ -7,11 +7,13 @@
 #include <cstddef>
 #include <utility>
 
+#include "common/yaml/yaml.h"
 #include "operator/api/engine.h"
 #include "operator/api/fields.h"
 #include "operator/api/layout.h"
 #include "operator/api/model.h"
 #include "operator/api/names.h"
+#include "operator/api/overlay.h"
 #include "operator/api/paths.h"
 #include "operator/api/placement.h"
 #include "operator/api/pod_template.h"
@@ -20,6 +22,16 @@
 
 namespace tandem::api {
 namespace {
+
+// Looks no deeper than that, so any value is safe.
+bool NestsBeyond(const nlohmann::json& value, std::size_t levels) {
+  if (!value.is_structured()) {
+    return false;
+  }
+  return levels == 0 || std::any_of(value.begin(), value.end(), [&](const nlohmann::json& item) {
+           return NestsBeyond(item, levels - 1);
+         });
+}
 
 void ReadMetadata(Fields metadata, PDDeployment& deployment) {
   metadata.Require("name", "name the deployment");
@@ -267,6 +279,13 @@ void ReadSpec(Fields fields, const Scenes& scenes, PDDeployment& deployment, Par
 
 Parsed ParsePDDeployment(const nlohmann::json& object, const Scenes& scenes) {
   Parsed parsed;
+  // The API server stores far deeper templates than can be copied, or read back once stored.
+  if (NestsBeyond(ValueAt(object, "/spec"_json_pointer), yaml::kMaxDepth)) {
+    parsed.errors.push_back(
+        {"spec", fmt::format("is nested more than {} levels deep; flatten its config and templates",
+                             yaml::kMaxDepth)});
+    return parsed;
+  }
   Fields fields(object, "", parsed.errors);
   fields.Require("apiVersion", fmt::format("write {}", kApiVersion));
   fields.Choice("apiVersion", {kApiVersion});

@@ -199,6 +199,18 @@ TEST(Parse, KeepsManyErrorsWithinAConditionsMessage) {
   EXPECT_THAT(message, testing::EndsWith(" more"));
 }
 
+TEST(Parse, RefusesASpecThatIsNestedTooDeeply) {
+  const auto errors_with = [](std::size_t levels) {
+    json object = Object("{}");
+    object["spec"]["decode"]["template"]["spec"]["sample"] =
+        json::parse(std::string(levels, '[') + std::string(levels, ']'));
+    return Describe(ParsePDDeployment(object).errors);
+  };
+  EXPECT_EQ(errors_with(96), "");
+  EXPECT_THAT(errors_with(97), HasSubstr("spec: is nested more than 100 levels"));
+  EXPECT_THAT(errors_with(100'000), HasSubstr("spec: is nested more than 100 levels"));
+}
+
 TEST(Parse, GivesADeploymentOrErrorsForAnyValueInAnyPlace) {
   const json valid = Object(R"(spec: {decode: {env: [{name: A, value: b}], config: {threads: 1},
       template: {metadata: {labels: {a: b}}, spec: {containers: [{name: engine, env: [{name: B}]}]}}}})");
