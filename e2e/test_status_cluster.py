@@ -123,10 +123,30 @@ def test_a_held_instance_is_explained_to_all_and_resumed(
     assert refused.returncode == 1
     assert 'cannot patch resource "pddeployments"' in refused.stderr
 
-    held = chat.pods()[decode]
+    held = chat.pods("decode")
     resumed = tandem("resume", "chat")
     assert resumed.stdout == f"chat: replacing {decode}; the counts of replacements start again\n"
-    wait_for("a new pod", lambda: chat.pods().get(decode, held) != held)
+    wait_for("a new pod", lambda: chat.pods("decode").items() - held.items())
+
+
+def test_a_replaced_instance_keeps_its_row_through_a_rollout(chat, tandem):
+    chat.start()
+    [old] = chat.pods("decode")
+    chat.patch(f"pod/{old}", {"metadata": {"finalizers": ["example.com/linger"]}})
+    try:
+        chat.request("DELETE", f"pod/{old}")
+        [new] = wait_for("a new pod", lambda: chat.pods("decode").keys() - {old})
+        chat.edit(prefill={"env": [{"name": "A", "value": "1"}]})
+        chat.wait_until("Ready", "RollingOut")
+        wait_for("the count", lambda: chat.status()["prefill"]["replicas"] == 2)
+        text = tandem("status").stdout
+    finally:
+        chat.patch(f"pod/{old}", {"metadata": {"finalizers": None}})
+    assert "  updated of desired: prefill 1/1 (1 old)\n" in text
+    assert "  scaled through: pdscaler/chat-prefill, pdscaler/chat-decode\n" in text
+    assert text.count("\nchat-decode-") == text.count(f"\n{old} ") == 1
+    assert f"  now runs as {new}\n" in text
+    assert f"  former pod {old}: is terminating\n" in text
 
 
 def test_watch_outlasts_errors(control_plane, chat, tandem, tmp_path):

@@ -728,7 +728,7 @@ spec:
                         description: When it was noticed.
                       instance:
                         type: string
-                        description: The instance's name, with which its pods' names begin.
+                        description: The instance's name, which outlasts its pods.
                       pod:
                         type: string
                         description: The pod's name.

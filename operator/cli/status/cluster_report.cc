@@ -7,10 +7,13 @@
 #include <map>
 #include <tuple>
 
+#include "operator/api/types.h"
 #include "operator/kube/fields.h"
+#include "operator/plan/census.h"
 #include "operator/plan/conditions.h"
 #include "operator/plan/failure.h"
 #include "operator/plan/recovery.h"
+#include "operator/plan/verdict.h"
 #include "operator/render/labels.h"
 
 namespace tandem::cli {
@@ -20,6 +23,7 @@ using kube::At;
 using kube::NumberAt;
 using kube::TextAt;
 using nlohmann::json;
+using Instances = std::map<std::string, InstanceReport>;
 
 std::string ProblemOf(const plan::ObservedPod& pod) {
   if (pod.meta.deleting) {
@@ -42,14 +46,51 @@ PodReport ReportOnPod(const plan::ObservedPod& pod) {
           .problem = ProblemOf(pod)};
 }
 
+int LifeNumberOf(const plan::ObservedPod& pod) {
+  return pod.place ? pod.place->life.number : 0;
+}
+
+// By the instances' names.
+std::map<std::string, int> LatestLives(const plan::PodList& pods) {
+  std::map<std::string, int> latest;
+  for (const plan::ObservedPod* pod : pods) {
+    int& number = latest[pod->InstanceName()];
+    number = std::max(number, LifeNumberOf(*pod));
+  }
+  return latest;
+}
+
+InstanceReport& InstanceCalled(const std::string& name, Instances& instances) {
+  return instances.try_emplace(name, InstanceReport{.name = name, .silence = Silence::kPending})
+      .first->second;
+}
+
 void AddMember(const plan::ObservedPod& pod, InstanceReport& instance) {
   instance.role = pod.Label(render::kRoleLabel);
+  if (pod.LifeName() != instance.name) {
+    instance.life = pod.LifeName();
+  }
   for (int member = static_cast<int>(instance.pods.size()); member < pod.Members(); ++member) {
     instance.pods.push_back({.name = pod.NameOfMember(member), .problem = "does not exist"});
   }
   instance.pods[pod.Member()] = ReportOnPod(pod);
   if (pod.Member() == 0 && pod.agent_running) {
     instance.silence = pod.meta.deleting ? Silence::kTerminating : Silence::kUnreachable;
+  }
+}
+
+void AddPods(const plan::PodList& pods, Instances& instances, DeploymentReport& report) {
+  const std::map<std::string, int> latest = LatestLives(pods);
+  for (const plan::ObservedPod* pod : pods) {
+    const std::string name = pod->InstanceName();
+    const bool is_former = LifeNumberOf(*pod) < latest.at(name);
+    if (pod->Label(render::kRoleLabel) == "router") {
+      (is_former ? report.former_routers : report.routers).push_back(ReportOnPod(*pod));
+    } else if (is_former) {
+      InstanceCalled(name, instances).former_pods.push_back(ReportOnPod(*pod));
+    } else {
+      AddMember(*pod, InstanceCalled(name, instances));
+    }
   }
 }
 
@@ -97,9 +138,38 @@ void AddConditions(const json& deployment, DeploymentReport& report) {
       NumberAt(deployment, {"metadata", "generation"})) {
     report.notes.emplace_back("the operator has not seen the latest spec; is it running?");
   }
-  if (!ready.empty() && !(report.ready && report.available)) {
-    report.notes.push_back(TextAt(ready, {"reason"}) + ": " + TextAt(ready, {"message"}));
+  if (!ready.empty() && TextAt(ready, {"reason"}) != "AllReady") {
+    // A stall's message is Ready's, with for how long it has been so.
+    const json& progressing = plan::FindCondition(status, "Progressing");
+    const json& fuller =
+        TextAt(progressing, {"reason"}) == plan::kStallReason ? progressing : ready;
+    report.notes.push_back(TextAt(ready, {"reason"}) + ": " + TextAt(fuller, {"message"}));
   }
+}
+
+std::string ScalerOf(const json& deployment, api::Role role) {
+  if (role == api::Role::kRouter ||
+      At(deployment, {"spec", api::RoleName(role)}).contains("replicas")) {
+    return "";
+  }
+  return fmt::format("{}-{}", TextAt(deployment, {"metadata", "name"}), api::RoleName(role));
+}
+
+void AddRoles(const json& deployment, DeploymentReport& report) {
+  const json& status = At(deployment, {"status"});
+  for (const api::Role role : api::kRoles) {
+    const json& counts = At(status, {api::RoleName(role)});
+    const auto count = [&](const char* key) { return static_cast<int>(NumberAt(counts, {key})); };
+    if (counts.contains("desiredReplicas")) {
+      report.roles.push_back({.name = std::string(api::RoleName(role)),
+                              .desired = count("desiredReplicas"),
+                              .existing = count("replicas"),
+                              .ready = count("readyReplicas"),
+                              .updated = count("updatedReplicas"),
+                              .scaler = ScalerOf(deployment, role)});
+    }
+  }
+  report.newer_rendering = At(status, {"newerRendering"}) == true;
 }
 
 std::string DescribeCounts(const json& deployment) {
@@ -129,30 +199,24 @@ DeploymentReport ReportOnCluster(const json& deployment,
                              .namespace_name = meta.key.namespace_name,
                              .url = TextAt(status, {"url"})};
   AddConditions(deployment, report);
+  AddRoles(deployment, report);
 
-  std::map<std::string, InstanceReport> instances;
-  const auto instance = [&](const std::string& name) -> InstanceReport& {
-    return instances.try_emplace(name, InstanceReport{.name = name, .silence = Silence::kPending})
-        .first->second;
-  };
+  Instances instances;
   if (pods.ok()) {
+    plan::PodList own;
     for (const plan::ObservedPod& pod : *pods) {
-      if (pod.meta.controller.uid != meta.uid) {
-        continue;
-      }
-      if (pod.Label(render::kRoleLabel) == "router") {
-        report.routers.push_back(ReportOnPod(pod));
-      } else {
-        AddMember(pod, instance(pod.InstanceName()));
+      if (pod.meta.controller.uid == meta.uid) {
+        own.push_back(&pod);
       }
     }
+    AddPods(own, instances, report);
   } else {
     report.notes.push_back("cannot list its pods: " + pods.error().message);
     report.notes.push_back(DescribeCounts(deployment));
   }
   for (const plan::Recovery& recovery : plan::ReadRecoveries(status)) {
     if (recovery.state != plan::RecoveryState::kReplaced || instances.contains(recovery.instance)) {
-      AddRecovery(recovery, instance(recovery.instance));
+      AddRecovery(recovery, InstanceCalled(recovery.instance, instances));
     }
   }
   for (auto& entry : instances) {

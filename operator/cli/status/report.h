@@ -31,8 +31,12 @@ enum class Silence { kUnreachable, kForbidden, kPending, kTerminating };
 struct InstanceReport {
   std::string name;
   std::string role;
+  // What its pods' names begin with, if that is no longer `name`.
+  std::string life;
   // By their place in the instance. One that does not exist has its name and a problem.
   std::vector<PodReport> pods;
+  // Those of its earlier lives that have not gone yet.
+  std::vector<PodReport> former_pods;
   std::optional<api::AgentStatus> leader;
   // These two matter only without `leader`.
   Silence silence = Silence::kUnreachable;
@@ -57,6 +61,17 @@ struct FailureReport {
   bool began_open_trouble = false;
 };
 
+// The operator's counts of one role's instances.
+struct RoleReport {
+  std::string name;
+  int desired = 0;
+  int existing = 0;
+  int ready = 0;
+  int updated = 0;
+  // The PDScaler that sets `desired`. Empty if the spec does.
+  std::string scaler;
+};
+
 struct DeploymentReport {
   std::string name;
   std::string namespace_name;
@@ -68,8 +83,14 @@ struct DeploymentReport {
   bool ready = false;
   // Why it is not ready, and what could not be found out.
   std::vector<std::string> notes;
+  // Empty under `tandem up`, and until the operator has counted.
+  std::vector<RoleReport> roles;
+  // The operator would render the spec otherwise than the pods have it.
+  bool newer_rendering = false;
   std::vector<InstanceReport> instances;
   std::vector<PodReport> routers;
+  // Those that were replaced and have not gone yet.
+  std::vector<PodReport> former_routers;
   // Oldest first.
   std::vector<FailureReport> failures;
 };

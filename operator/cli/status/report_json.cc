@@ -62,6 +62,7 @@ json InstanceJson(const InstanceReport& instance) {
   entry["replaceAt"] = instance.replace_at;
   entry["replacements"] = instance.replacements;
   entry["pods"] = PodsJson(instance.pods);
+  entry["formerPods"] = PodsJson(instance.former_pods);
   entry["revision"] = leader.revision;
   entry["givenUp"] = leader.given_up;
   entry["loadProgress"] = leader.load_progress;
@@ -95,6 +96,17 @@ json FailureJson(const FailureReport& failure) {
   return entry;
 }
 
+json RoleJson(const RoleReport& role) {
+  json entry;
+  entry["name"] = role.name;
+  entry["desiredReplicas"] = role.desired;
+  entry["replicas"] = role.existing;
+  entry["readyReplicas"] = role.ready;
+  entry["updatedReplicas"] = role.updated;
+  entry["scaler"] = role.scaler;
+  return entry;
+}
+
 json DeploymentJson(const DeploymentReport& deployment) {
   json entry;
   entry["name"] = deployment.name;
@@ -104,7 +116,13 @@ json DeploymentJson(const DeploymentReport& deployment) {
   entry["available"] = deployment.available;
   entry["ready"] = deployment.ready;
   entry["notes"] = deployment.notes;
+  entry["newerRendering"] = deployment.newer_rendering;
+  entry["roles"] = json::array();
+  for (const RoleReport& role : deployment.roles) {
+    entry["roles"].push_back(RoleJson(role));
+  }
   entry["routers"] = PodsJson(deployment.routers);
+  entry["formerRouters"] = PodsJson(deployment.former_routers);
   entry["instances"] = json::array();
   for (const InstanceReport& instance : deployment.instances) {
     entry["instances"].push_back(InstanceJson(instance));

@@ -35,6 +35,35 @@ std::string Title(const DeploymentReport& deployment) {
   return fmt::format("{} ({}): {}", deployment.name, place, verdict);
 }
 
+void AddCounts(const DeploymentReport& deployment, Lines& lines) {
+  Lines ready;
+  Lines updated;
+  Lines scalers;
+  for (const RoleReport& role : deployment.roles) {
+    ready.push_back(fmt::format("{} {}/{}", role.name, role.ready, role.desired));
+    if (role.updated < role.existing) {
+      updated.push_back(fmt::format("{} {}/{} ({} old)", role.name, role.updated, role.desired,
+                                    role.existing - role.updated));
+    }
+    if (!role.scaler.empty()) {
+      scalers.push_back("pdscaler/" + role.scaler);
+    }
+  }
+  if (!ready.empty()) {
+    lines.push_back(fmt::format("  ready of desired: {}", fmt::join(ready, ", ")));
+  }
+  if (!updated.empty()) {
+    lines.push_back(fmt::format("  updated of desired: {}", fmt::join(updated, ", ")));
+  }
+  if (!scalers.empty()) {
+    lines.push_back(fmt::format("  scaled through: {}", fmt::join(scalers, ", ")));
+  }
+  if (deployment.newer_rendering) {
+    lines.emplace_back(
+        "  the operator has a newer rendering; change spec.rollout.refresh to roll it out");
+  }
+}
+
 void AddSome(const Lines& remarks, Lines& lines) {
   const std::size_t shown = std::min(remarks.size(), kMaxRemarksOfAKind);
   lines.insert(lines.end(), remarks.begin(), remarks.begin() + static_cast<std::ptrdiff_t>(shown));
@@ -43,12 +72,12 @@ void AddSome(const Lines& remarks, Lines& lines) {
   }
 }
 
-Lines PodProblems(const std::vector<PodReport>& pods) {
+Lines PodProblems(const std::vector<PodReport>& pods, std::string_view noun = "pod") {
   Lines problems;
   for (const PodReport& pod : pods) {
     if (!pod.problem.empty()) {
       const std::string node = pod.node.empty() ? "" : " on node " + pod.node;
-      problems.push_back(fmt::format("pod {}{}: {}", pod.name, node, pod.problem));
+      problems.push_back(fmt::format("{} {}{}: {}", noun, pod.name, node, pod.problem));
     }
   }
   return problems;
@@ -90,12 +119,16 @@ Entry InstanceEntry(const DeploymentReport& deployment, const InstanceReport& in
       !instance.leader_error.empty()) {
     entry.remarks.push_back("its leader does not answer: " + instance.leader_error);
   }
+  if (!instance.life.empty()) {
+    entry.remarks.push_back("now runs as " + instance.life);
+  }
   Lines awaited;
   for (const std::string& whom : leader.waiting_for) {
     awaited.push_back("waits for " + whom);
   }
   AddSome(awaited, entry.remarks);
   AddSome(PodProblems(instance.pods), entry.remarks);
+  AddSome(PodProblems(instance.former_pods, "former pod"), entry.remarks);
   if (!instance.held.empty()) {
     entry.remarks.push_back("held: " + instance.held);
     entry.remarks.push_back("once the cause is mended, run: " + ResumeCommand(deployment));
@@ -118,6 +151,7 @@ Entry RoutersEntry(const DeploymentReport& deployment) {
   }
   Entry entry = {{"router", state, ReadyPods(routers)}};
   AddSome(PodProblems(routers), entry.remarks);
+  AddSome(PodProblems(deployment.former_routers, "former pod"), entry.remarks);
   return entry;
 }
 
@@ -182,6 +216,7 @@ std::string FormatText(const Reports& reports, std::optional<kube::WallTime> now
     if (!deployment.url.empty()) {
       lines.push_back("  " + deployment.url);
     }
+    AddCounts(deployment, lines);
     for (const std::string& note : deployment.notes) {
       lines.push_back("  " + note);
     }
