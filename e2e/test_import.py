@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from harness.command import ascend_spec, rendered, run_tandem
+from harness.command import ascend_spec, last_object, rendered, run_tandem
 from harness.local import manifest
 
 SECTIONS = ["mindie_server_prefill_config", "mindie_server_decode_config"]
@@ -37,6 +37,14 @@ def test_what_the_scene_supplies_is_left_out(tmp_path):
     document, _ = imported(user_config(maxSeqLen=68000), tmp_path)
     assert document["spec"]["prefill"] == {"replicas": 1, "podsPerReplica": 2}
     assert document["spec"]["decode"] == {"replicas": 1, "podsPerReplica": 4}
+
+
+def test_instances_stay_gangs(tmp_path):
+    document, notes = imported(user_config(scene="a910_93"), tmp_path)
+    assert document["spec"]["placement"] == {"gang": "Volcano"}
+    assert "PriorityClasses" in notes
+    group = last_object(run_tandem("render", "-f-", document=document).stdout, "PodGroup", "decode")
+    assert (group["spec"]["minMember"], group["metadata"]["annotations"]) == (4, {"sp-block": "64"})
 
 
 def test_another_model_becomes_generic(tmp_path):

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from harness.paths import BIN
 
 
@@ -30,6 +32,15 @@ def rendered(document: Any, output_format: str, *args: str | Path) -> Any:
     result = run_tandem("render", "-f-", "--format", output_format, *args, document=document)
     assert (result.returncode, result.stderr) == (0, "")
     return json.loads(result.stdout)
+
+
+def last_object(objects: str, kind: str, role: str) -> Any:
+    """Picks one from the YAML that `tandem render` prints."""
+    return [
+        item
+        for item in yaml.safe_load_all(objects)
+        if item["kind"] == kind and item["metadata"]["labels"]["serving.tandem.dev/role"] == role
+    ][-1]
 
 
 def ascend_spec(**fields: Any) -> dict[str, Any]:

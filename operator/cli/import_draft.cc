@@ -86,6 +86,11 @@ class Drafter {
                  {"model", Model()},
                  {"maxSeqLen", std::min(Length(Role::kPrefill), Length(Role::kDecode))},
                  {"tls", ImportTls(deploy_.Object("tls_config"), name, *scene, draft_.notes)}};
+    spec["placement"]["gang"] = "Volcano";
+    draft_.notes.push_back({"deploy_config",
+                            "MindIE's scripts give each instance to Volcano as a gang, so "
+                            "placement.gang is Volcano; their PriorityClasses, which put decode "
+                            "first, are not carried, so name your own in each role's template"});
     if (const auto logs = deploy_.Text("mindie_host_log_path", kMaxText); logs && !logs->empty()) {
       spec["hostLogPath"] = *logs;
     }
