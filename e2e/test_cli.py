@@ -7,6 +7,7 @@ import subprocess
 import pytest
 import yaml
 
+from harness.command import last_object, run_tandem
 from harness.local import manifest
 from harness.paths import BIN, DEPS, ROOT
 
@@ -56,9 +57,40 @@ def test_examples_are_valid(example):
 
 def test_render_prints_every_object():
     objects = list(yaml.safe_load_all(render(EXAMPLE)))
-    assert [item["kind"] for item in objects] == 2 * ["ConfigMap"] + 2 * ["Service"] + 3 * ["Pod"]
+    role = ["PodDisruptionBudget", "Pod"]
+    assert [item["kind"] for item in objects] == 2 * ["ConfigMap"] + 2 * ["Service"] + 3 * role
     config = json.loads(objects[0]["data"]["agent.json"])
     assert (config["model"]["name"], config["maxSeqLen"]) == ("smollm", 2048)
+
+
+def test_render_prints_scalers_and_pod_groups():
+    spec = {"scene": "cpu", "model": {"uri": "hf://a/b"}, "decode": {"replicas": 2}}
+    objects = yaml.safe_load_all(
+        render(json.dumps(manifest(spec | {"placement": {"gang": "Volcano"}})))
+    )
+    assert [item["kind"] for item in objects][4:] == [
+        *("PDScaler", "PodDisruptionBudget", "PodGroup", "Pod"),
+        *("PodDisruptionBudget", "PodGroup", "Pod", "PodGroup", "Pod"),
+        *("PodDisruptionBudget", "Pod"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rollout", "notes"),
+    [
+        ({"maxSurge": "50%"}, []),
+        ({"maxSurge": 0}, ["take all of prefill down"]),
+        ({"maxUnavailable": 2}, ["take all of prefill down", "take all of decode down"]),
+        ({"maxUnavailable": 2, "partition": 1}, ["keeps all of prefill"]),
+        ({"maxSurge": 0, "paused": True}, ["no edit replaces a pod"]),
+    ],
+)
+def test_validate_notes_a_rollout_that_stops_serving_or_never_moves(rollout, notes):
+    spec = {"scene": "cpu", "model": {"uri": "hf://a/b"}, "decode": {"replicas": 2}}
+    result = run_tandem("validate", "-f-", document=manifest(spec | {"rollout": rollout}))
+    assert result.returncode == 0
+    for note, line in zip(notes, result.stderr.splitlines(), strict=True):
+        assert note in line
 
 
 @pytest.mark.parametrize("command", ["validate", "render", "up"])
@@ -139,5 +171,5 @@ def test_yaml_is_read_as_kubectl_reads_it():
     """
     kubectl = [DEPS / "kube" / "bin" / "kubectl", "annotate", "--local", "-f-", "-ojson", "a=b"]
     theirs = json.loads(subprocess.check_output(kubectl, input=text, text=True, timeout=60))
-    decode_pod = list(yaml.safe_load_all(render(text)))[-2]
+    decode_pod = last_object(render(text), "Pod", "decode")
     assert decode_pod["spec"]["sample"] == theirs["spec"]["decode"]["template"]["spec"]["sample"]

@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from harness.command import ascend_spec, rendered, run_tandem
+from harness.command import ascend_spec, last_object, rendered, run_tandem
 from harness.local import manifest
 from harness.paths import ROOT
 
@@ -64,7 +64,7 @@ def test_a_scenes_template_joins_the_inherited_one(tmp_path):
     def decode_pod(scene):
         document = manifest(ascend_spec(scene=scene))
         objects = run_tandem("render", "-f-", "--scenes", path, document=document).stdout
-        return list(yaml.safe_load_all(objects))[-2]["spec"]
+        return last_object(objects, "Pod", "decode")["spec"]
 
     child, parent = decode_pod("x"), decode_pod("a910b")
     names = [{volume["name"] for volume in pod["volumes"]} for pod in (child, parent)]
@@ -72,6 +72,19 @@ def test_a_scenes_template_joins_the_inherited_one(tmp_path):
     assert child["containers"][0]["resources"]["requests"].pop("cpu") == "16"
     for key in ("volumeMounts", "securityContext"):
         assert child["containers"][0][key] == parent["containers"][0][key]
+
+
+def test_a_users_lists_keep_what_the_scene_needs():
+    own = {"key": "team", "operator": "Exists"}
+    document = yaml.safe_load(GPU_DEPLOYMENT.read_text())
+    document["spec"]["decode"]["template"] = {"spec": {"tolerations": [own]}}
+    _, pod = decode_objects(document["spec"], "--scenes", GPU_SCENES)
+    assert [toleration["key"] for toleration in pod["spec"]["tolerations"]] == [
+        "node.kubernetes.io/not-ready",
+        "node.kubernetes.io/unreachable",
+        "nvidia.com/gpu",
+        "team",
+    ]
 
 
 def test_a_scenes_settings_beat_inherited_families_and_tiers(tmp_path):
@@ -147,8 +160,7 @@ def decode_objects(spec, *options):
     """Decode's ConfigMap and its last pod."""
     result = run_tandem("render", "-f-", *options, document=manifest(spec))
     assert result.returncode == 0, result.stderr
-    objects = list(yaml.safe_load_all(result.stdout))
-    return objects[1], objects[-2]
+    return [last_object(result.stdout, kind, "decode") for kind in ("ConfigMap", "Pod")]
 
 
 @pytest.mark.parametrize("scene", ["a910b", "a910_93"])
@@ -194,8 +206,7 @@ def test_a_scene_can_change_add_and_withdraw_engines(tmp_path):
 
 def test_logs_go_to_the_host_folder():
     document = manifest(ascend_spec(hostLogPath="/var/log/x/"))
-    objects = list(yaml.safe_load_all(run_tandem("render", "-f-", document=document).stdout))
-    pod = objects[-2]["spec"]
+    pod = decode_objects(document["spec"])[1]["spec"]
     (engine,) = pod["containers"]
     folder = next(item["value"] for item in engine["env"] if item["name"] == "MINDIE_LOG_PATH")
     mount = next(item for item in engine["volumeMounts"] if item["mountPath"] == folder)
@@ -252,3 +263,56 @@ def test_plan_says_what_an_edit_restarts(edit, prefill, decode, new_revision, tm
     assert f"decode   {decode}" in changes
     assert "router   unchanged" in changes
     assert ("revision changes" in changes) == new_revision
+
+
+def plan_of_edit(folder, old, **edit):
+    path = folder / "old.json"
+    path.write_text(json.dumps(old))
+    result = run_tandem("plan", "-f-", "--from", path, document=manifest(old["spec"] | edit))
+    assert result.stderr == ""
+    return result.stdout
+
+
+# Both roles restart. A prefill instance has 16 devices, and a decode instance 32.
+@pytest.mark.parametrize(
+    ("rollout", "decode", "peak"),
+    [
+        ({}, "4 instances replaced by 4, with up to 1 extra and at least 4 serving", 48),
+        ({"maxSurge": "30%"}, "up to 2 extra and at least 4 serving", 80),
+        ({"maxSurge": 9}, "up to 4 extra", 160),
+        ({"maxSurge": 0}, "up to 0 extra and at least 3 serving", 0),
+        ({"maxSurge": 0, "maxUnavailable": "10%"}, "at least 3 serving", 0),
+        ({"maxSurge": 0, "maxUnavailable": "100%"}, "at least 0 serving", 0),
+        ({"partition": 1}, "3 instances replaced by 3, with", 48),
+        ({"partition": 3}, "keeps its old pods until the partition is lowered", None),
+        ({"partition": "100%"}, "keeps its old pods until the partition is lowered", None),
+        ({"paused": True}, "keeps its old pods until the rollout is no longer paused", None),
+    ],
+)
+def test_plan_follows_the_rollouts_bounds(rollout, decode, peak, tmp_path):
+    old = manifest(ascend_spec(prefill={"replicas": 2}, decode={"replicas": 4}))
+    report = plan_of_edit(tmp_path, old, image="other", rollout=rollout)
+    assert decode in report.split("The edit:")[1].splitlines()[2]
+    if peak is None:
+        assert "peak" not in report
+    else:
+        assert f"up to {160 + peak} devices, {peak} more than the total" in report
+    assert ("nothing is served" in report) == (rollout.get("maxUnavailable") == "100%")
+
+
+def test_plan_finds_the_peak_between_instances_of_two_sizes(tmp_path):
+    old = manifest(ascend_spec(decode={"replicas": 2, "podsPerReplica": 8}))
+    report = plan_of_edit(tmp_path, old, decode={"replicas": 2, "podsPerReplica": 4})
+    assert f"up to {16 + 2 * 64 + 32} devices" in report
+
+
+def test_plan_leaves_a_count_to_its_scaler(tmp_path):
+    report = plan_of_edit(tmp_path, manifest(ascend_spec(decode={"replicas": 3})), decode={})
+    assert "decode   unchanged" in report
+    assert "test-decode sets the count of decode; these figures are for 3" in report
+
+    live = manifest(ascend_spec()) | {"status": {"decode": {"desiredReplicas": 5}}}
+    assert "decode   5 instances" in plan_of_edit(tmp_path, live)
+    report = plan_of_edit(tmp_path, live, decode={"replicas": 2})
+    assert "decode   removes 3 instances" in report
+    assert "test-decode is deleted" in report

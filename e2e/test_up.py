@@ -97,11 +97,17 @@ def test_the_example_streams_an_english_answer(sandbox):
 
 def test_each_replica_is_a_process_with_its_roles_environment(sandbox, dense_model):
     decode = {"replicas": 2, "env": [{"name": "NOTE", "value": "$(HOME) a=b"}]}
-    with sandbox.up(cpu_spec(dense_model, decode=decode, router={"replicas": 2})) as up:
+    for_clusters = {
+        "router": {"replicas": 2},
+        "rollout": {"maxSurge": "1%"},
+        "placement": {"gang": "Volcano"},
+    }
+    with sandbox.up(cpu_spec(dense_model, decode=decode, **for_clusters)) as up:
         assert re.fullmatch(r"http://127\.0\.0\.1:\d+/v1\n", up.output)
         assert complete(up) == 4
         assert "Loading the model: 100%" in up.log
-        assert "spec.router.replicas applies only in a cluster" in up.log
+        ignored = re.findall(r"spec\.(\S+) applies only in a cluster", up.log)
+        assert ignored == ["router.replicas", "rollout", "placement"]
         members = [*up.members("prefill"), *up.members("decode"), *up.members("router")]
         has_note = {
             member.name: "NOTE=$(HOME) a=b" in Path(f"/proc/{member.pid}/environ").read_text()

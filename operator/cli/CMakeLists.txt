@@ -1,7 +1,8 @@
 add_subdirectory(local)
 add_subdirectory(status)
 
-tandem_library(tandem_cli DEPS tandem_cli_local tandem_cli_status tandem_render tandem_scenes)
+tandem_library(tandem_cli
+               DEPS tandem_cli_local tandem_cli_status tandem_plan tandem_render tandem_scenes)
 tandem_program(tandem MAIN main.cc DEPS tandem_cli CLI11::CLI11)
 
 # kubectl finds its plugins by name.

@@ -11,6 +11,7 @@
 #include "operator/api/names.h"
 #include "operator/api/overlay.h"
 #include "operator/api/parse.h"
+#include "operator/cli/rollout_notes.h"
 
 namespace tandem::cli {
 namespace {
@@ -55,6 +56,19 @@ api::Parsed ParseInNamespace(json object, const api::Scenes& scenes, const std::
   return parsed;
 }
 
+// An object that comes from a cluster tells what its PDScalers asked for.
+void TakeCountsInForce(const json& object, api::Spec& spec) {
+  for (const api::Role role : api::kEngineRoles) {
+    api::EngineRole& settings = api::EngineRoleOf(spec, role);
+    const json& count = api::ValueAt(
+        object, "/status"_json_pointer / std::string(api::RoleName(role)) / "desiredReplicas");
+    if (settings.pods.has_scaler && count.is_number_integer() && count >= 0 &&
+        count <= api::kMaxPodsInRole / settings.layout.pods) {
+      settings.pods.replicas = count;
+    }
+  }
+}
+
 Result<Manifest> ParseAll(const std::vector<const json*>& objects, const std::string& file,
                           const api::Scenes& scenes, const std::string& namespace_name) {
   Manifest manifest;
@@ -67,6 +81,8 @@ Result<Manifest> ParseAll(const std::vector<const json*>& objects, const std::st
         parsed.errors.push_back(
             {"metadata.name", api::Quote(parsed.deployment->name) + " appears twice; rename one"});
       }
+      TakeCountsInForce(*objects[i], parsed.deployment->spec);
+      NoteRollout(*parsed.deployment, parsed.notes);
       manifest.deployments.push_back(*std::move(parsed.deployment));
     }
     const std::string place =

@@ -5,17 +5,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "operator/render/render.h"
+#include "operator/cli/plan_edit.h"
 
 namespace tandem::cli {
 namespace {
 
 using api::PDDeployment;
 using api::Role;
-
-std::string Count(int number, std::string_view noun) {
-  return fmt::format("{} {}{}", number, noun, number == 1 ? "" : "s");
-}
 
 std::string ShowParallelism(const api::Parallelism& degrees) {
   std::vector<std::string> parts;
@@ -37,7 +33,7 @@ int RanksOf(const api::Spec& spec, Role role) {
 
 std::string Needs(const PDDeployment& deployment) {
   const api::Spec& spec = deployment.spec;
-  const std::string_view unit = spec.devices.per_node > 0 ? "device" : "rank";
+  const std::string_view unit = UnitOf(spec);
   std::string text =
       fmt::format("{}: scene {}, {}maxSeqLen {}\n", deployment.name, spec.scene,
                   spec.tier.empty() ? "" : "tier " + spec.tier + ", ", spec.max_seq_len);
@@ -61,40 +57,14 @@ std::string Needs(const PDDeployment& deployment) {
                             Count((ranks + per_node - 1) / per_node, "node"));
 }
 
-std::string RoleChange(const render::RoleRendering& before, const render::RoleRendering& after) {
-  const std::string_view noun = after.role == Role::kRouter ? "pod" : "instance";
-  if (before.template_hash != after.template_hash && before.replicas > 0 && after.replicas > 0) {
-    return fmt::format("restarts: {} replaced by {}", Count(before.replicas, noun), after.replicas);
-  }
-  if (after.replicas > before.replicas) {
-    return "adds " + Count(after.replicas - before.replicas, noun);
-  }
-  if (after.replicas < before.replicas) {
-    return "removes " + Count(before.replicas - after.replicas, noun);
-  }
-  return "unchanged";
-}
-
-std::string Changes(const PDDeployment& running, const PDDeployment& edited) {
-  const render::Rendering before = render::Render(running, {});
-  const render::Rendering after = render::Render(edited, {});
-  std::string text = "The edit:\n";
-  int lingering_ranks = 0;
-  for (const Role role : api::kRoles) {
-    const render::RoleRendering& old_role = render::RoleOf(before, role);
-    const render::RoleRendering& new_role = render::RoleOf(after, role);
-    text += fmt::format("  {:<8} {}\n", api::RoleName(role), RoleChange(old_role, new_role));
-    if (role != Role::kRouter && old_role.template_hash != new_role.template_hash) {
-      lingering_ranks += std::min(old_role.replicas, new_role.replicas) *
-                         api::EngineRoleOf(running.spec, role).layout.WorldSize();
+std::string DescribeScalers(const PDDeployment& deployment) {
+  std::string text;
+  for (const Role role : api::kEngineRoles) {
+    if (const api::PodSet& pods = api::PodsOf(deployment.spec, role); pods.has_scaler) {
+      text +=
+          fmt::format("  The PDScaler {0}-{1} sets the count of {1}; these figures are for {2}.\n",
+                      deployment.name, api::RoleName(role), pods.replicas);
     }
-  }
-  if (before.revision != after.revision) {
-    text += "  The revision changes, so new instances pair only with each other.\n";
-  }
-  if (lingering_ranks > 0 && running.spec.devices.per_node > 0) {
-    text += fmt::format("  Old instances hold up to {} more until new ones can serve.\n",
-                        Count(lingering_ranks, "device"));
   }
   return text;
 }
@@ -104,13 +74,16 @@ std::string Changes(const PDDeployment& running, const PDDeployment& edited) {
 std::string PlanReport(const std::vector<PDDeployment>& deployments,
                        const std::vector<PDDeployment>& running) {
   std::vector<std::string> reports;
-  for (const PDDeployment& deployment : deployments) {
+  for (PDDeployment deployment : deployments) {
     const auto namesake = std::ranges::find_if(running, [&](const PDDeployment& other) {
       return other.name == deployment.name && other.namespace_name == deployment.namespace_name;
     });
-    std::string report = Needs(deployment);
     if (namesake != running.end()) {
-      report += Changes(*namesake, deployment);
+      KeepScaledCounts(namesake->spec, deployment.spec);
+    }
+    std::string report = Needs(deployment) + DescribeScalers(deployment);
+    if (namesake != running.end()) {
+      report += DescribeEdit(*namesake, deployment);
     } else if (!running.empty()) {
       report += fmt::format("The old manifest has no {}/{}, so all of this is new.\n",
                             deployment.namespace_name, deployment.name);

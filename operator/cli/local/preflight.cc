@@ -4,8 +4,11 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <tuple>
+
 #include "common/unique_fd.h"
 #include "operator/api/engine.h"
+#include "operator/api/rollout.h"
 
 namespace tandem::cli {
 namespace {
@@ -13,6 +16,19 @@ namespace {
 // These guard one machine against a manifest that was sized for a cluster.
 constexpr int kMaxLocalInstances = 64;
 constexpr int kMaxLocalRanks = 128;
+
+// Whether any field differs from its default. That of the deadline depends on another field.
+bool SetsRollout(const api::Spec& spec) {
+  api::FieldErrors none;
+  const nlohmann::json empty = nlohmann::json::object();
+  const auto fields = [](const api::Rollout& rollout) {
+    return std::tie(rollout.max_surge.value, rollout.max_surge.is_percent,
+                    rollout.max_unavailable.value, rollout.partition.value, rollout.paused,
+                    rollout.progress_deadline_seconds, rollout.refresh);
+  };
+  const api::Rollout usual = api::ReadRollout({empty, "", none}, spec.startup_timeout_seconds);
+  return fields(spec.rollout) != fields(usual);
+}
 
 }  // namespace
 
@@ -66,6 +82,9 @@ std::vector<std::string> IgnoredSettings(const api::Spec& spec) {
   note(spec.router.pods.replicas > 1, "router.replicas", "running one router");
   note(spec.router.service_port != api::Router().service_port, "router.service.port",
        "using --port");
+  note(SetsRollout(spec), "rollout", "ignoring it");
+  note(spec.placement.gang != api::Gang::kNone || !spec.placement.topology_key.empty(), "placement",
+       "ignoring it");
   for (const api::Role role : api::kRoles) {
     note(!api::PodsOf(spec, role).pod_template.empty(),
          fmt::format("{}.template", api::RoleName(role)), "ignoring it");
