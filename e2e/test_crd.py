@@ -46,7 +46,7 @@ def api(control_plane):
         )
     yield control_plane
     # First, or a later test's operator would find them in namespaces that refuse its writes.
-    control_plane.kubectl("delete", "pdd", "--all", "--all-namespaces")
+    control_plane.kubectl("delete", "pdd,pds", "--all", "--all-namespaces")
     control_plane.kubectl("delete", "namespace", NAMESPACE, RESTRICTED, "--wait=false")
     if not had_crd:
         control_plane.kubectl("delete", "-f", ROOT / "crds")
@@ -74,6 +74,10 @@ def test_an_example_is_stored_as_written(api, example):
 
 def layout(**prefill):
     return manifest(ascend_spec(prefill=prefill))
+
+
+def rollout(**fields):
+    return manifest(spec(rollout=fields))
 
 
 REFUSED = {
@@ -127,6 +131,19 @@ REFUSED = {
         manifest(roles({"weightType": "f16"}, {"weightType": "f32"})),
         "the same config.weightType",
     ),
+    "no way to roll": (rollout(maxSurge="0%", maxUnavailable=0), "cannot both be 0"),
+    "negative surge": (rollout(maxSurge=-1), "from 0 to 1000"),
+    "large partition": (rollout(partition=1001), "from 0 to 1000"),
+    "number in quotes": (rollout(maxSurge="1"), "or a percentage"),
+    "over 100%": (rollout(maxUnavailable="101%"), "or a percentage"),
+    "leading zero": (rollout(partition="05%"), "or a percentage"),
+    "fraction": (rollout(maxSurge=0.5), "spec.rollout.maxSurge"),
+    "paused as text": (rollout(paused="true"), "must be of type boolean"),
+    "no deadline": (rollout(progressDeadlineSeconds=0), "spec.rollout.progressDeadlineSeconds"),
+    "refresh as a number": (rollout(refresh=2), "must be of type string"),
+    "long refresh": (rollout(refresh="x" * 129), "Too long"),
+    "gang": (manifest(spec(placement={"gang": "volcano"})), "Unsupported value"),
+    "topology key": (manifest(spec(placement={"topologyKey": "a b"})), "placement.topologyKey"),
     "tokens": (manifest(roles({"maxBatchSize": 8, "maxBatchTokens": 4}, {})), "at least maxBatch"),
 }
 
@@ -145,6 +162,55 @@ def test_the_server_and_validate_accept_edge_cases_alike(api):
     document["spec"] |= {"prefill": {"replicas": 0}, "decode": None}
     assert dry_run(api, json.dumps(document)).stderr == ""
     assert tandem("validate", document).stderr == ""
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"rollout": {"maxSurge": 0}, "placement": {"gang": "None", "topologyKey": ""}},
+        {"rollout": {"maxSurge": "100%", "maxUnavailable": "0%", "partition": 1000}},
+        {"rollout": {"paused": True, "progressDeadlineSeconds": 604800, "refresh": "模" * 128}},
+        {"placement": {"gang": "Volcano", "topologyKey": "topology.kubernetes.io/zone"}},
+    ],
+)
+def test_the_server_and_validate_accept_rollouts_and_placements_alike(api, fields):
+    result = dry_run(api, json.dumps(manifest(spec(**fields))))
+    assert result.stderr == ""
+    stored = json.loads(result.stdout)
+    assert stored["spec"] == spec(**fields)
+    assert tandem("validate", stored).returncode == 0
+
+
+def test_plain_apply_installs_and_upgrades_the_crds(api):
+    """It keeps a copy of each in an annotation, and those are limited to 256 KiB."""
+    for path in (ROOT / "crds").iterdir():
+        crd = yaml.safe_load(path.read_text())
+        # Under another group, or it would take the chart's CRDs from Helm.
+        text = path.read_text().replace("serving.tandem.dev", "apply.example.com")
+        name = f"crd/{crd['spec']['names']['plural']}.apply.example.com"
+        try:
+            assert api.kubectl("apply", "-f-", input=text).endswith(" created\n")
+            newer = text.replace("What the operator last saw.", "Newer.")
+            assert api.kubectl("apply", "-f-", input=newer).endswith(" configured\n")
+        finally:
+            api.kubectl("delete", name, "--ignore-not-found")
+
+
+def scaler(replicas):
+    return json.dumps(manifest({"replicas": replicas}, "scaled") | {"kind": "PDScaler"})
+
+
+@pytest.mark.parametrize("replicas", [-1, 1001, "2"])
+def test_a_scaler_refuses_the_counts_that_a_role_does(api, replicas):
+    assert "spec.replicas" in dry_run(api, scaler(replicas)).stderr
+    assert tandem("validate", manifest(spec(decode={"replicas": replicas}))).returncode == 1
+
+
+def test_kubectl_scales_a_scaler_to_zero_and_back(api):
+    api.kubectl("create", "-n", NAMESPACE, "-f-", input=scaler(1))
+    for count in (0, 3):
+        api.kubectl("scale", "-n", NAMESPACE, "pds/scaled", f"--replicas={count}")
+        assert api.get("pdscaler", "scaled", NAMESPACE)["spec"] == {"replicas": count}
 
 
 def test_the_server_and_validate_accept_a_full_layout_alike(api):
@@ -208,4 +274,14 @@ def test_the_server_accepts_what_is_rendered(api, case):
     document = manifest(spec(model=source, decode=decode), "a" * 40)
     document["metadata"]["namespace"] = namespace
     result = dry_run(api, tandem("render", document).stdout, namespace)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_the_server_accepts_a_privileged_engine_beside_a_sidecar(api):
+    engine = {"name": "engine", "securityContext": {"privileged": True, "runAsUser": 0}}
+    sidecar = {"name": "proxy", "image": "none", "restartPolicy": "Always"}
+    template = {"spec": {"containers": [engine], "initContainers": [sidecar], "hostNetwork": True}}
+    document = manifest(spec(decode={"template": template}, placement={"topologyKey": "rack"}))
+    document["metadata"]["namespace"] = NAMESPACE
+    result = dry_run(api, tandem("render", document).stdout)
     assert (result.returncode, result.stderr) == (0, "")
