@@ -12,9 +12,12 @@ from contextlib import closing, contextmanager
 
 import openai
 import pytest
+import yaml
 
+from harness.command import run_tandem
 from harness.fleet import PACE, hasten, text_of
 from harness.models import write_model
+from harness.paths import ROOT
 from harness.programs import client_of
 from harness.ranks import ADMITTED, QUEUED, frozen_rank, wait_for_metric
 from harness.wait import wait_for
@@ -205,6 +208,31 @@ def test_a_transfer_across_revisions_is_refused_with_the_field_that_differs(flee
         fleet.ask(WHOLE).result()
     assert refusal.value.body["message"].endswith('r2: model.revision is "v1" there and "v2" here')
     assert decode.agent.metrics()[KV_RECEIVED] == 0
+
+
+def test_an_agent_is_told_the_field_behind_each_new_revision():
+    example = yaml.safe_load((ROOT / "examples" / "cpu.yaml").read_text())
+    model = example["spec"]["model"]
+
+    def revision_and_terms(edit):
+        result = run_tandem("render", "-f-", document=example | {"spec": example["spec"] | edit})
+        files = (item.get("data", {}) for item in yaml.safe_load_all(result.stdout))
+        config = json.loads(next(data["agent.json"] for data in files if "agent.json" in data))
+        terms = {(term["field"], term["value"]) for term in config["revisionTerms"]}
+        return config["revision"], terms
+
+    old_revision, old_terms = revision_and_terms({})
+    edits = {
+        (f"model.{field}", value): {"model": model | {field: value}}
+        for field, value in {"uri": "pvc://w", "path": "p", "name": "n", "revision": "v2"}.items()
+    }
+    edits["maxSeqLen", "1024"] = {"maxSeqLen": 1024}
+    f16 = {"config": {"weightType": "f16"}}
+    edits["config.weightType", "f16"] = {"prefill": f16, "decode": f16}
+    for term, edit in edits.items():
+        revision, terms = revision_and_terms(edit)
+        assert revision != old_revision
+        assert terms - old_terms == {term}
 
 
 def test_a_router_that_is_terminated_loses_no_request_of_keep_alive_clients(fleet):
