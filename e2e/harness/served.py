@@ -1,19 +1,28 @@
 """A PDDeployment that serves on the local cluster's nodes, and a client of it."""
 
 import json
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http import HTTPStatus
+from pathlib import Path
 from typing import Any
 
+from harness.api import api_of
 from harness.cluster import Cluster
 from harness.control import CHART, ROLE_LABEL, Json
+from harness.faulty import Orders
 from harness.local import manifest, parse_metrics
 from harness.paths import BIN
 from harness.wait import wait_for
 
-_DEPLOYMENT_LABEL = "serving.tandem.dev/deployment"
+DEPLOYMENT_LABEL = "serving.tandem.dev/deployment"
+READY_DECODES = 'tandem_router_ready_instances{role="decode"}'
+RESUMPTIONS = "tandem_router_resumptions_total"
+TWO_PODS: Json = {"parallelism": {"tp": 2}, "podsPerReplica": 2}
+
 _START_SECONDS = 500
 
 # Prints each event of a streamed completion on a line.
@@ -40,6 +49,15 @@ def node_of(pod: Json) -> int:
     return int(pod["spec"]["nodeName"].removeprefix("node"))
 
 
+def label_of(pod: Json, key: str) -> str:
+    """One of Tandem's own labels. Empty if the pod lacks it."""
+    return str(pod["metadata"]["labels"].get(f"serving.tandem.dev/{key}", ""))
+
+
+def is_leaving(pod: Json) -> bool:
+    return "deletionTimestamp" in pod["metadata"]
+
+
 @contextmanager
 def operator_on_first_node(cluster: Cluster) -> Iterator[None]:
     placement = f"nodeSelector={json.dumps(on_node(1)['nodeSelector'])}"
@@ -48,6 +66,29 @@ def operator_on_first_node(cluster: Cluster) -> Iterator[None]:
         yield
     finally:
         cluster.helm("uninstall", "tandem")
+
+
+class PodOrders:
+    """faulty-worker and its orders, in a folder of the host that pods mount."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._orders = Orders(folder / "orders")
+        self._orders.folder.chmod(0o777)
+        shutil.copy(BIN / "faulty-worker", folder)
+
+    def always(self, order: str, **options: Any) -> Path:
+        file = self._orders.always(order, **options)
+        file.chmod(0o644)
+        return file
+
+    def role(self, **pod_spec: Any) -> Json:
+        mount = {"name": "faulty", "mountPath": "/faulty"}
+        pod_spec["volumes"] = [{"name": "faulty", "hostPath": {"path": str(self._folder)}}]
+        pod_spec["containers"] = [{"name": "engine", "volumeMounts": [mount]}]
+        libraries = ["env", "LD_LIBRARY_PATH=/usr/local/lib/llama"]
+        command = [*libraries, "/faulty/faulty-worker", "--orders=/faulty/orders"]
+        return {"workerCommand": command, "template": {"spec": pod_spec}}
 
 
 class Stream:
@@ -82,23 +123,31 @@ class Served:
 
     def __init__(self, cluster: Cluster, name: str, spec: Mapping[str, Any]) -> None:
         self.cluster = cluster
+        self.api = api_of(cluster)
         self.name = name
         cluster.kubectl("apply", "-f-", input=json.dumps(manifest(spec, name)))
 
     def delete(self) -> None:
         self.cluster.kubectl("delete", "pdd", self.name, "--cascade=foreground")
 
+    def edit(self, **fields: Any) -> None:
+        patch = json.dumps({"spec": fields})
+        self.cluster.kubectl("patch", "pdd", self.name, "--type=merge", "--patch", patch)
+
     def pods(self, role: str) -> list[Json]:
-        """In order of name, so each leader comes before its followers."""
-        selector = f"{_DEPLOYMENT_LABEL}={self.name},{ROLE_LABEL}={role}"
-        return list(self.cluster.get("pods", selector=selector))
+        """Those that stay, in order of name, so each leader comes before its followers."""
+        selector = f"{DEPLOYMENT_LABEL}={self.name},{ROLE_LABEL}={role}"
+        return [pod for pod in self.api.get("pods", selector=selector) if not is_leaving(pod)]
 
     def uids(self, role: str) -> list[str]:
         return [pod["metadata"]["uid"] for pod in self.pods(role)]
 
     def status(self) -> Json:
-        """With the conditions by type too."""
-        status: Json = self.cluster.get("pdd", self.name).get("status", {})
+        """With the conditions by type too. Empty until it describes the latest edit."""
+        deployment = self.api.get("pdd", self.name)
+        status: Json = deployment.get("status", {})
+        if status.get("observedGeneration") != deployment["metadata"]["generation"]:
+            return {}
         return status | {condition["type"]: condition for condition in status.get("conditions", [])}
 
     def wait_until(self, reason: str) -> Json:
@@ -111,21 +160,25 @@ class Served:
         return wait_for(f"{self.name} to be {reason}", reached, _START_SECONDS)
 
     def events(self, reason: str) -> list[Json]:
-        about = f"--field-selector=involvedObject.name={self.name},reason={reason}"
-        return list(json.loads(self.cluster.kubectl("get", "events", about, "-ojson"))["items"])
+        about = f"involvedObject.name={self.name},reason={reason}"
+        listed = self.api.request("GET", f"/api/v1/namespaces/default/events?fieldSelector={about}")
+        return list(listed["items"])
 
     def page(self, pod: Json, path: str) -> str:
         """From the probe port. Empty if the pod does not answer."""
         proxy = f"/api/v1/namespaces/default/pods/{name_of(pod)}:8471/proxy{path}"
-        return self.cluster.run("kubectl", "get", "--raw", proxy, check=False).stdout
+        with closing(self.api.connect()) as connection:
+            connection.request("GET", proxy)
+            response = connection.getresponse()
+            return response.read().decode() if response.status == HTTPStatus.OK else ""
 
     def agent_status(self, pod: Json) -> Json:
         return dict(json.loads(self.page(pod, "/status") or "{}"))
 
     def router_metric(self, prefix: str) -> float:
-        """The sum of the samples that start so."""
-        samples = parse_metrics(self.page(self.pods("router")[0], "/metrics"))
-        return sum(value for name, value in samples.items() if name.startswith(prefix))
+        """The sum, over the routers, of the samples that start so."""
+        pages = [parse_metrics(self.page(router, "/metrics")) for router in self.pods("router")]
+        return sum(page[name] for page in pages for name in page if name.startswith(prefix))
 
     def completions_url(self) -> str:
         return f"http://{self.pods('router')[0]['status']['podIP']}:8000/v1/completions"
