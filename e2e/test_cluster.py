@@ -13,9 +13,9 @@ from harness.cluster import run_command
 from harness.control import CHART, ROLE_LABEL
 from harness.local import LocalDeployment, cpu_spec, manifest, parse_metrics
 from harness.paths import BIN, ROOT
+from harness.served import DEPLOYMENT_LABEL, label_of, name_of
 from harness.wait import wait_for
 
-DEPLOYMENT_LABEL = "serving.tandem.dev/deployment"
 MEMBER_LABEL = "serving.tandem.dev/member"
 # The cluster's sandbox image: one static busybox.
 BUSYBOX_IMAGE = "localhost/pause:1"
@@ -148,6 +148,36 @@ def test_a_bad_model_is_a_condition_until_it_is_mended(tandem, apply, dense_mode
     assert "".join(stream_a_chat(tandem, "corrupt"))
 
 
+def test_a_missing_secret_or_image_is_named(tandem, apply, dense_model):
+    variable = {"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "keys", "key": "first"}}}
+    in_env = {"containers": [{"name": "engine", "env": [variable]}]}
+    in_volume = {
+        "volumes": [{"name": "keys", "secret": {"secretName": "keys"}}],
+        "containers": [
+            {"name": "engine", "volumeMounts": [{"name": "keys", "mountPath": "/keys"}]}
+        ],
+    }
+    no_image = {"containers": [{"name": "engine", "image": "localhost/absent:1"}]}
+    causes = {
+        "in-env": (in_env, "MissingSecret", '"keys"'),
+        "in-volume": (in_volume, "MissingSecret", '"keys"'),
+        "no-image": (no_image, "ImagePullFailed", "cannot pull localhost/absent:1"),
+    }
+    none = {"replicas": 0}
+    for name, (pod, _, _) in causes.items():
+        decode = {"template": {"spec": pod}}
+        apply(manifest(cpu_spec(dense_model, decode=decode, prefill=none, router=none), name))
+    for name, (_, reason, cause) in causes.items():
+
+        def explained(name=name, reason=reason):
+            condition = ready_condition(tandem, name)
+            return condition.get("reason") == reason and condition["message"]
+
+        message = wait_for(f"{name} to be {reason}", explained, 300)
+        assert cause in message
+        assert name_of(pod_of(tandem, name, "decode")) in message
+
+
 def split_over_two_nodes():
     """A role whose instance is one group of two ranks, which may not share a node."""
     own_pods = {"matchLabels": {ROLE_LABEL: "decode"}}
@@ -194,12 +224,17 @@ def test_a_group_spans_two_nodes_and_outlives_its_pods(tandem, apply, dense_mode
     assert tandem.get("pdd", "test")["status"]["decode"]["readyRanks"] == 2
     assert_answers_as(tandem, expected)
 
-    # A new leader has a new address, which the follower must look up again.
-    for pod in (follower, leader):
-        name = pod["metadata"]["name"]
-        tandem.kubectl("delete", "pod", name)
-        wait_for("its replacement", lambda name=name: tandem.get("pod", name), 120)
-        tandem.kubectl("wait", "--for=condition=Ready", f"pod/{name}", "--timeout=300s")
+    # Losing either pod gives both a new life, whose follower finds its leader by a new name.
+    for member, life in ((1, "1"), (0, "2")):
+        tandem.kubectl("delete", "pod", name_of(decode_member(tandem, member)))
+
+        def only_the_new_life(life=life):
+            pods = tandem.get("pods", selector=f"{ROLE_LABEL}=decode")
+            return [label_of(pod, "life") for pod in pods] == [life] * 2
+
+        wait_for("both pods to be replaced", only_the_new_life)
+        decode = f"--selector={ROLE_LABEL}=decode"
+        tandem.kubectl("wait", "--for=condition=Ready", "pods", decode, "--timeout=300s")
         wait_until_ready(tandem, "test")
         assert_answers_as(tandem, expected)
 

@@ -1,49 +1,33 @@
 """Ranks, pods, links and nodes that fail on a real two-node cluster."""
 
 import json
-import shutil
 
 import pytest
 
 from harness.control import ROLE_LABEL
-from harness.faulty import Orders
 from harness.local import cpu_spec
-from harness.paths import BIN
-from harness.served import Served, name_of, node_of, on_node, operator_on_first_node
+from harness.served import (
+    READY_DECODES,
+    RESUMPTIONS,
+    TWO_PODS,
+    PodOrders,
+    Served,
+    is_leaving,
+    label_of,
+    name_of,
+    node_of,
+    on_node,
+    operator_on_first_node,
+)
 from harness.wait import wait_for
 
 REQUEST = {"prompt": "Once upon a time", "temperature": 0, "max_tokens": 200}
-TWO_PODS = {"parallelism": {"tp": 2}, "podsPerReplica": 2}
-RESUMPTIONS = "tandem_router_resumptions_total"
 
 
 @pytest.fixture(scope="module")
 def tandem(cluster):
     with operator_on_first_node(cluster):
         yield cluster
-
-
-class PodOrders:
-    """faulty-worker and its orders, in a folder of the host that pods mount."""
-
-    def __init__(self, folder):
-        self._folder = folder
-        self._orders = Orders(folder / "orders")
-        self._orders.folder.chmod(0o777)
-        shutil.copy(BIN / "faulty-worker", folder)
-
-    def always(self, order, **options):
-        file = self._orders.always(order, **options)
-        file.chmod(0o644)
-        return file
-
-    def role(self, **pod_spec):
-        mount = {"name": "faulty", "mountPath": "/faulty"}
-        pod_spec["volumes"] = [{"name": "faulty", "hostPath": {"path": str(self._folder)}}]
-        pod_spec["containers"] = [{"name": "engine", "volumeMounts": [mount]}]
-        libraries = ["env", "LD_LIBRARY_PATH=/usr/local/lib/llama"]
-        command = [*libraries, "/faulty/faulty-worker", "--orders=/faulty/orders"]
-        return {"workerCommand": command, "template": {"spec": pod_spec}}
 
 
 @pytest.fixture
@@ -58,6 +42,10 @@ def deploy(tandem, dense_model):
     print(tandem.kubectl("get", "pdd", "--output=yaml"), tandem.kubectl("get", "pods,events"))
     for deployment in deployments:
         deployment.delete()
+
+
+def lives(pods):
+    return [label_of(pod, "life") for pod in pods]
 
 
 def restart_operator(cluster):
@@ -105,22 +93,25 @@ def test_a_deleted_leader_is_one_failure_however_slow_its_follower(deploy):
     served.wait_until("AllReady")
     leader, follower = served.pods("decode")
     served.signal_agent(follower, "SIGSTOP")
-    served.cluster.kubectl("delete", "pod", name_of(leader))
-    wait_for("a new leader to miss it", lambda: served.agent_status(leader).get("waitingFor"))
+    served.cluster.kubectl("delete", "pod", name_of(leader), "--wait=false")
+    wait_for("the next life", lambda: lives(served.pods("decode")) == ["1", "1"])
     uids = served.uids("decode")
+    # The frozen follower holds nothing up.
+    assert is_leaving(served.cluster.get("pod", name_of(follower)))
     served.signal_agent(follower, "SIGCONT")
 
-    wait_for("the two to link up", lambda: served.agent_status(leader).get("state") == "Ready")
+    for pod in (leader, follower):
+        wait_for("the old pods to go", lambda pod=pod: not served.cluster.get("pod", name_of(pod)))
     status = served.wait_until("AllReady")
     assert served.uids("decode") == uids
-    assert uids[1] == follower["metadata"]["uid"]
     assert [(f["pod"], f["reason"]) for f in status["failures"]] == [
         (name_of(leader), "PodDeleted")
     ]
     assert "recoveries" not in status
 
-    # Both the kubelet and the leader see this one.
-    served.signal_agent(served.pods("decode")[1], "SIGKILL")
+    # Both the kubelet and the leader see this one, and the pods stay.
+    follower = served.pods("decode")[1]
+    served.signal_agent(follower, "SIGKILL")
 
     def told_by_both():
         failures = served.status()["failures"]
@@ -140,10 +131,11 @@ def orders(model_folder):
 
 @pytest.fixture(scope="module")
 def spread(tandem, dense_model, orders):
-    """A decode instance on each node, and all else on the first."""
+    """A decode instance on each node while both are up, and all else on the first."""
     own_pods = {"matchLabels": {ROLE_LABEL: "decode"}}
     term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": own_pods}
-    apart = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    wish = {"weight": 100, "podAffinityTerm": term}
+    apart = {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [wish]}}
     first = {"template": {"spec": on_node(1)}}
     decode = {"replicas": 2} | orders.role(affinity=apart)
     spec = cpu_spec(dense_model, prefill=first, router=first, decode=decode)
@@ -160,8 +152,7 @@ def far_decode(served):
 
 def assert_streams_outlive(fault, served, orders):
     """`fault` strikes one decode instance while each of the two has a stream."""
-    ready = 'tandem_router_ready_instances{role="decode"}'
-    wait_for("the router to have both", lambda: served.router_metric(ready) == 2)
+    wait_for("the router to have both", lambda: served.router_metric(READY_DECODES) == 2)
     expected = served.stream(**REQUEST).text()
     resumptions = served.router_metric(RESUMPTIONS)
     pace = orders.always("slow 0.3")
@@ -209,28 +200,61 @@ def test_a_stream_outlives_an_instance_that_is_cut_off(spread, orders):
         spread.cluster.on_node(2, "nft", "delete table ip faults")
 
 
-def test_a_stream_outlives_a_node_that_loses_power(spread, orders):
+def test_a_stream_and_an_instance_outlive_a_node_that_loses_power(spread, orders):
     cluster = spread.cluster
     far = far_decode(spread)
+    [near] = [pod for pod in spread.pods("decode") if node_of(pod) == 1]
     address = far["status"]["podIP"]
+    earlier = len(spread.status().get("failures", []))
 
     def power_off():
         goodbyes = f"ip saddr {address} tcp flags & (fin | rst) != 0 counter"
         cluster.on_node(1, "nft", "-f-", input=forwarding_rules(goodbyes))
         cluster.kill_node(2)
 
+    def failures():
+        return [(f["pod"], f["node"], f["reason"]) for f in spread.status()["failures"][earlier:]]
+
     try:
         assert_streams_outlive(power_off, spread, orders)
         assert "counter packets 0 " in cluster.on_node(1, "nft", "list table ip faults")
         # The operator still hears of the other instance.
-        near = next(pod for pod in spread.pods("decode") if node_of(pod) == 1)
         spread.kill_rank(near)
         wait_for("its failure", lambda: name_of(near) in json.dumps(spread.events("RankFailed")))
-        loss = f"pod {name_of(far)} on node node2: NodeLost"
-        wait_for("the node's loss", lambda: loss in json.dumps(spread.events("RankFailed")), 300)
-        assert [f["node"] for f in spread.status()["failures"] if f["reason"] == "NodeLost"] == [
-            "node2"
-        ]
+
+        def successors():
+            known = (name_of(far), name_of(near))
+            return [pod for pod in spread.pods("decode") if name_of(pod) not in known]
+
+        # The node controller takes about 50 s. A default toleration would add 300 s.
+        [successor] = wait_for("the next life", successors, 240)
+        assert lives([successor]) == ["1"]
+        assert label_of(successor, "index") == label_of(far, "index")
+        wait_for("the router to have it", lambda: spread.router_metric(READY_DECODES) == 2, 300)
+        spread.wait_until("AllReady")
+        assert is_leaving(cluster.get("pod", name_of(far)))
+        assert [node_of(pod) for pod in spread.pods("decode")] == [1, 1]
+        uids, expected = spread.uids("decode"), spread.stream(**REQUEST).text()
+        assert successor["metadata"]["uid"] in uids
     finally:
         cluster.on_node(1, "nft", "delete table ip faults")
         cluster.start_node(2)
+
+    resumptions = spread.router_metric(RESUMPTIONS)
+
+    def old_pod_is_gone():
+        assert spread.stream(**REQUEST).text() == expected
+        return not cluster.get("pod", name_of(far))
+
+    wait_for("the node to clear its old pod away", old_pod_is_gone, 300)
+    cluster.kubectl("wait", "--for=condition=Ready", "node/node2", "--timeout=120s")
+    assert spread.router_metric(RESUMPTIONS) == resumptions
+    assert spread.status()["Ready"]["reason"] == "AllReady"
+    assert spread.uids("decode") == uids
+    assert sorted(failures()) == sorted(
+        [(name_of(near), "node1", "Killed"), (name_of(far), "node2", "NodeLost")]
+    )
+    loss = f"pod {name_of(far)} on node node2: NodeLost"
+    assert [
+        event.get("count", 1) for event in spread.events("RankFailed") if loss in event["message"]
+    ] == [1]
