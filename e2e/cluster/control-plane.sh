@@ -73,6 +73,7 @@ hub_init() {
   hub_start_api_server
   spawn controller-manager kube-controller-manager --kubeconfig "$KUBECONFIG" \
     --leader-elect=false --secure-port 0 --flex-volume-plugin-dir "$STATE/flex" \
+    --horizontal-pod-autoscaler-sync-period 2s \
     --root-ca-file "$STATE/pki/ca.crt" --service-account-private-key-file "$STATE/pki/sa.key"
   spawn scheduler kube-scheduler --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0
   start_dns
