@@ -230,6 +230,18 @@ def test_429s_delay_the_work_and_are_no_fault_of_the_deployment(chat, start, ret
     assert "CreateRefused" not in chat.event_reasons()
 
 
+def test_a_spec_that_is_nested_too_deep_holds_up_no_other(chat, start):
+    config = {}
+    for _ in range(300):
+        config = {"a": config}
+    deep = chat.manifest(prefill={"config": {"LogConfig": config}}) | {"metadata": {"name": "deep"}}
+    chat.api.create(deep, chat.namespace)
+    start()
+    chat.start()
+    status = wait_for("a verdict", lambda: chat.get("pdd", "deep").get("status"))
+    assert "nested more than 100 levels" in status["conditions"][0]["message"]
+
+
 def test_a_stored_rendering_that_is_nested_too_deep_is_made_anew(chat, start):
     earlier = start()
     pods = chat.start()
