@@ -11,7 +11,7 @@ from harness.rig import Rig, role
 from harness.wait import wait_for
 
 # A run mostly waits for the operator, which writes status once a second.
-SIDE_BY_SIDE = 4
+SIDE_BY_SIDE = 3
 BY_CHANCE = {
     *("uid", "resourceVersion", "generation", "creationTimestamp", "lastTransitionTime"),
     *("clusterIP", "clusterIPs"),
@@ -80,9 +80,14 @@ def delete(rig, cascade, *, crash):
 
 
 def clean_run(rig):
-    outcomes = {stage: run_stage(rig, stage, iter([])) for stage in STAGES}
+    """By stage, its outcome and how many writes it took."""
+    outcomes, writes = {}, {}
+    for stage in STAGES:
+        before = len(rig.proxy.writes())
+        outcomes[stage] = run_stage(rig, stage, iter([]))
+        writes[stage] = len(rig.proxy.writes()) - before
     delete(rig, "Background", crash=False)
-    return outcomes
+    return outcomes, writes
 
 
 def test_a_crash_after_any_one_write_changes_nothing(control_plane, operator_token, tmp_path):
@@ -91,15 +96,15 @@ def test_a_crash_after_any_one_write_changes_nothing(control_plane, operator_tok
     def try_points():
         # The namespace is part of the hashes, so each needs a clean run of its own.
         with Rig(control_plane, operator_token, tmp_path) as rig:
-            clean = clean_run(rig)
-            for point in points:
-                crashes = len(rig.proxy.crashes)
-                for stage in STAGES:
+            clean, writes = clean_run(rig)
+            for point in itertools.takewhile(lambda point: point <= max(writes.values()), points):
+                stages = list(STAGES)
+                while writes[stages[-1]] < point:
+                    stages.pop()
+                for stage in stages:
                     crashed = run_stage(rig, stage, iter([point]))
                     assert crashed == clean[stage], (stage, point, rig.proxy.crashes[-1:])
-                delete(rig, ["Foreground", "Background"][point % 2], crash=True)
-                if len(rig.proxy.crashes) == crashes:
-                    break  # No stage has that many writes.
+                delete(rig, ["Foreground", "Background"][point % 2], crash=point <= 2)
             return rig.proxy.crashes
 
     with ThreadPoolExecutor(SIDE_BY_SIDE) as pool:
@@ -114,7 +119,7 @@ def test_a_crash_after_any_one_write_changes_nothing(control_plane, operator_tok
 
 
 def test_operators_that_each_make_one_write_get_as_far(rig):
-    clean = clean_run(rig)
+    clean, _ = clean_run(rig)
     for stage in STAGES:
         crashes = len(rig.proxy.crashes)
         assert run_stage(rig, stage, itertools.repeat(1)) == clean[stage]

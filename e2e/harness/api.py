@@ -3,16 +3,18 @@
 import base64
 import functools
 import json
+import queue
+import select
 import socket
 import ssl
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
-from http.client import HTTPConnection, HTTPException
+from http.client import HTTPConnection, HTTPException, HTTPResponse
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
@@ -29,6 +31,12 @@ class ApiError(Exception):
     def __init__(self, request: str, code: int, body: str) -> None:
         super().__init__(f"{request} got {code}: {body}")
         self.code = code
+
+
+def is_readable(connection: socket.socket) -> bool:
+    poller = select.poll()
+    poller.register(connection, select.POLLIN)
+    return bool(poller.poll(0))
 
 
 class Watch:
@@ -83,6 +91,8 @@ class Api:
         (folder / "admin.pem").write_bytes(b"".join(map(base64.b64decode, pair)))
         self._admin.load_cert_chain(folder / "admin.pem")
         self._resources: dict[str, _Resource] = {}
+        # By whether they are the administrator's. A handshake costs more than most requests.
+        self._idle = {as_admin: queue.LifoQueue[HTTPConnection]() for as_admin in [True, False]}
 
     def new_socket(self) -> socket.socket:
         """A TCP socket in the cluster's private network."""
@@ -104,18 +114,31 @@ class Api:
             connection.sock = tls.wrap_socket(plain, server_hostname=self._url.hostname)
         return connection
 
+    def exchange(
+        self, method: str, path: str, body: bytes | None, headers: dict[str, str], *, as_admin: bool
+    ) -> tuple[HTTPResponse, bytes]:
+        connection = self._take_idle(as_admin=as_admin) or self.connect(as_admin=as_admin)
+        try:
+            connection.request(method, path, body, headers)
+            response = connection.getresponse()
+            answer = response.read()
+        except BaseException:
+            connection.close()
+            raise
+        if not response.will_close:
+            self._idle[as_admin].put(connection)
+        return response, answer
+
     def request(
         self, method: str, path: str, body: Json | None = None, accept: str = "application/json"
     ) -> Any:
         """Returns the answer, or raises ApiError. A PATCH is a merge patch."""
         form = "application/merge-patch+json" if method == "PATCH" else "application/json"
         text = None if body is None else json.dumps(body).encode()
-        with closing(self.connect()) as connection:
-            connection.request(method, path, text, {"Content-Type": form, "Accept": accept})
-            response = connection.getresponse()
-            answer = response.read().decode()
+        headers = {"Content-Type": form, "Accept": accept}
+        response, answer = self.exchange(method, path, text, headers, as_admin=True)
         if response.status >= HTTPStatus.BAD_REQUEST:
-            raise ApiError(f"{method} {path}", response.status, answer)
+            raise ApiError(f"{method} {path}", response.status, answer.decode())
         return json.loads(answer)
 
     def path(self, kind: str, namespace: str, *rest: str) -> str:
@@ -151,6 +174,14 @@ class Api:
         watch = Watch(connection)
         assert watch.response.status == HTTPStatus.OK, watch.response.read()
         return watch
+
+    def _take_idle(self, *, as_admin: bool) -> HTTPConnection | None:
+        with suppress(queue.Empty):
+            # All that an idle connection can receive is its end.
+            while is_readable((connection := self._idle[as_admin].get_nowait()).sock):
+                connection.close()
+            return connection
+        return None
 
     def _as_kubectl_shows(self, kind: str, found: Json) -> Json:
         resource = self._resolve(kind)

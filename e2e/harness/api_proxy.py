@@ -1,7 +1,6 @@
 """Stands between the operator and the real API server, to record requests and inject faults."""
 
 import json
-import select
 import socketserver
 import threading
 from collections.abc import Callable
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 from urllib.parse import parse_qs, urlsplit
 
-from harness.api import Api, Json, Watch
+from harness.api import Api, Json, Watch, is_readable
 
 _STOP_CHECK_SECONDS = 0.05
 
@@ -205,10 +204,9 @@ class ApiProxy:
     def _exchange(
         self, client: "_Client", request: Request, content: bytes
     ) -> tuple[HTTPResponse, bytes]:
-        with closing(self._api.connect(as_admin=False)) as server:
-            server.request(client.command, client.path, content, self._headers(client))
-            response = server.getresponse()
-            body = response.read()
+        response, body = self._api.exchange(
+            client.command, client.path, content, self._headers(client), as_admin=False
+        )
         self._record(request, response.status)
         return response, body
 
@@ -289,9 +287,7 @@ class _Client(BaseHTTPRequestHandler):
 
     def has_hung_up(self) -> bool:
         """A client that waits for an answer sends nothing but the end of its connection."""
-        poller = select.poll()
-        poller.register(self.connection, select.POLLIN)
-        return bool(poller.poll(0))
+        return is_readable(self.connection)
 
     def relay(self, response: HTTPResponse, body: bytes) -> None:
         self.answer(response.status, body, response.getheader("Retry-After"))
