@@ -132,12 +132,15 @@ def orders(model_folder):
 @pytest.fixture(scope="module")
 def spread(tandem, dense_model, orders):
     """A decode instance on each node while both are up, and all else on the first."""
-    own_pods = {"matchLabels": {ROLE_LABEL: "decode"}}
-    term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": own_pods}
-    wish = {"weight": 100, "podAffinityTerm": term}
-    apart = {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [wish]}}
+    apart = {
+        "topologyKey": "kubernetes.io/hostname",
+        "labelSelector": {"matchLabels": {ROLE_LABEL: "decode"}},
+        "maxSkew": 1,
+        "whenUnsatisfiable": "DoNotSchedule",
+        "nodeTaintsPolicy": "Honor",  # leaves a dead node out
+    }
     first = {"template": {"spec": on_node(1)}}
-    decode = {"replicas": 2} | orders.role(affinity=apart)
+    decode = {"replicas": 2} | orders.role(topologySpreadConstraints=[apart])
     spec = cpu_spec(dense_model, prefill=first, router=first, decode=decode)
     served = Served(tandem, "spread", spec)
     yield served
