@@ -148,12 +148,17 @@ def test_a_recreated_deployment_waits_for_its_predecessors_pods(chat):
     assert not chat.wait_for_pods(3).items() & old.items()
 
 
-def test_a_refused_spec_leaves_the_pods_running(chat):
+def test_a_refused_spec_leaves_the_pods_running_and_cared_for(chat):
     pods = chat.start()
     chat.edit(decode={"replicas": 2, "template": {"spec": {"containers": [{"name": "engin"}]}}})
     status = chat.wait_until("Accepted", "InvalidSpec", "spec.decode.template")
     assert (status["Ready"]["status"], status["Available"]["status"]) == ("False", "True")
     assert chat.pods() == pods
+
+    lost = min(pods)
+    chat.kubectl("delete", f"pod/{lost}", "--force")
+    pods = chat.wait_for_pods(3)
+    chat.make_ready(*pods)
 
     chat.edit(decode={"replicas": 1, "template": {"spec": {"containers": None}}})
     chat.wait_until("Ready", "AllReady")

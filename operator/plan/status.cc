@@ -125,8 +125,9 @@ StatusPlan PlanRefusedStatus(const json& deployment, const std::string& mistakes
   const Census census(render::Rendering(), observed.pods);
   AddCounts(census, observed, plan.status);
   for (const Role role : api::kRoles) {
-    plan.status[api::RoleName(role)]["desiredReplicas"] =
-        kube::NumberAt(deployment, {"status", api::RoleName(role), "desiredReplicas"});
+    // A count that is not known must not read as 0, which upkeep would act on.
+    const json& desired = At(deployment, {"status", api::RoleName(role), "desiredReplicas"});
+    plan.status[api::RoleName(role)].merge_patch({{"desiredReplicas", desired}});
   }
   return Assemble(deployment, std::move(plan), JudgeRefused(census, mistakes), now);
 }

@@ -31,6 +31,8 @@ class IntentCache {
   Result<std::shared_ptr<const plan::Intent>> Resolve(const Deployment& deployment,
                                                       const plan::Observed& observed);
 
+  [[nodiscard]] const plan::Renderer& renderer() const { return renderer_; }
+
  private:
   // All that an intent depends on, but for the counts of the PDScalers.
   struct Basis {

@@ -6,6 +6,7 @@
 #include "common/log.h"
 #include "operator/kube/fields.h"
 #include "operator/plan/actions.h"
+#include "operator/plan/upkeep.h"
 #include "operator/reconcile/writer.h"
 
 namespace tandem::reconcile {
@@ -93,10 +94,18 @@ Result<Revisit> Reconciler::Refuse(const Deployment& deployment, const std::stri
   const kube::WallTime now = std::chrono::system_clock::now();
   plan::Observed observed = caches_.ObjectsOf(deployment.meta);
   observed.lost_pods = lost_pods_.Notice(deployment.meta, observed.pods, now);
-  if (!leaders_.Follow(deployment.meta.key, observed.pods)) {
+  const bool leaders_asked = leaders_.Follow(deployment.meta.key, observed.pods);
+  const plan::Plan upkeep = plan::PlanUpkeep(deployment.object, observed, intents_.renderer(), now);
+  lost_pods_.Excuse(deployment.meta.key, upkeep.actions);
+  const WriteReport report = Writer(client_, caches_, deployment).Perform(upkeep.actions);
+  if (!leaders_asked) {
     return Revisit(kFirstRoundPause);
   }
-  return Publish(deployment, plan::PlanRefusedStatus(deployment.object, mistakes, observed, now));
+  const plan::StatusPlan status =
+      plan::PlanRefusedStatus(deployment.object, mistakes, observed, now);
+  TANDEM_ASSIGN_OR_RETURN(const Revisit put_off, Publish(deployment, status));
+  TANDEM_RETURN_IF_ERROR(report.status);
+  return Sooner(put_off, Until(upkeep.review_at, now));
 }
 
 Result<Revisit> Reconciler::Publish(const Deployment& deployment, plan::StatusPlan status) {

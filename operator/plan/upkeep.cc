@@ -1,0 +1,68 @@
+#include "operator/plan/upkeep.h"
+
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "operator/api/parse.h"
+#include "operator/kube/fields.h"
+#include "operator/plan/actions.h"
+#include "operator/plan/scaling.h"
+
+namespace tandem::plan {
+namespace {
+
+using nlohmann::json;
+
+// Null if there is none.
+json LastStoredSpec(const Observed& observed) {
+  json last;
+  for (const ObservedConfigMap& config_map : observed.config_maps) {
+    if (!config_map.stored_rendering) {
+      continue;
+    }
+    Result<json> stored = kube::ParseObject(*config_map.stored_rendering);
+    if (stored.ok() &&
+        kube::NumberAt(*stored, {"generation"}) > kube::NumberAt(last, {"generation"})) {
+      last = *std::move(stored);
+    }
+  }
+  return kube::At(last, {"spec"});
+}
+
+}  // namespace
+
+Plan PlanUpkeep(const json& deployment, const Observed& observed, const Renderer& renderer,
+                kube::WallTime now) {
+  json spec = LastStoredSpec(observed);
+  const json& status = kube::At(deployment, {"status"});
+  if (!spec.is_object()) {
+    return {};
+  }
+  for (const api::Role role : api::kRoles) {
+    const json& count = kube::At(status, {api::RoleName(role), "desiredReplicas"});
+    if (count.is_null()) {
+      return {};
+    }
+    if (FindScaler(observed, role) == nullptr) {
+      spec.merge_patch({{api::RoleName(role), {{"replicas", count}}}});
+    }
+  }
+  spec.merge_patch({{"rollout", {{"paused", true}}}});
+  json accepted = deployment;
+  accepted["spec"] = std::move(spec);
+  const api::Parsed parsed = api::ParsePDDeployment(accepted, renderer.scenes);
+  if (!parsed.deployment) {
+    return {};
+  }
+  const Intent intent = ResolveIntent(accepted, *parsed.deployment, observed, renderer);
+  if (!intent.to_store.is_null()) {
+    return {};
+  }
+  Plan plan = PlanActions(intent, observed, ReadRecoveries(status), now);
+  // What the Services were asked to be is not stored.
+  std::erase_if(plan.actions,
+                [](const Action& action) { return action.resource == kube::kServices; });
+  return plan;
+}
+
+}  // namespace tandem::plan
