@@ -27,15 +27,16 @@ struct Blueprint {
   const Instance* instance = nullptr;
 };
 
-// Numbers a new life after every one that still has a pod or a PodGroup.
+// Numbers a new life after every one that still has a pod or a used PodGroup. An unused group is
+// that of a life whose first pod is yet to be created, as when a quota refuses it.
 class LifeCounter {
  public:
   explicit LifeCounter(const Observed& observed) {
     for (const ObservedPod& pod : observed.pods) {
-      Note(pod.place);
+      Note(pod.place, 1);
     }
     for (const ObservedPodGroup& group : observed.pod_groups) {
-      Note(group.place);
+      Note(group.place, group.has_run || group.meta.deleting ? 1 : 0);
     }
   }
 
@@ -46,10 +47,10 @@ class LifeCounter {
   }
 
  private:
-  void Note(const std::optional<render::ParsedName>& place) {
+  void Note(const std::optional<render::ParsedName>& place, int step) {
     if (place) {
       int& next = next_[{place->life.role, place->life.template_hash, place->life.index}];
-      next = std::max(next, place->life.number + 1);
+      next = std::max(next, place->life.number + step);
     }
   }
 
@@ -157,8 +158,7 @@ size_t PlanPodsOf(const Blueprint& blueprint, Plan& plan) {
   return created;
 }
 
-// A PodGroup comes after its pods, which Volcano holds until then. So one without pods is always
-// left over, and is never taken for the start of a new life.
+// A PodGroup comes first, since Volcano before 1.12 refuses a pod whose group does not exist.
 void PlanPodsAndGroups(const Observed& observed, const std::vector<Blueprint>& blueprints,
                        Plan& plan) {
   std::set<render::Life> grouped;
@@ -174,15 +174,19 @@ void PlanPodsAndGroups(const Observed& observed, const std::vector<Blueprint>& b
     if (created >= kMaxPodsCreatedInAPass || LacksGang(role, observed)) {
       continue;
     }
-    created += PlanPodsOf(blueprint, plan);
     if (!role.pod_group_template.is_null() && !grouped.contains(life)) {
       plan.Create(kube::kPodGroups, render::MakePodGroup(role, life.index, life.number));
     }
+    created += PlanPodsOf(blueprint, plan);
   }
 }
 
-void PlanLeftoverGroups(const Observed& observed, Plan& plan) {
+void PlanLeftoverGroups(const Observed& observed, const std::vector<Blueprint>& blueprints,
+                        Plan& plan) {
   std::set<render::Life> inhabited;
+  for (const Blueprint& blueprint : blueprints) {
+    inhabited.insert(blueprint.life);
+  }
   for (const ObservedPod& pod : observed.pods) {
     if (pod.place) {
       inhabited.insert(pod.place->life);
@@ -231,7 +235,7 @@ Plan PlanActions(const Intent& intent, const Observed& observed,
   PlanScalers(rendering, observed, census, plan);
   PlanDeletions(census, lives, steps, plan);
   PlanPodsAndGroups(observed, blueprints, plan);
-  PlanLeftoverGroups(observed, plan);
+  PlanLeftoverGroups(observed, blueprints, plan);
   ReviewAtHandovers(census, observed, now, plan);
   return plan;
 }

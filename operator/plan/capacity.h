@@ -16,7 +16,7 @@ api::Role PartnerOf(api::Role role);
 struct Replica {
   enum class Kind {
     kNew,
-    // New too, but its index is past the role's count.
+    // New too, but more than the role's count.
     kSurplus,
     kOld,
   };

@@ -37,6 +37,31 @@ bool IsSameInstance(const render::Life& left, const render::Life& right) {
          left.index == right.index;
 }
 
+bool Stays(const ObservedPod& pod) {
+  return !pod.meta.deleting;
+}
+
+// A ready instance is kept before one that is not, and any before one that would have to be made.
+void KeepTheBest(RoleCensus& role) {
+  for (Instance& place : role.wanted) {
+    const bool is_vacant = !place.AnyPod(Stays);
+    const auto better = std::ranges::find_if(role.outgoing, [&](const Instance& other) {
+      return other.life.template_hash == place.life.template_hash &&
+             (is_vacant || (other.ReadyBy() && !place.ReadyBy()));
+    });
+    if (better != role.outgoing.end()) {
+      std::swap(place, *better);
+      if (is_vacant) {
+        if (std::ranges::any_of(better->pods, std::identity())) {
+          role.ended.push_back(std::move(*better));
+        }
+        role.outgoing.erase(better);
+      }
+    }
+    place.is_wanted = true;
+  }
+}
+
 }  // namespace
 
 bool Instance::ReadyBy(kube::WallTime time) const {
@@ -47,6 +72,10 @@ bool Instance::ReadyBy(kube::WallTime time) const {
 
 bool Instance::Exists() const {
   return std::ranges::any_of(pods, IsLive);
+}
+
+bool Instance::LacksNode() const {
+  return AnyPod(std::mem_fn(&ObservedPod::LacksNode));
 }
 
 const ObservedPod* Instance::ReportingLeader() const {
@@ -114,15 +143,15 @@ Census::Census(const render::Rendering& rendering, const std::vector<ObservedPod
     const bool is_latest = next == lives.end() || !IsSameInstance(life, next->first);
     const bool is_wanted =
         life.index < std::ssize(role.wanted) && IsSameInstance(life, role.wanted[life.index].life);
-    const auto stays = [](const ObservedPod& pod) { return !pod.meta.deleting; };
     if (is_latest && is_wanted) {
       instance.pods.resize(std::max(instance.pods.size(), role.wanted[life.index].pods.size()));
       role.wanted[life.index] = std::move(instance);
     } else {
-      (is_latest && instance.AnyPod(stays) ? role.outgoing : role.ended)
+      (is_latest && instance.AnyPod(Stays) ? role.outgoing : role.ended)
           .push_back(std::move(instance));
     }
   }
+  std::ranges::for_each(roles_, KeepTheBest);
 }
 
 std::vector<const Instance*> Census::Tended(api::Role role) const {

@@ -18,6 +18,8 @@ struct Instance {
   render::Life life;
   // By member. Null for each pod that is missing.
   PodList pods;
+  // Whether it is in RoleCensus::wanted.
+  bool is_wanted = false;
 
   template <typename Test>
   [[nodiscard]] bool AnyPod(const Test& test) const {
@@ -29,6 +31,7 @@ struct Instance {
   [[nodiscard]] bool ReadyBy(kube::WallTime time = kube::WallTime::max()) const;
   // Whether some pod of it is live.
   [[nodiscard]] bool Exists() const;
+  [[nodiscard]] bool LacksNode() const;
   // Its leader, if that is live and has answered; and what it last said. Otherwise null.
   [[nodiscard]] const ObservedPod* ReportingLeader() const;
   [[nodiscard]] const AgentReport* Report() const;
@@ -43,7 +46,8 @@ struct Instance {
 
 // One role's instances, set against the rendering.
 struct RoleCensus {
-  // By index, the latest life of each instance that the rendering asks for, in any state.
+  // The latest life of each instance that the rendering asks for, in any state. They are the lowest
+  // indexes, but for those that a scale-down found worse off than a higher one.
   std::vector<Instance> wanted;
   // The same of those that it no longer asks for, until their last pod is being deleted.
   std::vector<Instance> outgoing;

@@ -10,7 +10,8 @@ using api::Role;
 
 Fleet::Fleet(const Intent& intent, const render::Rendering& goal, const Lives& lives, bool paused,
              kube::WallTime now)
-    : paused_(paused),
+    : intended_(intent.rendering),
+      paused_(paused),
       capacity_(goal.revision,
                 intent.rendering.prefill.replicas > 0 && intent.rendering.decode.replicas > 0) {
   for (const Role role : api::kRoles) {
@@ -83,7 +84,12 @@ bool Fleet::KeepsPartners(Role role, std::string_view revision) const {
 }
 
 bool Fleet::AcceptsOutage(Role role) const {
-  return Of(role).bounds.ceiling == 1 && Of(role).replicas.size() <= 1;
+  // A surge from before it was turned off is worth waiting for, unless it has no node.
+  const auto counts = [](const Replica& replica) {
+    return replica.kind == Replica::Kind::kOld || replica.instance == nullptr ||
+           !replica.instance->LacksNode();
+  };
+  return Of(role).bounds.ceiling == 1 && std::ranges::count_if(Of(role).replicas, counts) <= 1;
 }
 
 std::pair<int, int> Fleet::Worth(Role role, std::string_view revision,
@@ -118,10 +124,20 @@ void Fleet::Retire(const Replica& replica) {
   });
 }
 
+// The census knows only the intent's goal. On a detour, the highest indexes are too many.
+bool Fleet::IsSurplus(const Replica& replica) const {
+  if (replica.instance == nullptr || replica.instance->is_wanted) {
+    return false;
+  }
+  const bool is_of_intent =
+      render::RoleOf(intended_, replica.role).template_hash == replica.template_hash;
+  return is_of_intent || replica.index >= Of(replica.role).bounds.replicas;
+}
+
 void Fleet::Add(Replica replica) {
   if (IsOld(replica.role, replica.template_hash)) {
     replica.kind = Replica::Kind::kOld;
-  } else if (replica.index >= Of(replica.role).bounds.replicas) {
+  } else if (IsSurplus(replica)) {
     replica.kind = Replica::Kind::kSurplus;
   }
   capacity_.Add(replica);

@@ -62,8 +62,10 @@ class Fleet {
  private:
   OfRole& Mutable(api::Role role) { return roles_.at(static_cast<size_t>(role)); }
   void Add(Replica replica);
+  [[nodiscard]] bool IsSurplus(const Replica& replica) const;
   [[nodiscard]] int CountKept(api::Role role, const Lives& lives) const;
 
+  const render::Rendering& intended_;
   const bool paused_;
   std::array<OfRole, api::kRoles.size()> roles_;
   Capacity capacity_;

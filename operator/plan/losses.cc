@@ -11,23 +11,26 @@
 namespace tandem::plan {
 namespace {
 
-// As in the node controller, which also holds its evictions back then.
 constexpr size_t kFewestNodesInAnOutage = 3;
+// Nodes that are cut off together are marked one by one, as their leases run out.
+constexpr std::chrono::seconds kSpreadOfAnOutage{30};
 
-// When most nodes fall silent together, it is more likely the control plane that is cut off. Their
-// pods may well be serving, and new ones would have nowhere to run.
+// When several nodes are silent, it may be the control plane that is cut off while their pods
+// serve on. Only the node controller sees the whole cluster, and it paces its evictions by that.
 bool LooksLikeOutage(const Observed& observed) {
-  std::set<std::string_view> nodes;
+  kube::WallTime latest;
+  for (const ObservedPod& pod : observed.pods) {
+    latest = std::max(latest, pod.node_lost_since.value_or(latest));
+  }
   std::set<std::string_view> silent;
   for (const ObservedPod& pod : observed.pods) {
-    if (pod.scheduled) {
-      nodes.insert(pod.node);
-    }
-    if (pod.node_lost_since) {
+    // A pod may stay Terminating for days on a node that died alone.
+    if (pod.node_lost_since &&
+        (!pod.meta.deleting || *pod.node_lost_since + kSpreadOfAnOutage >= latest)) {
       silent.insert(pod.node);
     }
   }
-  return silent.size() >= kFewestNodesInAnOutage && 2 * silent.size() > nodes.size();
+  return silent.size() >= kFewestNodesInAnOutage;
 }
 
 // An agent is ready, drains or gets past loading only once all of its instance's pods are there.
@@ -77,8 +80,9 @@ class Sorter {
     const auto drains = [&](const ObservedPod& pod) {
       return !pod.deletion_deadline || !HasCome(*pod.deletion_deadline, now_, lives_.review_at);
     };
-    // The operator leaves no mark on the pods that it deletes, but may be stopped between two.
-    if (instance.AnyPod(is_marked) || instance.AnyPod(stays)) {
+    const auto is_unready = [](const ObservedPod& pod) { return !pod.ready_since; };
+    // Neither the operator nor a user leaves a mark on the pods that they delete.
+    if (instance.AnyPod(is_marked) || instance.AnyPod(stays) || !instance.AnyPod(is_unready)) {
       RoleOf(instance).lost.push_back(&instance);
     }
     if (!instance.AnyPod(is_marked) && instance.AnyPod(drains)) {

@@ -21,8 +21,8 @@ struct Lives {
     std::vector<const Instance*> standing;
     // Over by a failure or an eviction, as far as their pods still show.
     std::vector<const Instance*> lost;
-    // Over, and within their time to finish requests. One that is only partly deleted may have been
-    // either lost or retired, and is in both lists.
+    // Over, and within their time to finish requests. One that is only partly deleted, or is still
+    // ready, may have been either lost or retired, and is in both lists.
     std::vector<const Instance*> draining;
   };
 

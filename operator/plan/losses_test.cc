@@ -63,7 +63,7 @@ TEST_F(LossesTest, AnInstanceWhoseLastPodWasNeverCreatedIsCompleted) {
   EXPECT_EQ(UidOf(0), leader);
 }
 
-TEST_F(LossesTest, NothingIsReplacedWhenMostNodesFallSilentTogether) {
+TEST_F(LossesTest, NothingIsReplacedWhileThreeNodesAreSilent) {
   for (auto& [name, pod] : pods()) {
     pod["spec"]["nodeName"] = name;
   }
@@ -81,6 +81,7 @@ TEST_F(LossesTest, EachLifeHasAPodGroupOfItsOwnForAsLongAsItHasPods) {
   Settle();
   const std::string first = ObservePod(Member(0)).LifeName();
   ASSERT_TRUE(groups().contains(first));
+  groups().at(first)["status"]["phase"] = "Running";
   pods().erase(NameOf(0));
   pods().erase(Observe().pods.front().meta.key.name);
   Pass();
@@ -88,6 +89,20 @@ TEST_F(LossesTest, EachLifeHasAPodGroupOfItsOwnForAsLongAsItHasPods) {
   EXPECT_NE(second, first);
   EXPECT_EQ(groups().at(second)["spec"]["minMember"], 2);
   EXPECT_FALSE(groups().contains(first));
+}
+
+TEST_F(LossesTest, APodGroupComesFirstAndWaitsForPodsThatAreRefused) {
+  spec()["placement"]["gang"] = "Volcano";
+  for (const Action& action : PlanActions(Resolve(), Observe(), {}, now).actions) {
+    if (action.resource != kube::kPods) {
+      Apply(action);
+    } else {
+      EXPECT_TRUE(groups().contains(ObservePod(action.body).LifeName()));
+    }
+  }
+  const Plan again = Pass();
+  EXPECT_EQ(CountPodWrites(Verb::kCreate, again), 3);
+  EXPECT_EQ(again.actions.size(), 3);
 }
 
 TEST_F(LossesTest, TheBudgetAllowsOneEvictionWithOrWithoutASurge) {

@@ -170,7 +170,10 @@ ObservedScaler ObserveScaler(const json& scaler) {
 
 ObservedPodGroup ObservePodGroup(const json& pod_group) {
   const kube::ObjectMeta meta = kube::MetaOf(pod_group);
-  return {meta, PlaceOf(meta, LabelsOf(pod_group))};
+  const std::string phase = TextAt(pod_group, {"status", "phase"});
+  return {.meta = meta,
+          .place = PlaceOf(meta, LabelsOf(pod_group)),
+          .has_run = !phase.empty() && phase != "Pending" && phase != "Inqueue"};
 }
 
 ObservedPod ObservePod(const json& pod) {

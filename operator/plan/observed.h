@@ -53,6 +53,8 @@ struct ObservedScaler {
 struct ObservedPodGroup {
   kube::ObjectMeta meta;
   std::optional<render::ParsedName> place;
+  // Volcano has placed pods under it.
+  bool has_run = false;
 };
 
 // How the engine's container ended.
@@ -112,6 +114,10 @@ struct ObservedPod {
   [[nodiscard]] std::string LifeName() const;
   // The name of a pod of the same life.
   [[nodiscard]] std::string NameOfMember(int member) const;
+
+  [[nodiscard]] bool LacksNode() const {
+    return problem && problem->reason == Reason::kUnschedulable;
+  }
 
   // Whether it runs or may yet.
   [[nodiscard]] bool live() const { return !finished && !meta.deleting; }

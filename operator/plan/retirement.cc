@@ -10,22 +10,20 @@ namespace {
 using api::Role;
 using Kind = Replica::Kind;
 
-bool IsFailing(const ObservedPod& pod) {
-  return (pod.problem && !pod.problem->may_be_over) ||
-         (pod.report && pod.report->state == api::AgentState::kFailed);
-}
+// So that a serving pod's one crash is not taken for a broken template.
+constexpr int kRestartsInACrashLoop = 3;
+constexpr std::chrono::minutes kLongestLifeInACrashLoop{10};
 
-bool LacksNode(const ObservedPod& pod) {
-  return pod.problem && pod.problem->reason == Reason::kUnschedulable;
-}
-
-bool NewOnesAwaitRoom(const Fleet& fleet) {
-  return std::ranges::any_of(api::kEngineRoles, [&](Role role) {
-    return std::ranges::any_of(fleet.Of(role).replicas, [](const Replica& replica) {
-      return replica.kind == Kind::kNew && replica.instance != nullptr &&
-             replica.instance->AnyPod(LacksNode);
-    });
-  });
+bool IsBroken(const ObservedPod& pod) {
+  if (pod.report && pod.report->state == api::AgentState::kFailed) {
+    return true;
+  }
+  if (!pod.problem || pod.LacksNode()) {
+    return false;
+  }
+  const bool loops = pod.agent_exit && pod.agent_restarts >= kRestartsInACrashLoop &&
+                     pod.agent_exit->time - pod.agent_exit->started < kLongestLifeInACrashLoop;
+  return loops || !pod.agent_started || pod.problem->reason == Reason::kModelUnavailable;
 }
 
 bool KeepsFloor(const Capacity::Serving& before, const Capacity::Serving& after, int floor) {
@@ -36,7 +34,7 @@ bool KeepsFloor(const Capacity::Serving& before, const Capacity::Serving& after,
 
 class Retirer {
  public:
-  explicit Retirer(Fleet& fleet) : fleet_(fleet), awaits_room_(NewOnesAwaitRoom(fleet)) {
+  Retirer(const Lives& lives, Fleet& fleet) : lives_(lives), fleet_(fleet) {
     for (const Role role : api::kRoles) {
       Rank(role);
     }
@@ -114,10 +112,24 @@ class Retirer {
             fleet_.KeepsPartners(replica.role, replica.revision));
   }
 
+  // An old instance that is merely down may be all that can serve again. Only one of a template
+  // that does not work gives up its devices whatever the bounds.
   [[nodiscard]] bool IsNotWorthWaitingFor(const Candidate& candidate) const {
+    const Replica& replica = candidate.replica;
+    if (replica.kind == Kind::kSurplus) {
+      return true;
+    }
+    // What stands in for a lost instance would only be created again.
+    const bool stands_in = std::ranges::any_of(
+        lives_.Of(replica.role).lost,
+        [&](const Instance* lost) { return lost->life.template_hash == replica.template_hash; });
     const bool template_works = candidate.worth.second > 0;
-    return candidate.replica.kind == Kind::kSurplus || awaits_room_ ||
-           (!template_works && candidate.replica.instance->AnyPod(IsFailing));
+    if (template_works || stands_in || replica.role == Role::kRouter) {
+      return false;
+    }
+    // A later life may just be waiting for the devices of the one before.
+    const Instance& instance = *replica.instance;
+    return instance.AnyPod(IsBroken) || (instance.life.number == 0 && instance.LacksNode());
   }
 
   // Whether the role has a smaller share of its instances left to replace than its partner would
@@ -140,15 +152,15 @@ class Retirer {
     return own_left * other_span <= std::min(other_left, other_span - 1) * own_span;
   }
 
+  const Lives& lives_;
   Fleet& fleet_;
-  const bool awaits_room_;
   std::map<Role, std::vector<Candidate>> candidates_;
 };
 
 }  // namespace
 
-std::vector<const Instance*> RetireWhatCanGo(Fleet& fleet) {
-  Retirer retirer(fleet);
+std::vector<const Instance*> RetireWhatCanGo(const Lives& lives, Fleet& fleet) {
+  Retirer retirer(lives, fleet);
   std::vector<const Instance*> retired;
   // The roles take turns, since each step of one may allow a step of the other.
   size_t before = 0;

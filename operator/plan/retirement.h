@@ -7,6 +7,6 @@
 namespace tandem::plan {
 
 // Takes out of the fleet the old and surplus instances that can go now, and returns them.
-std::vector<const Instance*> RetireWhatCanGo(Fleet& fleet);
+std::vector<const Instance*> RetireWhatCanGo(const Lives& lives, Fleet& fleet);
 
 }  // namespace tandem::plan

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "operator/plan/retirement.h"
-#include "operator/render/labels.h"
 
 namespace tandem::plan {
 namespace {
@@ -58,7 +57,7 @@ class Stepper {
     for (const Role role : api::kEngineRoles) {
       RestorePartners(role);
     }
-    steps_.retired = RetireWhatCanGo(fleet_);
+    steps_.retired = RetireWhatCanGo(lives_, fleet_);
     size_t before = 0;
     do {
       before = steps_.births.size();
@@ -93,23 +92,38 @@ class Stepper {
       const Capacity::Serving serving = fleet_.capacity().ServingOf(role);
       if (earlier != nullptr && fleet_.IsOld(role, template_hash) && serving.new_available == 0 &&
           serving.expected < fleet_.Of(role).bounds.floor && fleet_.HasRoomToRestore(role) &&
-          HasPartners(role, earlier->revision)) {
+          HasPartners(role, *earlier) && !HasSuccessor(*lost)) {
         Create(role, *earlier);
       }
     }
   }
 
-  // Or will have, once those that were lost with it are back.
-  [[nodiscard]] bool HasPartners(Role role, std::string_view revision) const {
-    return role == Role::kRouter || revision == fleet_.Of(role).goal->revision ||
-           fleet_.capacity().Of(PartnerOf(role), revision).all > 0 ||
-           HasLost(PartnerOf(role), revision);
+  [[nodiscard]] bool HasSuccessor(const Instance& lost) const {
+    return std::ranges::any_of(fleet_.Of(lost.life.role).replicas, [&](const Replica& replica) {
+      return replica.template_hash == lost.life.template_hash && replica.index == lost.life.index;
+    });
   }
 
-  [[nodiscard]] bool HasLost(Role role, std::string_view revision) const {
-    return std::ranges::any_of(lives_.Of(role).lost, [&](const Instance* lost) {
-      return lost->Label(render::kRevisionLabel) == revision;
-    });
+  // Or will have, once those that were lost with it are back.
+  [[nodiscard]] bool HasPartners(Role role, const Rendering& earlier) const {
+    const Role partner = PartnerOf(role);
+    if (role == Role::kRouter || earlier.revision == fleet_.Of(role).goal->revision ||
+        fleet_.capacity().Of(partner, earlier.revision).all > 0) {
+      return true;
+    }
+    return fleet_.HasRoomToRestore(partner) &&
+           std::ranges::any_of(intent_.earlier, [&](const Intent::Earlier& entry) {
+             return entry.rendering.revision == earlier.revision &&
+                    HasLost(partner, entry.rendering);
+           });
+  }
+
+  // An outage that the spec accepts is no loss.
+  [[nodiscard]] bool HasLost(Role role, const Rendering& from) const {
+    return !fleet_.AcceptsOutage(role) &&
+           std::ranges::any_of(lives_.Of(role).lost, [&](const Instance* lost) {
+             return lost->life.template_hash == render::RoleOf(from, role).template_hash;
+           });
   }
 
   // An old revision that is still needed gets back the role that it has lost.
@@ -122,7 +136,7 @@ class Stepper {
           capacity.Of(partner, revision).all == 0 || !fleet_.HasRoomToRestore(role)) {
         continue;
       }
-      const bool is_missed = HasLost(role, revision) && !fleet_.AcceptsOutage(role) &&
+      const bool is_missed = HasLost(role, entry.rendering) &&
                              capacity.ServingOf(partner).expected < fleet_.Of(partner).bounds.floor;
       if (is_missed || fleet_.KeepsPartners(role, revision)) {
         Create(role, entry.rendering);

@@ -51,14 +51,17 @@ class RolloutTest : public ::testing::Test, protected Simulator {
     return course;
   }
 
-  std::string ADecodePodOf(const std::string& image) {
+  Group OneOf(const std::string& image, const std::string& role) {
     for (const auto& [name, group] : GroupsOf(pods())) {
-      if (group.sound && group.role == "decode" && images_.at(group.revision) == image) {
-        return group.pods.back();
+      if (group.sound && group.role == role && images_.at(group.revision) == image) {
+        return group;
       }
     }
-    return "";
+    ADD_FAILURE() << "no " << role << " instance of " << image;
+    return {};
   }
+
+  std::string ADecodePodOf(const std::string& image) { return OneOf(image, "decode").pods.at(1); }
 
  private:
   std::map<std::string, std::string> images_;
@@ -166,16 +169,84 @@ TEST_F(RolloutTest, WithoutRoomForAThirdRevisionItGathersOnOneOfTheTwoFirst) {
   EXPECT_THAT(course, ::testing::Not(::testing::Contains("")));
 }
 
-TEST_F(RolloutTest, EvictionsDoNotWearTheServiceAwayBehindABrokenEdit) {
-  Serve(2, 2);
-  UseImage("broken");
-  ASSERT_TRUE(Settle());
-  for (int eviction = 0; eviction < 3; ++eviction) {
-    Evict(ADecodePodOf("a"));
+// By the number of instances of each role, and the image of the edit.
+class StalledRolloutTest : public RolloutTest,
+                           public ::testing::WithParamInterface<std::tuple<int, std::string>> {
+ protected:
+  void SetUp() override {
+    Serve(std::get<int>(GetParam()), std::get<int>(GetParam()));
+    UseImage(std::get<std::string>(GetParam()));
+    ASSERT_TRUE(Settle());
+    stalled_ = Instances();
+  }
+
+  void ExpectItEndsAsItWas() {
     Hear();
     Pass();
     ASSERT_TRUE(Settle());
-    EXPECT_EQ(Instances(), "a:2P2D broken:1P1D");
+    EXPECT_EQ(Instances(), stalled_);
+  }
+
+ private:
+  std::string stalled_;
+};
+
+INSTANTIATE_TEST_SUITE_P(Sizes, StalledRolloutTest,
+                         ::testing::Combine(::testing::Values(1, 2),
+                                            ::testing::Values("broken", "nowhere")));
+
+TEST_P(StalledRolloutTest, LossesDoNotWearTheServiceAway) {
+  Evict(ADecodePodOf("a"));
+  ExpectItEndsAsItWas();
+  for (const std::string& name : OneOf("a", "prefill").pods) {
+    ChangePod(name, [](ObservedPod& pod) { pod.meta.deleting = true; });
+  }
+  ExpectItEndsAsItWas();
+  ChangePod(ADecodePodOf("a"), [&](ObservedPod& pod) { pod.node_lost_since = world().now; });
+  ExpectItEndsAsItWas();
+}
+
+TEST_P(StalledRolloutTest, AnOldInstanceThatCrashesOnceIsKept) {
+  const std::string crashed = ADecodePodOf("a");
+  ChangePod(crashed, [](ObservedPod& pod) {
+    pod.ready_since.reset();
+    pod.agent_started = true;
+    pod.problem = Problem{Reason::kContainerFailed, "exited"};
+  });
+  ExpectItEndsAsItWas();
+  EXPECT_TRUE(pods().contains(crashed));
+}
+
+TEST_F(RolloutTest, OnAFullClusterAFixTakesTheDevicesOfBrokenInstances) {
+  LimitPods(6);
+  Serve(2, 2);
+  spec()["rollout"]["maxUnavailable"] = 2;
+  UseImage("broken");
+  ASSERT_EQ(Course().back(), "broken:2P2D");
+  spec()["rollout"]["maxUnavailable"] = 0;
+  UseImage("c");
+  EXPECT_THAT(Course(), ElementsAre("c:1P1D", "c:2P2D"));
+}
+
+TEST_F(RolloutTest, TurningSurgeOffFreesARolloutThatFoundNoRoom) {
+  LimitPods(5);
+  Serve(1, 2);
+  UseImage("b");
+  EXPECT_THAT(Course(), ElementsAre("a:1P2D b:1P1D"));
+  spec()["rollout"]["maxSurge"] = 0;
+  EXPECT_EQ(Course().back(), "b:1P2D");
+}
+
+TEST_F(RolloutTest, AScaleDownKeepsTheInstancesThatServe) {
+  Serve(1, 3);
+  LimitPods(5);
+  Evict(ADecodePodOf("a"));
+  ASSERT_TRUE(Settle());
+  const PodMap before = pods();
+  spec()["decode"]["replicas"] = 2;
+  ASSERT_TRUE(Settle());
+  for (const auto& [name, pod] : before) {
+    EXPECT_EQ(pods().contains(name), pod.ready_since.has_value()) << name;
   }
 }
 

@@ -71,5 +71,26 @@ TEST_F(ReconcilerTest, RepeatsNoWriteWhileTheWatchesLag) {
   EXPECT_THAT(Pass(), ::testing::IsEmpty());
 }
 
+TEST_F(ReconcilerTest, ARefusedPodHoldsBackOnlyThoseOfItsTemplate) {
+  world_.spec()["prefill"]["replicas"] = 2;
+  deployment_["metadata"]["resourceVersion"] = "2";
+  caches_.deployments.Apply(kube::Change::kModified, deployment_);
+  server_.answers = {{deployment_.dump()}};
+  plan::Plan plan = world_.Pass();
+  const std::string refused = world_.Pod(api::Role::kPrefill, 0)["metadata"]["name"];
+  const std::string held_back = world_.Pod(api::Role::kPrefill, 1)["metadata"]["name"];
+  for (plan::Action& action : plan.actions) {
+    action.body["metadata"]["resourceVersion"] = "3";
+    if (action.target.key.name != held_back) {
+      server_.answers.push_back(
+          {action.body.dump(), action.target.key.name == refused ? 403 : 201});
+    }
+  }
+  server_.answers.push_back({deployment_.dump()});
+
+  EXPECT_THAT(Pass(), ::testing::Contains("POST").Times(plan.actions.size() - 1));
+  EXPECT_THAT(caches_.ObjectsOf(kube::MetaOf(deployment_)).pods, ::testing::SizeIs(2));
+}
+
 }  // namespace
 }  // namespace tandem::reconcile

@@ -1,10 +1,12 @@
 #include "operator/reconcile/writer.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "common/log.h"
 #include "operator/kube/fields.h"
 #include "operator/plan/drift.h"
+#include "operator/render/labels.h"
 
 namespace tandem::reconcile {
 namespace {
@@ -39,17 +41,26 @@ std::optional<plan::Problem> AsRefusal(const Action& action, const Error& error)
   }
 }
 
-// A pod must not start on a ConfigMap that is missing or someone else's. And what made the server
-// refuse one pod, such as a quota, most likely holds for the next. Above all, a pod after a gap
-// would make its instance look as if it had lost one.
-bool HoldsBackPods(const Action& action) {
-  return action.verb == Verb::kCreate &&
-         (action.resource == kube::kConfigMaps || action.resource == kube::kPods);
-}
-
 bool StartsPods(const Action& action) {
   return action.verb == Verb::kCreate &&
          (action.resource == kube::kPods || action.resource == kube::kPodGroups);
+}
+
+// A pod must not start on a ConfigMap or a PodGroup that is missing or someone else's. And what
+// made the server refuse one pod, such as a quota, holds for the next of its template. Above all, a
+// pod after a gap would make its instance look as if it had lost one.
+bool MayHoldBackPods(const Action& action) {
+  return StartsPods(action) ||
+         (action.verb == Verb::kCreate && action.resource == kube::kConfigMaps);
+}
+
+// Other roles and templates go on, so that one that is refused blocks no repair.
+bool HoldsBack(const Action& failed, const Action& next) {
+  const auto covers = [&](std::string_view label) {
+    const json& scope = kube::At(failed.body, {"metadata", "labels", label});
+    return scope.is_null() || scope == kube::At(next.body, {"metadata", "labels", label});
+  };
+  return StartsPods(next) && covers(render::kRoleLabel) && covers(render::kTemplateHashLabel);
 }
 
 }  // namespace
@@ -67,12 +78,13 @@ WriteReport Writer::Perform(const std::vector<Action>& actions) {
     return {current};
   }
   WriteReport report;
-  bool pods_held_back = false;
+  std::vector<const Action*> obstacles;
   for (const Action& action : actions) {
     if (const Status current = CheckOwnerInCache(); !current.ok()) {
       return {current};
     }
-    if (pods_held_back && StartsPods(action)) {
+    const auto holds_it_back = [&](const Action* failed) { return HoldsBack(*failed, action); };
+    if (std::ranges::any_of(obstacles, holds_it_back)) {
       continue;
     }
     const Status written = Write(action);
@@ -80,7 +92,9 @@ WriteReport Writer::Perform(const std::vector<Action>& actions) {
       continue;
     }
     const Error error = written.error().Within(Name(action));
-    pods_held_back = pods_held_back || HoldsBackPods(action);
+    if (MayHoldBackPods(action)) {
+      obstacles.push_back(&action);
+    }
     if (report.status.ok()) {
       report.status = error;
     }

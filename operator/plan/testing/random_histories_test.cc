@@ -56,6 +56,8 @@ class History {
     partition_ = 0;
     WriteSpec();
     Settle();
+    RemoveDeadNodes();
+    Settle();
     ExpectTheEndOfAFreshStart();
     simulator_.Wait(std::chrono::hours(24));
     const Plan later = simulator_.Pass();
@@ -68,7 +70,7 @@ class History {
  private:
   int Below(size_t limit) { return static_cast<int>(random_() % limit); }
   bool Flip() { return Below(2) == 0; }
-  std::string Variant() { return std::array{"a", "b", "c", "broken"}.at(Below(4)); }
+  std::string Variant() { return std::array{"a", "b", "c", "broken", "nowhere"}.at(Below(5)); }
 
   void ChoosePolicy() {
     surge_ = Below(3);
@@ -230,6 +232,15 @@ class History {
     }));
   }
 
+  void RemoveDeadNodes() {
+    for (const auto& [name, pod] : PodMap(simulator_.pods())) {
+      if (pod.node_lost_since) {
+        EXPECT_TRUE(pod.meta.deleting) << name;
+        simulator_.Remove(name);
+      }
+    }
+  }
+
   void Settle() {
     for (int round = 0; round < 100; ++round) {
       simulator_.FinishDrains();
@@ -245,12 +256,11 @@ class History {
     ADD_FAILURE() << "the operator never fell silent";
   }
 
-  // Each instance under the name of its first life, and the other objects whole but for the
-  // renderings, which record when they were stored.
+  // Pods by template and member, since indexes and lives depend on the past; other objects by name.
   static std::multiset<std::string> Contents(const Simulator& simulator) {
     std::multiset<std::string> contents;
     for (const auto& [name, pod] : simulator.pods()) {
-      contents.insert(fmt::format("{} {}", pod.InstanceName(), pod.Member()));
+      contents.insert(fmt::format("{} {}", pod.Label(render::kTemplateHashLabel), pod.Member()));
     }
     for (const auto& [plural, named] : simulator.world().objects) {
       for (const auto& [name, object] : named) {
@@ -281,7 +291,12 @@ class History {
 };
 
 TEST(RolloutProperty, EveryPassKeepsTheBoundsAndEveryHistoryEndsLikeAFreshStart) {
+  // First those that once found a fault.
+  std::vector<int> seeds = {714};
   for (int seed = 0; seed < SeedCount(); ++seed) {
+    seeds.push_back(seed);
+  }
+  for (const int seed : seeds) {
     History history(seed);
     history.Run();
     ASSERT_FALSE(HasFailure()) << "seed " << seed << ":\n" << history.log();

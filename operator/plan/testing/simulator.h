@@ -52,7 +52,8 @@ inline std::map<std::string, Group> GroupsOf(const PodMap& pods) {
 }
 
 // A cluster whose pods take time to start and to end, and an operator that hears of it late.
-// A pod that has the word "broken" anywhere in it never starts.
+// A pod that has the word "broken" anywhere in it cannot pull its image, and no node fits one that
+// has "nowhere".
 class Simulator {
  public:
   // How a pass ends early.
@@ -79,6 +80,9 @@ class Simulator {
     }
     return *intent_;
   }
+
+  // For prefill and decode together.
+  void LimitPods(int most) { most_pods_ = most; }
 
   void Wait(std::chrono::seconds time) { world_.now += time; }
 
@@ -148,11 +152,16 @@ class Simulator {
     if (!group.whole || !group.sound || group.ready) {
       return;
     }
+    const bool fits = Fits(group);
     for (const std::string& name : group.pods) {
       ChangePod(name, [&](ObservedPod& pod) {
-        if (broken_.contains(pod.meta.uid)) {
+        pod.scheduled = fits;
+        if (!fits) {
+          pod.problem = Problem{Reason::kUnschedulable, "no node fits"};
+        } else if (broken_.contains(pod.meta.uid)) {
           pod.problem = Problem{Reason::kImagePullFailed, "no such image"};
         } else {
+          pod.problem.reset();
           pod.ready_since = pod.ready_since.value_or(world_.now);
           // An agent that has been ready has seen all its peers.
           pod.report =
@@ -168,9 +177,10 @@ class Simulator {
     }
   }
 
+  // Pods on silent nodes stay.
   void FinishDrains() {
     for (const auto& [name, pod] : PodMap(pods_)) {
-      if (pod.meta.deleting) {
+      if (pod.meta.deleting && !pod.node_lost_since) {
         Remove(name);
       }
     }
@@ -207,6 +217,15 @@ class Simulator {
     pod.deletion_deadline = pod.deletion_deadline.value_or(world_.now + World::kGracePeriod);
   }
 
+  [[nodiscard]] bool Fits(const Group& group) const {
+    const ObservedPod& leader = pods_.at(group.pods.front());
+    const auto placed = std::ranges::count_if(pods_, [](const auto& entry) {
+      return entry.second.scheduled && entry.second.Label(render::kRoleLabel) != "router";
+    });
+    const bool has_room = group.role == "router" || placed + std::ssize(group.pods) <= most_pods_;
+    return leader.scheduled || (has_room && !unplaceable_.contains(leader.meta.uid));
+  }
+
   void Create(const Action& action) {
     ObservedPod pod = ObservePod(action.body);
     pod.meta.uid = "pod-" + std::to_string(++world_.objects_made);
@@ -214,8 +233,12 @@ class Simulator {
     for (const std::string& config_map : pod.config_maps) {
       EXPECT_TRUE(world_.objects[kube::kConfigMaps.plural].contains(config_map)) << config_map;
     }
-    if (action.body.dump().find("broken") != std::string::npos) {
+    const std::string text = action.body.dump();
+    if (text.find("broken") != std::string::npos) {
       broken_.insert(pod.meta.uid);
+    }
+    if (text.find("nowhere") != std::string::npos) {
+      unplaceable_.insert(pod.meta.uid);
     }
     pods_[action.target.key.name] = pod;
     unheard_.push_back({action.target.key.name, std::move(pod)});
@@ -254,6 +277,8 @@ class Simulator {
   std::optional<Intent> intent_;
   PodMap pods_;
   std::set<std::string> broken_;
+  std::set<std::string> unplaceable_;
+  int most_pods_ = std::numeric_limits<int>::max();
   PodMap view_;
   std::deque<Change> unheard_;
   int unheard_creations_ = 0;
