@@ -15,7 +15,8 @@ inline constexpr int kMaxJsonDepth = 200;
 bool CutDeepValues(nlohmann::json& value);
 
 // As ParseObject, but cuts what is too deep. The API server stores 10,000 levels, and one user's
-// object must not fail the list or the watch that carries everyone's.
+// object must not fail the list or the watch that carries everyone's. It also puts null in place
+// of metadata.managedFields, which is much of an object and which nothing here reads.
 Result<nlohmann::json> ParseAnswer(std::string_view text);
 
 }  // namespace tandem::kube

@@ -36,6 +36,30 @@ TEST(ParseObject, RefusesWhatIsDeeper) {
   }
 }
 
+TEST(ParseAnswer, LeavesOutManagedFieldsAndNothingElse) {
+  json expected = json::parse(R"({"items": [
+    {"metadata": {"labels": {"managedFields": "a"}, "managedFields": [{"f": {"g": [1]}}], "z": 1},
+     "spec": {"managedFields": [true, null, -1, 18446744073709551615, 0.5, "é", [], {}]}},
+    {"metadata": [{"managedFields": {}}]}]})");
+  const std::string text = expected.dump();
+  expected["items"][0]["metadata"]["managedFields"] = nullptr;
+  EXPECT_EQ(ToText(*ParseAnswer(text)), ToText(expected));
+}
+
+TEST(ParseAnswer, CutsJustBelowTheLimit) {
+  const std::string deepest = ObjectOfDepth(kMaxJsonDepth);
+  EXPECT_EQ(ToText(*ParseAnswer(deepest)), deepest);
+  EXPECT_THAT(ToText(*ParseAnswer(ObjectOfDepth(kMaxJsonDepth + 1))),
+              ::testing::HasSubstr("[null]"));
+}
+
+TEST(ParseAnswer, RefusesAllButOneWholeObject) {
+  for (const char* text :
+       {"", "[]", "1", R"({"a": 1)", "{} {}", R"({"metadata": {"managedFields": [}})"}) {
+    EXPECT_FALSE(ParseAnswer(text).ok()) << text;
+  }
+}
+
 TEST(ParseAnswer, LetsADeepObjectFailNoListOrWatch) {
   const std::string deep = ObjectOfDepth(kBottomless);
   testing::ScriptedServer server;
