@@ -667,6 +667,10 @@ spec:
                   type: string
                   description: The hash of all that prefill and decode must agree on.
                   maxLength: 63
+                rendering:
+                  type: string
+                  description: The ConfigMap that stores the last accepted spec's rendering.
+                  maxLength: 63
                 newerRendering:
                   type: boolean
                   description: >-

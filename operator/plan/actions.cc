@@ -199,8 +199,8 @@ void PlanLeftoverGroups(const Observed& observed, const std::vector<Blueprint>& 
   }
 }
 
-void ReviewAtHandovers(const Census& census, const Observed& observed, kube::WallTime now,
-                       Plan& plan) {
+void ReviewWhileRolling(const Census& census, const Observed& observed, kube::WallTime now,
+                        Plan& plan) {
   const auto is_rolling = [&](Role role) { return !census.Of(role).outgoing.empty(); };
   if (std::ranges::none_of(api::kRoles, is_rolling)) {
     return;
@@ -208,6 +208,8 @@ void ReviewAtHandovers(const Census& census, const Observed& observed, kube::Wal
   for (const ObservedPod& pod : observed.pods) {
     if (pod.ready_since) {
       HasCome(*pod.ready_since + kHandoverDelay, now, plan.review_at);
+    } else if (pod.LacksNode()) {
+      HasCome(pod.created + kPlacementPatience, now, plan.review_at);
     }
   }
 }
@@ -236,7 +238,7 @@ Plan PlanActions(const Intent& intent, const Observed& observed,
   PlanDeletions(census, lives, steps, plan);
   PlanPodsAndGroups(observed, blueprints, plan);
   PlanLeftoverGroups(observed, blueprints, plan);
-  ReviewAtHandovers(census, observed, now, plan);
+  ReviewWhileRolling(census, observed, now, plan);
   return plan;
 }
 

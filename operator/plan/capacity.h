@@ -31,6 +31,8 @@ struct Replica {
   bool ready = false;
   // Ready for long enough that traffic reaches it.
   bool settled = false;
+  // It has long had a pod without a node.
+  bool stranded = false;
 };
 
 // Counts instances that can serve, which takes a partner of the same revision.

@@ -45,10 +45,15 @@ bool Stays(const ObservedPod& pod) {
 void KeepTheBest(RoleCensus& role) {
   for (Instance& place : role.wanted) {
     const bool is_vacant = !place.AnyPod(Stays);
-    const auto better = std::ranges::find_if(role.outgoing, [&](const Instance& other) {
-      return other.life.template_hash == place.life.template_hash &&
-             (is_vacant || (other.ReadyBy() && !place.ReadyBy()));
+    const auto is_alike = [&](const Instance& other) {
+      return other.life.template_hash == place.life.template_hash;
+    };
+    auto better = std::ranges::find_if(role.outgoing, [&](const Instance& other) {
+      return is_alike(other) && other.ReadyBy() && !place.ReadyBy();
     });
+    if (better == role.outgoing.end() && is_vacant) {
+      better = std::ranges::find_if(role.outgoing, is_alike);
+    }
     if (better != role.outgoing.end()) {
       std::swap(place, *better);
       if (is_vacant) {

@@ -14,6 +14,9 @@ Fleet::Fleet(const Intent& intent, const render::Rendering& goal, const Lives& l
       paused_(paused),
       capacity_(goal.revision,
                 intent.rendering.prefill.replicas > 0 && intent.rendering.decode.replicas > 0) {
+  const auto is_stranded = [&](const ObservedPod& pod) {
+    return pod.LacksNode() && pod.created + kPlacementPatience <= now;
+  };
   for (const Role role : api::kRoles) {
     OfRole& own = Mutable(role);
     own.goal = role == Role::kRouter ? &intent.rendering : &goal;
@@ -33,7 +36,8 @@ Fleet::Fleet(const Intent& intent, const render::Rendering& goal, const Lives& l
            .template_hash = instance->life.template_hash,
            .index = instance->life.index,
            .ready = instance->ReadyBy(),
-           .settled = instance->ReadyBy(now - kHandoverDelay)});
+           .settled = instance->ReadyBy(now - kHandoverDelay),
+           .stranded = instance->AnyPod(is_stranded)});
     }
   }
   for (const Role role : api::kRoles) {

@@ -17,6 +17,9 @@ namespace tandem::plan {
 // in DNS, and kube-proxy has found a new router.
 inline constexpr std::chrono::seconds kHandoverDelay{10};
 
+// A pod that has had no node for this long is not just waiting for its predecessor's devices.
+inline constexpr std::chrono::seconds kPlacementPatience{120};
+
 // A deployment's instances on their way to a goal, as they will be after the steps chosen so far.
 class Fleet {
  public:

@@ -11,6 +11,8 @@
 namespace tandem::plan {
 namespace {
 
+// After its grace period. A pod that stays Terminating must not bring back a spec of long ago.
+constexpr std::chrono::seconds kMemoryOfALoss{60};
 constexpr size_t kFewestNodesInAnOutage = 3;
 // Nodes that are cut off together are marked one by one, as their leases run out.
 constexpr std::chrono::seconds kSpreadOfAnOutage{30};
@@ -81,8 +83,14 @@ class Sorter {
       return !pod.deletion_deadline || !HasCome(*pod.deletion_deadline, now_, lives_.review_at);
     };
     const auto is_unready = [](const ObservedPod& pod) { return !pod.ready_since; };
+    const auto is_news = [&](const ObservedPod& pod) {
+      return !pod.deletion_deadline ||
+             !HasCome(*pod.deletion_deadline + kMemoryOfALoss, now_, lives_.review_at);
+    };
     // Neither the operator nor a user leaves a mark on the pods that they delete.
-    if (instance.AnyPod(is_marked) || instance.AnyPod(stays) || !instance.AnyPod(is_unready)) {
+    const bool may_be_lost =
+        instance.AnyPod(is_marked) || instance.AnyPod(stays) || !instance.AnyPod(is_unready);
+    if (may_be_lost && instance.AnyPod(is_news)) {
       RoleOf(instance).lost.push_back(&instance);
     }
     if (!instance.AnyPod(is_marked) && instance.AnyPod(drains)) {

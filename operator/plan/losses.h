@@ -19,7 +19,7 @@ struct Lives {
   struct OfRole {
     // They have all their pods, or are yet to get the last.
     std::vector<const Instance*> standing;
-    // Over by a failure or an eviction, as far as their pods still show.
+    // Lately over by a failure or an eviction, as far as their pods still show.
     std::vector<const Instance*> lost;
     // Over, and within their time to finish requests. One that is only partly deleted, or is still
     // ready, may have been either lost or retired, and is in both lists.

@@ -117,5 +117,19 @@ TEST_F(LossesTest, TheBudgetAllowsOneEvictionWithOrWithoutASurge) {
   EXPECT_EQ(DecodeBudget(), 7);
 }
 
+TEST_F(LossesTest, ANewInstanceWithoutAPartnerDoesNotStandInForAnEvictedOne) {
+  spec()["decode"]["replicas"] = 2;
+  Settle();
+  json& evicted = Member(0);
+  spec()["maxSeqLen"] = 512;
+  Pass();
+  MakeReady(Member(0));
+  MakeReady(Member(1));
+  evicted["metadata"]["deletionTimestamp"] = kube::FormatTime(now + kGracePeriod);
+  Pass();
+  const int ready_pods = 4;
+  EXPECT_GE(DecodeBudget(), ready_pods);
+}
+
 }  // namespace
 }  // namespace tandem::plan::testing

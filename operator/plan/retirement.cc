@@ -129,7 +129,20 @@ class Retirer {
     }
     // A later life may just be waiting for the devices of the one before.
     const Instance& instance = *replica.instance;
-    return instance.AnyPod(IsBroken) || (instance.life.number == 0 && instance.LacksNode());
+    return instance.AnyPod(IsBroken) || (instance.life.number == 0 && instance.LacksNode()) ||
+           (replica.stranded && NewOnesHaveHalfTheRoom(replica.role));
+  }
+
+  // Then neither revision can get a pair until the old one gives way.
+  [[nodiscard]] bool NewOnesHaveHalfTheRoom(Role role) const {
+    const auto is_new_and_ready = [](const Replica& replica) {
+      return replica.kind == Kind::kNew && replica.ready;
+    };
+    const auto is_new_and_stranded = [](const Replica& replica) {
+      return replica.kind == Kind::kNew && replica.stranded;
+    };
+    return std::ranges::any_of(fleet_.Of(role).replicas, is_new_and_ready) &&
+           std::ranges::any_of(fleet_.Of(PartnerOf(role)).replicas, is_new_and_stranded);
   }
 
   // Whether the role has a smaller share of its instances left to replace than its partner would

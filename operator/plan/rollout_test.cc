@@ -248,6 +248,44 @@ TEST_F(RolloutTest, AScaleDownKeepsTheInstancesThatServe) {
   for (const auto& [name, pod] : before) {
     EXPECT_EQ(pods().contains(name), pod.ready_since.has_value()) << name;
   }
+
+  const std::string unready = ADecodePodOf("a");
+  ChangePod(unready, [](ObservedPod& pod) { pod.ready_since.reset(); });
+  spec()["decode"]["replicas"] = 1;
+  Hear();
+  Pass();
+  EXPECT_EQ(Instances(), "a:1P1D");
+  EXPECT_TRUE(pods().at(unready).meta.deleting);
+}
+
+TEST_F(RolloutTest, WhenANewInstanceTakesTheDevicesOfALostOneTheRolloutGoesThrough) {
+  LimitPods(3);
+  Serve(1, 1);
+  UseImage("b");
+  ASSERT_TRUE(Settle());
+  Evict(ADecodePodOf("a"));
+  Hear();
+  Pass();
+  FinishDrains();
+  Start(OneOf("b", "decode"));
+  ASSERT_TRUE(Settle());
+  Wait(kPlacementPatience);
+  EXPECT_EQ(Course().back(), "b:1P1D");
+}
+
+TEST_F(RolloutTest, APodLeftOnADeadNodeBringsNoOldSpecBack) {
+  Serve(1, 1);
+  const std::string old_hash = OneOf("a", "decode").template_hash;
+  ChangePod(ADecodePodOf("a"), [&](ObservedPod& pod) { pod.node_lost_since = world().now; });
+  ASSERT_TRUE(Settle());
+  spec()["decode"]["config"]["threads"] = 3;
+  ASSERT_TRUE(Settle());
+  Wait(std::chrono::hours(1));
+  Evict(ADecodePodOf("a"));
+  Hear();
+  Pass();
+  EXPECT_EQ(Instances(), "a:1P1D");
+  EXPECT_NE(OneOf("a", "decode").template_hash, old_hash);
 }
 
 TEST_F(RolloutTest, ScalingMidwayAddsNewInstancesAndRemovesOldOnes) {

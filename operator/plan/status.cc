@@ -98,6 +98,7 @@ StatusPlan PlanStatus(const json& deployment, const Intent& intent, const Observ
   ReviewBy(replacing.review_at, plan.review_at);
   plan.status = {{"url", rendering.url},
                  {"revision", rendering.revision},
+                 {"rendering", intent.stored_name},
                  {"newerRendering", intent.has_newer ? json(true) : json()},
                  {"failures", ListOf(log)},
                  {"recoveries", ToJson(replacing.recoveries)},
@@ -119,7 +120,8 @@ StatusPlan PlanRefusedStatus(const json& deployment, const std::string& mistakes
   FailureLog log(ReadFailures(At(deployment, {"status"})));
   StatusPlan plan{.announcements = log.Record(SightFailures(observed))};
   plan.status["failures"] = ListOf(log);
-  for (const char* field : {"url", "revision", "newerRendering", "recoveries", "observedResume"}) {
+  for (const char* field :
+       {"url", "revision", "rendering", "newerRendering", "recoveries", "observedResume"}) {
     plan.status[field] = At(deployment, {"status", field});
   }
   const Census census(render::Rendering(), observed.pods);

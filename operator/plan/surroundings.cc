@@ -1,11 +1,14 @@
 #include "operator/plan/surroundings.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
+#include "operator/plan/capacity.h"
 #include "operator/plan/drift.h"
 #include "operator/plan/scaling.h"
 #include "operator/render/companions.h"
+#include "operator/render/labels.h"
 
 namespace tandem::plan {
 namespace {
@@ -13,22 +16,39 @@ namespace {
 using api::Role;
 using nlohmann::json;
 
+// The role's ready instances that have a ready partner. All the ready ones if none has: a drain
+// need not wait where nothing serves.
+int CountInService(Role role, const Lives& lives) {
+  std::set<std::string_view> partnered;
+  for (const Instance* partner : lives.Of(PartnerOf(role)).standing) {
+    if (partner->ReadyBy()) {
+      partnered.insert(partner->Label(render::kRevisionLabel));
+    }
+  }
+  int ready = 0;
+  int paired = 0;
+  for (const Instance* instance : lives.Of(role).standing) {
+    if (instance->ReadyBy()) {
+      ++ready;
+      paired += partnered.contains(instance->Label(render::kRevisionLabel)) ? 1 : 0;
+    }
+  }
+  return paired > 0 ? paired : ready;
+}
+
 // The pods that must be ready for one to be evicted. It follows what is ready, since each pod of a
 // surge would otherwise allow one more eviction, and old instances may be smaller than new ones.
-int BudgetedPods(const render::RoleRendering& role, const std::vector<const Instance*>& standing) {
+int BudgetedPods(const render::RoleRendering& role, const Lives& lives) {
   int ready_pods = 0;
   int in_ready_instances = 0;
-  int lacking = role.replicas;
-  for (const Instance* instance : standing) {
+  for (const Instance* instance : lives.Of(role.role).standing) {
     const auto ready = static_cast<int>(std::ranges::count_if(
         instance->pods, [](const ObservedPod* pod) { return pod != nullptr && pod->ready_since; }));
     ready_pods += ready;
-    if (instance->ReadyBy()) {
-      in_ready_instances += ready;
-      --lacking;
-    }
+    in_ready_instances += instance->ReadyBy() ? ready : 0;
   }
-  return std::max(ready_pods, in_ready_instances + std::max(lacking, 0) * role.pods_per_replica);
+  const int lacking = std::max(role.replicas - CountInService(role.role, lives), 0);
+  return std::max(ready_pods, in_ready_instances + lacking * role.pods_per_replica);
 }
 
 void PlanScalerStatus(const ObservedScaler& scaler, Role role, const Census& census, Plan& plan) {
@@ -56,7 +76,7 @@ void PlanBudgets(const render::Rendering& rendering, const Observed& observed, c
   for (const Role role : api::kRoles) {
     const render::RoleRendering& pods = render::RoleOf(rendering, role);
     json rendered = pods.disruption_budget;
-    render::SetBudgetedPods(BudgetedPods(pods, lives.Of(role).standing), rendered);
+    render::SetBudgetedPods(BudgetedPods(pods, lives), rendered);
     if (const auto* existing = FindCounterpart(observed.budgets, rendered)) {
       plan.Mend(kube::kDisruptionBudgets, existing->meta, BudgetPatch(rendered, *existing));
     } else {

@@ -13,28 +13,24 @@ namespace {
 
 using nlohmann::json;
 
-// Null if there is none.
-json LastStoredSpec(const Observed& observed) {
-  json last;
+// Null if it is not stored.
+json LastAcceptedSpec(const json& status, const Observed& observed) {
+  const std::string name = kube::TextAt(status, {"rendering"});
   for (const ObservedConfigMap& config_map : observed.config_maps) {
-    if (!config_map.stored_rendering) {
-      continue;
-    }
-    Result<json> stored = kube::ParseObject(*config_map.stored_rendering);
-    if (stored.ok() &&
-        kube::NumberAt(*stored, {"generation"}) > kube::NumberAt(last, {"generation"})) {
-      last = *std::move(stored);
+    if (config_map.meta.key.name == name && config_map.stored_rendering) {
+      const Result<json> stored = kube::ParseObject(*config_map.stored_rendering);
+      return stored.ok() ? kube::At(*stored, {"spec"}) : json();
     }
   }
-  return kube::At(last, {"spec"});
+  return nullptr;
 }
 
 }  // namespace
 
 Plan PlanUpkeep(const json& deployment, const Observed& observed, const Renderer& renderer,
                 kube::WallTime now) {
-  json spec = LastStoredSpec(observed);
   const json& status = kube::At(deployment, {"status"});
+  json spec = LastAcceptedSpec(status, observed);
   if (!spec.is_object()) {
     return {};
   }

@@ -10,7 +10,7 @@
 namespace tandem::plan {
 
 // The writes for a deployment whose spec is refused. Lost instances are replaced and PDScalers
-// followed, as if the last stored spec were paused. None if this operator refuses that one too.
+// followed, as if the last accepted spec were paused. None if this operator refuses that one too.
 Plan PlanUpkeep(const nlohmann::json& deployment, const Observed& observed,
                 const Renderer& renderer, kube::WallTime now);
 

@@ -42,8 +42,8 @@ TEST_F(UpkeepTest, LostInstancesAreReplacedAndScalersFollowed) {
 
 TEST_F(UpkeepTest, ARolloutGoesNoFurther) {
   spec()["prefill"]["config"]["threads"] = 3;
-  deployment["metadata"]["generation"] = 2;
   Pass();
+  Publish();
   MakeReady(Pod(api::Role::kPrefill));
   now += kHandoverDelay;
   RefusedPass();
@@ -52,6 +52,20 @@ TEST_F(UpkeepTest, ARolloutGoesNoFurther) {
   RefusedPass();
   EXPECT_EQ(pods(), paused);
   EXPECT_EQ(paused.size(), 4);
+}
+
+TEST_F(UpkeepTest, AfterARevertItKeepsToTheSpecThatWasRevertedTo) {
+  const auto before = pods();
+  const Json first = spec();
+  spec()["prefill"]["config"]["threads"] = 3;
+  deployment["metadata"]["generation"] = 2;
+  Pass();
+  MakeReady(Pod(api::Role::kPrefill));
+  now += kHandoverDelay;
+  spec() = first;
+  Publish();
+  RefusedPass();
+  EXPECT_EQ(pods(), before);
 }
 
 TEST_F(UpkeepTest, WithoutAStatusNoCountIsGuessed) {
