@@ -65,6 +65,10 @@ Watcher::Transition Watcher::Advance(const Listing& /*state*/) {
     mirror_.MarkAbsent();
     return {Listing{}, {}, kAbsenceInterval};
   }
+  // The server refuses a kind that we have no right to, whether or not it exists.
+  if (version.error().code == Code::kPermissionDenied && is_optional_) {
+    mirror_.MarkAbsent();
+  }
   if (version.error().code == Code::kNotFound) {
     return {Listing{}, Error{Code::kNotFound, version.error().message + "; is its CRD installed?"}};
   }

@@ -74,6 +74,12 @@ TEST_F(WatcherTest, AMissingKindIsAnAnswerOnlyIfItIsOptional) {
   EXPECT_FALSE(store_.absent());
 }
 
+TEST_F(WatcherTest, SoIsOneThatMayNotBeListed) {
+  watcher_.TolerateAbsence();
+  Step({"", 403});
+  EXPECT_TRUE(store_.synced() && store_.absent());
+}
+
 TEST_F(WatcherTest, ListsAgainAfterEitherFormOf410) {
   const Answer as_event = {fmt::format("{{\"type\": \"ERROR\", \"object\": {}}}\n", kExpired)};
   for (const Answer& gone : {Answer{kExpired, 410}, as_event}) {
