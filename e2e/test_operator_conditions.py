@@ -132,6 +132,20 @@ def test_a_quota_is_named_until_it_is_lifted(chat):
     chat.wait_until("Ready", "Starting")
 
 
+def test_an_edit_that_cannot_be_stored_starts_nothing_and_blocks_no_repair(chat):
+    chat.start()
+    chat.kubectl("create", "quota", "small", "--hard=configmaps=1")
+    wait_for("the quota to count", lambda: chat.get("quota", "small")["status"].get("used"))
+    chat.edit(maxSeqLen=512)
+    chat.wait_until("Ready", "QuotaExceeded", "chat-rendering-")
+    before = chat.pods()
+    (router,) = chat.pods("router")
+    chat.request("DELETE", f"pod/{router}")
+    after = wait_for("another router", lambda: chat.pods("router").items() - before.items())
+    assert len(after) == 1
+    assert len(chat.pods()) == 3
+
+
 def test_a_misspelt_field_in_a_pod_template_is_named(chat):
     chat.create(router={"template": {"spec": {"securityContext": {"runAsUsr": 1}}}})
     wait_for(

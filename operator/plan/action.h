@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "operator/api/types.h"
@@ -22,6 +23,8 @@ struct Action {
   kube::ObjectMeta target;
   // The new object, the merge patch, or the status.
   nlohmann::json body;
+  // To create a pod or a PodGroup: the ConfigMaps that must exist first.
+  std::vector<std::string> needs;
 };
 
 struct Plan {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <span>
 #include <tuple>
 #include <utility>
 
@@ -158,9 +159,25 @@ size_t PlanPodsOf(const Blueprint& blueprint, Plan& plan) {
   return created;
 }
 
+// The agents' configuration, and the stored rendering unless an earlier one has the same pods.
+std::vector<std::string> NeedsOf(const Intent& intent, const Blueprint& blueprint) {
+  const render::Life& life = blueprint.life;
+  std::vector<std::string> needs;
+  if (life.role != Role::kRouter) {
+    needs.push_back(kube::MetaOf(render::ConfigMapOf(*blueprint.from, life.role)).key.name);
+  }
+  const auto has_its_pods = [&](const Intent::Earlier& earlier) {
+    return render::RoleOf(earlier.rendering, life.role).template_hash == life.template_hash;
+  };
+  if (std::ranges::none_of(intent.earlier, has_its_pods)) {
+    needs.push_back(intent.stored_name);
+  }
+  return needs;
+}
+
 // A PodGroup comes first, since Volcano before 1.12 refuses a pod whose group does not exist.
-void PlanPodsAndGroups(const Observed& observed, const std::vector<Blueprint>& blueprints,
-                       Plan& plan) {
+void PlanPodsAndGroups(const Intent& intent, const Observed& observed,
+                       const std::vector<Blueprint>& blueprints, Plan& plan) {
   std::set<render::Life> grouped;
   for (const ObservedPodGroup& group : observed.pod_groups) {
     if (group.place) {
@@ -174,10 +191,14 @@ void PlanPodsAndGroups(const Observed& observed, const std::vector<Blueprint>& b
     if (created >= kMaxPodsCreatedInAPass || LacksGang(role, observed)) {
       continue;
     }
+    const size_t first = plan.actions.size();
     if (!role.pod_group_template.is_null() && !grouped.contains(life)) {
       plan.Create(kube::kPodGroups, render::MakePodGroup(role, life.index, life.number));
     }
     created += PlanPodsOf(blueprint, plan);
+    for (Action& action : std::span(plan.actions).subspan(first)) {
+      action.needs = NeedsOf(intent, blueprint);
+    }
   }
 }
 
@@ -236,7 +257,7 @@ Plan PlanActions(const Intent& intent, const Observed& observed,
   PlanBudgets(rendering, observed, lives, plan);
   PlanScalers(rendering, observed, census, plan);
   PlanDeletions(census, lives, steps, plan);
-  PlanPodsAndGroups(observed, blueprints, plan);
+  PlanPodsAndGroups(intent, observed, blueprints, plan);
   PlanLeftoverGroups(observed, blueprints, plan);
   ReviewWhileRolling(census, observed, now, plan);
   return plan;

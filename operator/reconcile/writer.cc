@@ -48,19 +48,19 @@ bool StartsPods(const Action& action) {
 
 // A pod must not start on a ConfigMap or a PodGroup that is missing or someone else's. And what
 // made the server refuse one pod, such as a quota, holds for the next of its template. Above all, a
-// pod after a gap would make its instance look as if it had lost one.
-bool MayHoldBackPods(const Action& action) {
-  return StartsPods(action) ||
-         (action.verb == Verb::kCreate && action.resource == kube::kConfigMaps);
-}
-
-// Other roles and templates go on, so that one that is refused blocks no repair.
+// pod after a gap would make its instance look as if it had lost one. Other templates go on, so
+// that a refused edit blocks no repair.
 bool HoldsBack(const Action& failed, const Action& next) {
-  const auto covers = [&](std::string_view label) {
-    const json& scope = kube::At(failed.body, {"metadata", "labels", label});
-    return scope.is_null() || scope == kube::At(next.body, {"metadata", "labels", label});
+  if (failed.verb != Verb::kCreate || !StartsPods(next)) {
+    return false;
+  }
+  if (failed.resource == kube::kConfigMaps) {
+    return std::ranges::count(next.needs, failed.target.key.name) > 0;
+  }
+  const auto template_of = [](const Action& action) {
+    return kube::TextAt(action.body, {"metadata", "labels", render::kTemplateHashLabel});
   };
-  return StartsPods(next) && covers(render::kRoleLabel) && covers(render::kTemplateHashLabel);
+  return StartsPods(failed) && template_of(failed) == template_of(next);
 }
 
 }  // namespace
@@ -78,13 +78,13 @@ WriteReport Writer::Perform(const std::vector<Action>& actions) {
     return {current};
   }
   WriteReport report;
-  std::vector<const Action*> obstacles;
+  std::vector<const Action*> failures;
   for (const Action& action : actions) {
     if (const Status current = CheckOwnerInCache(); !current.ok()) {
       return {current};
     }
     const auto holds_it_back = [&](const Action* failed) { return HoldsBack(*failed, action); };
-    if (std::ranges::any_of(obstacles, holds_it_back)) {
+    if (std::ranges::any_of(failures, holds_it_back)) {
       continue;
     }
     const Status written = Write(action);
@@ -92,9 +92,7 @@ WriteReport Writer::Perform(const std::vector<Action>& actions) {
       continue;
     }
     const Error error = written.error().Within(Name(action));
-    if (MayHoldBackPods(action)) {
-      obstacles.push_back(&action);
-    }
+    failures.push_back(&action);
     if (report.status.ok()) {
       report.status = error;
     }
