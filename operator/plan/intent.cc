@@ -46,7 +46,8 @@ bool HaveSamePods(const Rendering& left, const Rendering& right, Role role) {
 // `base` with just the roles replaced that the edit since then has changed. Both specs are rendered
 // here and now, so that only the edit shows and not what has changed in the operator.
 std::optional<Rendering> Amend(const StoredRendering& base, json object,
-                               const api::PDDeployment& deployment, const api::Scenes& scenes) {
+                               const api::PDDeployment& deployment, const api::Scenes& scenes,
+                               const Rendering& newest) {
   object["spec"] = base.spec;
   const api::Parsed parsed = api::ParsePDDeployment(object, scenes);
   if (!parsed.deployment ||
@@ -60,10 +61,12 @@ std::optional<Rendering> Amend(const StoredRendering& base, json object,
     if (HaveSamePods(before, after, role)) {
       continue;
     }
-    if (role != Role::kRouter && after.revision != amended.revision) {
+    // The stored image may not understand what this operator renders otherwise than its own did.
+    const Rendering& source = HaveSamePods(before, base.rendering, role) ? after : newest;
+    if (role != Role::kRouter && source.revision != amended.revision) {
       return std::nullopt;
     }
-    render::CopyPods(role, after, amended);
+    render::CopyPods(role, source, amended);
   }
   return amended;
 }
@@ -75,7 +78,8 @@ StoredRendering RenderEdit(const json& object, const api::PDDeployment& deployme
   StoredRendering best = {.options = renderer.options, .rendering = newest};
   ptrdiff_t most_shared = 0;
   for (const Shelved& entry : shelf) {
-    std::optional<Rendering> amended = Amend(entry.stored, object, deployment, renderer.scenes);
+    std::optional<Rendering> amended =
+        Amend(entry.stored, object, deployment, renderer.scenes, newest);
     if (!amended) {
       continue;
     }

@@ -57,6 +57,17 @@ TEST_F(IntentTest, AnEditToOneRoleAfterAnUpgradeKeepsTheOthersAndTheRevision) {
   EXPECT_FALSE(UsesNextImage(Role::kDecode));
 }
 
+TEST_F(IntentTest, TheStoredImageIsNotGivenWhatAnotherRendererMakes) {
+  json document = json::parse(Stored().get<std::string>());
+  document["decode"]["templateHash"] = "0123abcd";
+  Stored() = document.dump();
+  Settle();
+  UpgradeOperator();
+  spec()["decode"]["config"]["threads"] = 3;
+  Settle();
+  EXPECT_TRUE(UsesNextImage(Role::kDecode));
+}
+
 TEST_F(IntentTest, ARefreshTakesTheNewRendering) {
   UpgradeOperator();
   spec()["rollout"]["refresh"] = "noon";
