@@ -115,8 +115,9 @@ void KeepScaledCounts(const api::Spec& running, api::Spec& edited) {
   for (const Role role : api::kEngineRoles) {
     api::EngineRole& settings = api::EngineRoleOf(edited, role);
     if (settings.pods.has_scaler) {
-      settings.pods.replicas =
-          std::min(api::PodsOf(running, role).replicas, api::kMaxPodsInRole / settings.layout.pods);
+      // A new PDScaler never starts at 0.
+      settings.pods.replicas = std::clamp(api::PodsOf(running, role).replicas, 1,
+                                          api::kMaxPodsInRole / settings.layout.pods);
     }
   }
 }

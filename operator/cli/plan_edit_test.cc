@@ -60,6 +60,18 @@ TEST(PlanOfAPartition, RestartsNothingIfANewRevisionWouldLackARole) {
   EXPECT_EQ(MostRanksHeld(world), 8);
 }
 
+TEST(PlanOfANewScaler, StartsOneInstanceOfARoleThatHadNone) {
+  World world;
+  world.spec()["decode"]["replicas"] = 0;
+  const api::PDDeployment running = DeploymentOf(world);
+  world.spec()["decode"]["replicas"] = 1;
+  const std::string by_hand = DescribeEdit(running, DeploymentOf(world));
+  world.spec()["decode"].erase("replicas");
+  api::PDDeployment edited = DeploymentOf(world);
+  KeepScaledCounts(running.spec, edited.spec);
+  EXPECT_EQ(DescribeEdit(running, edited), by_hand);
+}
+
 class PlanOfAnEdit : public testing::TestWithParam<const char*> {};
 
 TEST_P(PlanOfAnEdit, NamesThePeakThatTheOperatorReaches) {
