@@ -94,6 +94,11 @@ std::optional<Problem> DiagnoseExit(const json& pod, const json& container) {
       (name == api::kEngineContainer || name == api::kPrepareModelContainer)) {
     return Explain(Reason::kModelUnavailable, DescribeUnusableModel(pod), detail);
   }
+  if (code == kExitBadDevices && name == api::kEngineContainer) {
+    return Explain(Reason::kDevicesUnknown,
+                   "no usable list of its devices on node " + TextAt(pod, {"spec", "nodeName"}),
+                   detail);
+  }
   const bool out_of_memory = TextAt(exit, {"reason"}) == "OOMKilled";
   const std::string how =
       out_of_memory ? "ran out of memory" : fmt::format("exited with status {}", code);
@@ -155,6 +160,8 @@ std::string_view ReasonName(Reason reason) {
       return "InstanceHeld";
     case Reason::kModelUnavailable:
       return "ModelUnavailable";
+    case Reason::kDevicesUnknown:
+      return "DevicesUnknown";
     case Reason::kImagePullFailed:
       return "ImagePullFailed";
     case Reason::kMissingSecret:

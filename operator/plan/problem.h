@@ -17,6 +17,7 @@ enum class Reason {
   kUpdateRefused,
   kInstanceHeld,
   kModelUnavailable,
+  kDevicesUnknown,
   kImagePullFailed,
   kMissingSecret,
   kContainerFailed,

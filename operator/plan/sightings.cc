@@ -17,7 +17,7 @@ constexpr double kLongestRecoverySeconds = 1e9;
 // An agent that chose to exit has said why, and the conditions quote that. One that went with its
 // node was listed when the node was lost.
 bool WasKilled(const AgentExit& exit) {
-  return exit.out_of_memory || (exit.code > kExitBadModel && !exit.unwitnessed);
+  return exit.out_of_memory || (exit.code > kExitBadDevices && !exit.unwitnessed);
 }
 
 Failure OfWholePod(const ObservedPod& pod, const Observed& observed) {
