@@ -36,7 +36,7 @@ struct Resolution {
 struct EngineRules {
   Engine engine;
   std::string_view name;
-  // Whether the agent starts the ranks itself, and so links an instance's pods to their leader.
+  // Whether the agent starts the ranks itself, so that a spec may name their program.
   bool has_own_ranks;
   bool has_tls;
   // Whether `tandem up` can run it.

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "operator/api/engine.h"
 #include "operator/api/pod_template.h"
 #include "operator/api/template_merge.h"
 #include "operator/render/engine.h"
@@ -87,7 +86,7 @@ json EngineContainer(const api::Spec& spec, Role role, const Options& options) {
 }  // namespace
 
 bool LinksPods(const api::Spec& spec, Role role) {
-  return api::RulesOf(spec.engine).has_own_ranks && api::EngineRoleOf(spec, role).layout.pods > 1;
+  return api::EngineRoleOf(spec, role).layout.pods > 1;
 }
 
 json EnginePodSpec(const api::PDDeployment& deployment, Role role,
