@@ -1,9 +1,9 @@
 set(generated_sources "")
-foreach(name config generation instance pods rank release)
+foreach(name config generation instance peers pods rank release)
   set(stem "${PROJECT_BINARY_DIR}/generated/proto/${name}")
   set(outputs "${stem}.pb.cc" "${stem}.pb.h")
   set(grpc_flags "")
-  if(name MATCHES "^(instance|pods)$")
+  if(name MATCHES "^(instance|peers|pods)$")
     list(APPEND outputs "${stem}.grpc.pb.cc" "${stem}.grpc.pb.h")
     set(grpc_flags "--grpc_out=${PROJECT_BINARY_DIR}/generated"
                    "--plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN}")
