@@ -1,0 +1,1 @@
+"""A test double of MindIE's server in prefill/decode mode. README.md says what it models."""
