@@ -1,0 +1,90 @@
+"""The ways in which the double fails on demand."""
+
+import dataclasses
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn
+
+from mindie_double.checks import Json, field, parse_object, require
+from mindie_double.web import ALREADY_SENT, Reply, Request, flood, head, json_reply
+
+FILE_VARIABLE = "VLLM_DOUBLE_FAULTS"
+GARBAGE = b"\xff\xfe not what was asked for \x00\x01"
+
+_ERROR_TYPES = {"400": "BadRequestError", "500": "InternalServerError", "503": "ServiceUnavailable"}
+_BAD_REPLIES = ("", *_ERROR_TYPES, "garbage", "not_json", "close", "close_early", "endless")
+_INTERRUPTIONS = ("", "error", "close", "end", "garbage", "endless", "stop", "recomputed")
+
+
+@dataclass
+class Faults:
+    """README.md describes each."""
+
+    exit: str = ""
+    exit_code: int = 1
+    never_ready: bool = False
+    stuck: bool = False
+    rank: int = -1
+    token_seconds: float = 0.002
+    prefill_seconds: float = 0.0
+    health_reply: str = ""
+    metrics_reply: str = ""
+    reply: str = ""
+    interrupt: str = ""
+    after_tokens: int = 1
+    times: int = 1
+
+    def spend(self) -> bool:
+        """Whether `reply` or `interrupt` may strike once more."""
+        self.times -= 1
+        return self.times >= 0
+
+    def exit_if_asked(self) -> None:
+        if self.exit:
+            die(self.exit, self.exit_code)
+
+
+def die(message: str, code: int = 1) -> NoReturn:
+    print(message, file=sys.stderr, flush=True)
+    os._exit(code)
+
+
+def parse_faults(asked: Json) -> Faults:
+    kinds = {one.name: type(one.default) for one in dataclasses.fields(Faults)}
+    for key, value in asked.items():
+        require(key in kinds, f"there is no fault {key}")
+        if not (kinds[key] is float and type(value) is int):
+            field(asked, key, kinds[key])
+    faults = Faults(**asked)
+    require(faults.interrupt in _INTERRUPTIONS, f"interrupt is one of {_INTERRUPTIONS}")
+    for kind in (faults.reply, faults.health_reply, faults.metrics_reply):
+        require(kind in _BAD_REPLIES, f"a bad reply is one of {_BAD_REPLIES}")
+    return faults
+
+
+def faults_at_start(own_addresses: set[str]) -> Faults:
+    path = Path(os.environ.get(FILE_VARIABLE, ""))
+    if not path.is_file():
+        return Faults()
+    asked = parse_object(path.read_bytes(), str(path))
+    at = asked.pop("at", None)
+    return parse_faults(asked) if at is None or at in own_addresses else Faults()
+
+
+async def bad_reply(kind: str, request: Request) -> Reply:
+    match kind:
+        case "400" | "500" | "503":
+            error = {"message": "the double was told to fail", "type": _ERROR_TYPES[kind]}
+            return json_reply({"error": error | {"param": None, "code": int(kind)}}, int(kind))
+        case "not_json":
+            return Reply(200, GARBAGE)
+        case "garbage":
+            request.writer.write(GARBAGE + b"\r\n\r\n")
+        case "close_early":
+            request.writer.write(head(200, "application/json", 100) + b'{"')
+        case "endless":
+            request.writer.write(head(200, "application/json", None))
+            await flood(request.writer)
+    return ALREADY_SENT
