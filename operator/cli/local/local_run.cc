@@ -231,7 +231,7 @@ Ending Run(const api::PDDeployment& deployment, const UpOptions& options, Consol
     console.Print("Note: " + note + "\n");
   }
   const StopSignals signals;
-  const auto scratch = ScratchFolder::Create();
+  const auto scratch = ScratchFolder::Create("tandem-up");
   if (!scratch.ok()) {
     return Failure(scratch.error());
   }

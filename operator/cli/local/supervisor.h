@@ -9,12 +9,12 @@
 
 #include "common/clock.h"
 #include "common/process.h"
+#include "common/scratch_folder.h"
 #include "common/signals.h"
 #include "common/unique_fd.h"
 #include "operator/api/types.h"
 #include "operator/cli/local/child_log.h"
 #include "operator/cli/local/console.h"
-#include "operator/cli/local/scratch_folder.h"
 
 namespace tandem::cli {
 

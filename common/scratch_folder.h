@@ -5,12 +5,12 @@
 
 #include "common/result.h"
 
-namespace tandem::cli {
+namespace tandem {
 
 // Owns a private folder under TMPDIR, and removes it with all that it holds.
 class ScratchFolder {
  public:
-  static Result<ScratchFolder> Create();
+  static Result<ScratchFolder> Create(const std::string& prefix);
 
   ScratchFolder(ScratchFolder&& other) noexcept : path_(std::exchange(other.path_, "")) {}
   ScratchFolder& operator=(ScratchFolder&&) = delete;
@@ -24,4 +24,4 @@ class ScratchFolder {
   std::string path_;
 };
 
-}  // namespace tandem::cli
+}  // namespace tandem

@@ -1,15 +1,15 @@
-#include "operator/cli/local/scratch_folder.h"
+#include "common/scratch_folder.h"
 
 #include <cstdlib>
 #include <filesystem>
 
-namespace tandem::cli {
+namespace tandem {
 
-Result<ScratchFolder> ScratchFolder::Create() {
+Result<ScratchFolder> ScratchFolder::Create(const std::string& prefix) {
   const char* wanted = std::getenv("TMPDIR");
   const std::string parent = wanted != nullptr && *wanted != '\0' ? wanted : "/tmp";
   const std::string context = "cannot make a folder in " + parent + " (TMPDIR)";
-  std::string path = parent + "/tandem-up-XXXXXX";
+  std::string path = parent + "/" + prefix + "-XXXXXX";
   if (mkdtemp(path.data()) == nullptr) {
     return ErrnoError(context);
   }
@@ -23,4 +23,4 @@ ScratchFolder::~ScratchFolder() {
   }
 }
 
-}  // namespace tandem::cli
+}  // namespace tandem
