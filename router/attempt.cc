@@ -68,7 +68,7 @@ Attempt::Attempt(CompletionQueue& queue, InstanceTable& table, Assignment decode
 
 Attempt::~Attempt() = default;
 
-Task<Result<v1::PrefillResult>> Attempt::Start(const v1::PrefillRequest& request,
+Task<Result<v1::PrefillResult>> Attempt::Start(v1::PrefillRequest& request,
                                                const Strikes& strikes) {
   v1::PrefillResult result;
   Status status = co_await Reserve(request);
@@ -79,7 +79,7 @@ Task<Result<v1::PrefillResult>> Attempt::Start(const v1::PrefillRequest& request
     co_return *withdrawal_;
   }
   if (status.ok() && result.output().finish_reason() == v1::FINISH_REASON_NONE) {
-    status = co_await HandOff(result.ticket());
+    status = co_await HandOff(request, result);
   }
   if (!status.ok()) {
     co_return status.error();
@@ -128,7 +128,7 @@ Setback Attempt::Locate(Error error) const {
           .prefill = prefill_ ? prefill_->assignment.instance().address : ""};
 }
 
-Task<Status> Attempt::Reserve(const v1::PrefillRequest& request) {
+Task<Status> Attempt::Reserve(v1::PrefillRequest& request) {
   v1::DecodeRequest reserve;
   *reserve.mutable_reserve() = request.caller();
   if (const std::optional<uint32_t> length = ExpectedLength(request)) {
@@ -143,6 +143,7 @@ Task<Status> Attempt::Reserve(const v1::PrefillRequest& request) {
   if (status.ok()) {
     status = co_await decode_->call.Read(reserved, kReplyTimeout);
   }
+  request.set_destination(reserved.reserved().destination());
   co_return Attribute(status, decode_->assignment);
 }
 
@@ -169,12 +170,16 @@ Task<Status> Attempt::Prefill(const v1::PrefillRequest& request, const Strikes& 
   co_return Attribute(status, prefill_->assignment);
 }
 
-Task<Status> Attempt::HandOff(const std::string& ticket) {
+Task<Status> Attempt::HandOff(const v1::PrefillRequest& request, const v1::PrefillResult& result) {
   stage_ = Stage::kTransfer;
-  v1::DecodeRequest request;
-  request.mutable_handoff()->set_prefill_address(prefill_->assignment.instance().address);
-  request.mutable_handoff()->set_ticket(ticket);
-  const Status status = co_await decode_->call.Write(request, kSendTimeout);
+  v1::DecodeRequest step;
+  v1::Handoff& handoff = *step.mutable_handoff();
+  handoff.set_prefill_address(prefill_->assignment.instance().address);
+  handoff.set_ticket(result.ticket());
+  if (result.decode_needs_request()) {
+    *handoff.mutable_verbatim() = request.verbatim();
+  }
+  const Status status = co_await decode_->call.Write(step, kSendTimeout);
   co_return Attribute(status, decode_->assignment);
 }
 

@@ -21,10 +21,10 @@ class Attempt {
 
   // Reserves the decode slot, so that no prompt is computed in vain; runs the prompt on a prefill;
   // and passes prefill's ticket to decode. Returns the first token. The request's caller must have
-  // the decode's revision.
-  Task<Result<v1::PrefillResult>> Start(const v1::PrefillRequest& request, const Strikes& strikes);
+  // the decode's revision. This sets its destination.
+  Task<Result<v1::PrefillResult>> Start(v1::PrefillRequest& request, const Strikes& strikes);
 
-  // Decode's next tokens, at least one. Not after an error or a finish reason.
+  // Decode's next output. Not after an error or a finish reason.
   Task<Result<v1::Output>> Next();
 
   // Makes the Start or Next in progress, or else the next, fail.
@@ -43,10 +43,10 @@ class Attempt {
   struct DecodeLeg;
   struct PrefillLeg;
 
-  Task<Status> Reserve(const v1::PrefillRequest& request);
+  Task<Status> Reserve(v1::PrefillRequest& request);
   Task<Status> Prefill(const v1::PrefillRequest& request, const Strikes& strikes,
                        v1::PrefillResult& result);
-  Task<Status> HandOff(const std::string& ticket);
+  Task<Status> HandOff(const v1::PrefillRequest& request, const v1::PrefillResult& result);
 
   void OnDecodeLost(const Loss& loss);
   void OnPrefillLost(const Loss& loss);

@@ -43,9 +43,16 @@ std::string PercentDecoded(std::string_view text) {
   return decoded;
 }
 
-// Takes the prompt, which may be large, out of `request`.
-Generation::Order TakeOrder(CompletionRequest& request, const std::string& id) {
-  Generation::Order order{.id = id, .model = request.model, .may_start_over = !request.stream};
+// Takes the prompt, which may be large, out of `request`. The order refers to `body`.
+Generation::Order TakeOrder(CompletionRequest& request, std::string_view body,
+                            const std::string& id) {
+  Generation::Order order{.id = id,
+                          .model = request.model,
+                          .verbatim = {.chat = request.endpoint == Endpoint::kChat,
+                                       .stream = request.stream,
+                                       .body = body},
+                          .verbatim_only = request.prompt.form_case() == v1::Prompt::FORM_NOT_SET,
+                          .may_start_over = !request.stream};
   order.request.mutable_prompt()->Swap(&request.prompt);
   *order.request.mutable_sampling() = request.sampling;
   if (request.max_tokens) {
@@ -101,7 +108,11 @@ http::Response FrontDoor::AnswerOtherRoute(const http::Request& request) const {
 }
 
 Task<void> FrontDoor::Complete(http::Exchange& exchange, Endpoint endpoint) {
-  auto parsed = ParseRequest(endpoint, exchange.request().body, RandomNumber());
+  const std::string& body = exchange.request().body;
+  auto parsed = ParseRequest(endpoint, body, RandomNumber());
+  if (std::holds_alternative<ApiError>(parsed) && routing_.table.KnowsVerbatimEngine()) {
+    parsed = ParseEnvelope(endpoint, body);
+  }
   if (const auto* mistake = std::get_if<ApiError>(&parsed)) {
     routing_.metrics.refused.Increment();
     co_await exchange.Respond(mistake->ToResponse());
@@ -113,7 +124,7 @@ Task<void> FrontDoor::Complete(http::Exchange& exchange, Endpoint endpoint) {
   Status status;
   {
     const std::string id = RandomHex(kAnswerIdBytes);
-    Generation generation(routing_, TakeOrder(request, id));
+    Generation generation(routing_, TakeOrder(request, body, id));
     exchange.OnDisconnect([&generation] {
       generation.Cancel({Code::kCancelled, "the client has gone"});
     });
@@ -157,20 +168,26 @@ Task<Status> FrontDoor::Relay(http::Exchange& exchange, const CompletionRequest&
   // It outlasts the attempts, and with it half characters, half stop strings and the counts.
   std::optional<Answer> answer;
   std::string unsent;
-  while (true) {
-    const Result<Generation::Piece> piece = co_await generation.Next();
+  for (bool is_first = true;; is_first = false) {
+    Result<Generation::Piece> piece = co_await generation.Next();
     if (!piece.ok()) {
       co_return piece.error();
     }
-    if (!answer) {
+    if (is_first) {
       routing_.metrics.first_token_seconds.Observe(ToSeconds(Now() - arrival));
     }
-    if (piece->prompt_tokens) {
-      const AnswerHeader header{id, std::time(nullptr), *piece->prompt_tokens};
-      answer.emplace(request, header);
+    bool finished = piece->output.finish_reason() != v1::FINISH_REASON_NONE;
+    if (piece->output.tokens().empty()) {
+      unsent = std::move(*piece->output.mutable_verbatim());
+    } else {
+      if (piece->prompt_tokens) {
+        const AnswerHeader header{id, std::time(nullptr), *piece->prompt_tokens};
+        answer.emplace(request, header);
+      }
+      unsent = answer->Add(piece->output);
+      finished = answer->finished();
     }
-    unsent = answer->Add(piece->output);
-    if (answer->finished()) {
+    if (finished) {
       break;
     }
     // The header goes out with the first token, even if that is only part of a character.

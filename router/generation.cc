@@ -13,8 +13,9 @@ namespace asio = boost::asio;
 Generation::Generation(const Routing& routing, Order order)
     : routing_(routing),
       order_(std::move(order)),
-      demand_{.model = order_.model},
+      demand_{.model = order_.model, .verbatim_only = order_.verbatim_only},
       resumption_(routing.resume_timeout),
+      verbatim_(order_.verbatim),
       wake_(routing.queue.loop()) {
   *order_.request.mutable_caller() = routing.caller;
 }
@@ -32,10 +33,10 @@ Task<Result<Generation::Piece>> Generation::Next() {
       piece = co_await Begin(std::move(*decode));
     }
     if (piece->ok()) {
-      for (const v1::Token& token : (*piece)->output.tokens()) {
-        order_.request.add_answer_so_far(token.id());
+      if (Absorb((*piece)->output)) {
+        co_return std::move(*piece);
       }
-      co_return std::move(*piece);
+      continue;
     }
     const Status recovered = co_await Recover(piece->error());
     if (!recovered.ok()) {
@@ -59,11 +60,14 @@ Task<Result<Generation::Piece>> Generation::Begin(Assignment decode) {
       revision != request.caller().revision()) {
     request.mutable_caller()->set_revision(revision);
     request.clear_answer_so_far();
+    verbatim_.StartOver();
   }
   request.set_suspect(resumption_.suspect());
+  v1::PrefillRequest& sent =
+      decode.instance().state.verbatim() ? verbatim_.RequestOf(request.caller()) : request;
   attempt_ = std::make_unique<Attempt>(routing_.queue, routing_.table, std::move(decode));
   const Listeners<>::Entry listener(routing_.table.on_change(), [this] { Reconsider(); });
-  Result<v1::PrefillResult> result = co_await attempt_->Start(request, resumption_.strikes());
+  Result<v1::PrefillResult> result = co_await attempt_->Start(sent, resumption_.strikes());
   if (!result.ok()) {
     co_return result.error();
   }
@@ -79,9 +83,28 @@ Task<Result<Generation::Piece>> Generation::Continue() {
   if (!output.ok()) {
     co_return output.error();
   }
-  resumption_.NoteProgress();
+  // A verbatim answer that is not streamed is computed anew, however far it had come.
+  if (output->tokens_size() > 0 || !output->continuation().empty()) {
+    resumption_.NoteProgress();
+  }
+  if (const Status noted = verbatim_.NoteContinuation(*output); !noted.ok()) {
+    co_return noted.error();
+  }
   Piece piece{.output = std::move(*output)};
   co_return piece;
+}
+
+bool Generation::Absorb(const v1::Output& output) {
+  if (!output.continuation().empty()) {
+    attempt_.reset();
+    return false;
+  }
+  for (const v1::Token& token : output.tokens()) {
+    order_.request.add_answer_so_far(token.id());
+  }
+  verbatim_.NoteOutput(output);
+  return output.tokens_size() > 0 || !output.verbatim().empty() ||
+         output.finish_reason() != v1::FINISH_REASON_NONE;
 }
 
 void Generation::Reconsider() {
@@ -117,10 +140,13 @@ bool Generation::Redirect(const Error& refusal) {
 
 Task<Status> Generation::Recover(const Error& error) {
   const Setback setback = attempt_->Locate(error);
-  const bool redirected = Redirect(error);
+  const bool redirected = verbatim_.can_repeat() && Redirect(error);
   attempt_.reset();
   if (cancelled_) {
     co_return *cancelled_;
+  }
+  if (!verbatim_.can_repeat()) {
+    co_return error;
   }
   if (redirected) {
     co_return Status();
@@ -158,7 +184,7 @@ Task<Result<Assignment>> Generation::AwaitDecode() {
 }
 
 Demand Generation::CurrentDemand() const {
-  if (order_.request.answer_so_far().empty()) {
+  if (order_.request.answer_so_far().empty() && !verbatim_.continued()) {
     return demand_;
   }
   Demand same = demand_;

@@ -7,6 +7,7 @@
 #include "router/attempt.h"
 #include "router/metrics.h"
 #include "router/resumption.h"
+#include "router/verbatim_course.h"
 // After task.h, which mends Boost's includes.
 #include <boost/asio/steady_timer.hpp>
 
@@ -29,13 +30,16 @@ class Generation {
     // For the log.
     std::string id;
     std::string model;
+    // What the native engine and the others get. The first is empty if `verbatim_only`.
     v1::PrefillRequest request;
+    VerbatimCourse::Original verbatim;
+    bool verbatim_only = false;
     // The client sees nothing until the end, so the answer may begin again on another revision.
     bool may_start_over = false;
   };
 
   struct Piece {
-    // At least one token.
+    // At least one token, or else `verbatim` bytes or a finish reason.
     v1::Output output;
     // Present if the answer begins here. Any earlier pieces are then void.
     std::optional<uint32_t> prompt_tokens;
@@ -56,6 +60,8 @@ class Generation {
   // Starts an attempt on `decode`, or takes the one in progress further.
   Task<Result<Piece>> Begin(Assignment decode);
   Task<Result<Piece>> Continue();
+  // Notes what an attempt has given. False if that is nothing for the client.
+  [[nodiscard]] bool Absorb(const v1::Output& output);
   // Withdraws an attempt that has given no token, if its instances are leaving and others are not.
   void Reconsider();
   // Whether another revision may take a request that the attempt's has refused. If so, the demand
@@ -76,6 +82,7 @@ class Generation {
   // What any revision must meet. CurrentDemand adds which one it must be.
   Demand demand_;
   Resumption resumption_;
+  VerbatimCourse verbatim_;
   std::unique_ptr<Attempt> attempt_;
   boost::asio::steady_timer wake_;
   std::optional<Error> cancelled_;

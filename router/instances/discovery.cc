@@ -173,11 +173,15 @@ class Discovery {
   void Update(Instance& instance, const v1::InstanceState& state) {
     const bool changed = state.ready() != instance.state.ready() ||
                          state.recovering() != instance.state.recovering();
+    const bool relinked =
+        state.links().SerializeAsString() != instance.state.links().SerializeAsString();
     instance.state = state;
     instance.present = true;
     if (changed) {
       log::Info("{} at {} is {}; it runs revision {} on {}", state.instance(), instance.address,
                 Describe(state), state.revision(), rpc::NameRelease(state.release()));
+    }
+    if (changed || relinked) {
       table_.NoteChange(Now());
     }
   }

@@ -16,12 +16,18 @@ bool Meets(const v1::InstanceState& state, const Demand& demand) {
   return state.model() == demand.model &&
          (!demand.revision || state.revision() == *demand.revision) &&
          (!demand.max_seq_len_above || state.max_seq_len() > *demand.max_seq_len_above) &&
-         !demand.full_revisions.contains(state.revision());
+         !demand.full_revisions.contains(state.revision()) &&
+         (!demand.verbatim_only || state.verbatim());
+}
+
+bool Reaches(const v1::InstanceState& from, const v1::InstanceState& to) {
+  return !from.has_links() || std::ranges::count(from.links().peer_ids(), to.links().id()) > 0;
 }
 
 bool CanFeed(const Instance& prefill, const Instance& decode) {
   return prefill.IsReadyAs(v1::ROLE_PREFILL) &&
          prefill.state.revision() == decode.state.revision() &&
+         Reaches(prefill.state, decode.state) && Reaches(decode.state, prefill.state) &&
          rpc::WorkTogether(prefill.state.release(), decode.state.release());
 }
 
@@ -130,6 +136,11 @@ bool InstanceTable::HasReadyPair() const {
                              [this](const auto& entry) { return IsPaired(*entry.second); });
 }
 
+bool InstanceTable::KnowsVerbatimEngine() const {
+  return std::ranges::any_of(by_address_,
+                             [](const auto& entry) { return entry.second->state.verbatim(); });
+}
+
 std::string InstanceTable::ReleaseConflict() const {
   const Candidates prefills = Ready(v1::ROLE_PREFILL);
   for (const auto& [address, instance] : by_address_) {
@@ -142,8 +153,9 @@ std::string InstanceTable::ReleaseConflict() const {
       continue;
     }
     for (const auto& prefill : prefills) {
-      if (prefill->state.revision() == instance->state.revision()) {
-        return rpc::CheckReleases(PartyOf(*instance), PartyOf(*prefill)).error().message;
+      const Status agreed = rpc::CheckReleases(PartyOf(*instance), PartyOf(*prefill));
+      if (prefill->state.revision() == instance->state.revision() && !agreed.ok()) {
+        return agreed.error().message;
       }
     }
   }

@@ -24,6 +24,8 @@ struct Demand {
   std::optional<uint32_t> max_seq_len_above;
   // Those that have just had no room for it.
   std::set<std::string> full_revisions;
+  // The native engine would refuse it.
+  bool verbatim_only = false;
 };
 
 // Counts one leg on an instance for as long as it lives, and keeps the Instance alive.
@@ -47,7 +49,8 @@ class InstanceTable {
   void Add(const std::shared_ptr<Instance>& instance);
   void Remove(const std::string& address);
 
-  // To be called when an instance has gone, or has begun or ceased to be ready or recovering.
+  // To be called when an instance has gone, has begun or ceased to be ready or recovering, or has
+  // other links.
   void NoteChange(TimePoint now);
   Listeners<>& on_change() { return on_change_; }
 
@@ -71,6 +74,8 @@ class InstanceTable {
 
   [[nodiscard]] size_t CountReady(v1::Role role) const;
   [[nodiscard]] bool HasReadyPair() const;
+  // Whether any instance takes requests as the client wrote them.
+  [[nodiscard]] bool KnowsVerbatimEngine() const;
   // Names two programs whose releases keep them apart, or is empty.
   [[nodiscard]] std::string ReleaseConflict() const;
 

@@ -47,6 +47,26 @@ TEST_F(InstanceTableTest, EqualsTakeTurns) {
   EXPECT_EQ(NextDecode(), "a");
 }
 
+TEST_F(InstanceTableTest, PairsInstancesThatNeedLinksOnlyOnceBothHaveOne) {
+  v1::Links& prefill = *Add("p", v1::ROLE_PREFILL).mutable_links();
+  v1::Links& decode = *Add("d", v1::ROLE_DECODE).mutable_links();
+  prefill.set_id(1);
+  decode.set_id(2);
+  decode.add_peer_ids(1);
+  EXPECT_FALSE(table_.HasReadyPair());
+  EXPECT_EQ(table_.ReleaseConflict(), "");
+  prefill.add_peer_ids(2);
+  EXPECT_TRUE(table_.HasReadyPair());
+}
+
+TEST_F(InstanceTableTest, KeepsWhatOnlyAnExternalEngineTakesFromTheNativeOne) {
+  Add("p", v1::ROLE_PREFILL);
+  v1::InstanceState& decode = Add("d", v1::ROLE_DECODE);
+  EXPECT_FALSE(table_.CanServe({.model = "m", .verbatim_only = true}));
+  decode.set_verbatim(true);
+  EXPECT_TRUE(table_.CanServe({.model = "m", .verbatim_only = true}));
+}
+
 TEST_F(InstanceTableTest, CountsItsOwnLegsAndThoseOfOtherRouters) {
   Add("a", v1::ROLE_PREFILL);
   Add("b", v1::ROLE_PREFILL).set_legs_of_other_routers(2);

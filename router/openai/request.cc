@@ -152,14 +152,18 @@ void RefuseUnsupported(Fields& body) {
   body.RefuseUnknown();
 }
 
+ApiError NotJson(const Error& error) {
+  return {.message = "the request body is not valid JSON: " + error.message,
+          .code = "invalid_json"};
+}
+
 }  // namespace
 
 std::variant<CompletionRequest, ApiError> ParseRequest(Endpoint endpoint, std::string_view body,
                                                        uint64_t fallback_seed) {
   const Result<json> parsed = ParseJson(body);
   if (!parsed.ok()) {
-    return ApiError{.message = "the request body is not valid JSON: " + parsed.error().message,
-                    .code = "invalid_json"};
+    return NotJson(parsed.error());
   }
   std::optional<ApiError> error;
   Fields fields(*parsed, "", error);
@@ -177,6 +181,22 @@ std::variant<CompletionRequest, ApiError> ParseRequest(Endpoint endpoint, std::s
     request.sampling.set_top_logprobs(*count);
   }
   RefuseUnsupported(fields);
+  if (error) {
+    return *error;
+  }
+  return request;
+}
+
+std::variant<CompletionRequest, ApiError> ParseEnvelope(Endpoint endpoint, std::string_view body) {
+  const Result<json> parsed = ParseJson(body);
+  if (!parsed.ok()) {
+    return NotJson(parsed.error());
+  }
+  std::optional<ApiError> error;
+  Fields fields(*parsed, "", error);
+  CompletionRequest request{.endpoint = endpoint,
+                            .model = fields.RequiredString("model"),
+                            .stream = fields.Boolean("stream").value_or(false)};
   if (error) {
     return *error;
   }

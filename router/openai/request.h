@@ -28,4 +28,7 @@ struct CompletionRequest {
 std::variant<CompletionRequest, ApiError> ParseRequest(Endpoint endpoint, std::string_view body,
                                                        uint64_t fallback_seed);
 
+// For an engine that judges the rest itself: only the endpoint, the model and `stream`.
+std::variant<CompletionRequest, ApiError> ParseEnvelope(Endpoint endpoint, std::string_view body);
+
 }  // namespace tandem::router
