@@ -8,8 +8,7 @@ add_subdirectory(rpc)
 add_subdirectory(worker)
 
 tandem_library(tandem_agent
-  DEPS tandem_agent_process tandem_agent_rpc tandem_native_engine tandem_http
-       nlohmann_json::nlohmann_json)
+  DEPS tandem_agent_process tandem_mindie_engine tandem_native_engine tandem_vllm_engine)
 tandem_program(tandem-agent MAIN main.cc DEPS tandem_agent CLI11::CLI11)
 
 file(GLOB rank_to_rank_sources CONFIGURE_DEPENDS shm/*.cc exchange/*.cc worker/step_runner*.cc)

@@ -13,6 +13,7 @@ namespace {
 
 // The most that a ConfigMap holds.
 constexpr size_t kMaxConfigBytes = 1 << 20;
+constexpr uint32_t kMaxRanks = 1024;
 constexpr uint32_t kDefaultHangTimeoutSeconds = 60;
 constexpr uint32_t kDefaultMaxRestarts = 5;
 constexpr uint32_t kDefaultRestartWindowSeconds = 600;
@@ -42,7 +43,6 @@ Status RequireDivides(std::string_view part_name, uint32_t part, std::string_vie
 }
 
 Status CheckLayout(const v1::NativeConfig& native) {
-  constexpr uint32_t kMaxRanks = 1024;
   const Topology topology = Topology::Of(native);
   const uint32_t tp = topology.group_size;
   TANDEM_RETURN_IF_ERROR(RequireRange("native.tp", tp, 1, 16));
@@ -67,6 +67,32 @@ Status CheckNative(const v1::NativeConfig& native, uint32_t max_seq_len) {
   return Require("native.workerCommand", native.worker_command_size() > 0);
 }
 
+Status CheckMindie(const v1::MindieConfig& mindie) {
+  const uint32_t ranks = mindie.ranks_per_pod();
+  TANDEM_RETURN_IF_ERROR(RequireRange("mindie.ranksPerPod", ranks, 1, 64));
+  TANDEM_RETURN_IF_ERROR(RequireRange("mindie.pods", mindie.pods(), 1, kMaxRanks / ranks));
+  TANDEM_RETURN_IF_ERROR(RequireRange("mindie.serversPerPod", mindie.servers_per_pod(), 1, ranks));
+  TANDEM_RETURN_IF_ERROR(
+      RequireDivides("mindie.serversPerPod", mindie.servers_per_pod(), "ranksPerPod", ranks));
+  return Require("mindie.serverConfigFile", !mindie.server_config_file().empty());
+}
+
+Status CheckVllm(const v1::VllmConfig& vllm) {
+  const uint32_t ranks = vllm.ranks_per_pod();
+  TANDEM_RETURN_IF_ERROR(RequireRange("vllm.ranksPerPod", ranks, 1, 64));
+  TANDEM_RETURN_IF_ERROR(
+      RequireRange("the number of vllm.pods", vllm.pods_size(), 1, kMaxRanks / ranks));
+  for (const v1::VllmConfig::Pod& pod : vllm.pods()) {
+    TANDEM_RETURN_IF_ERROR(Require("a command in vllm.pods", pod.command_size() > 0));
+  }
+  TANDEM_RETURN_IF_ERROR(RequireRange("vllm.dp", vllm.dp(), 1, kMaxRanks));
+  TANDEM_RETURN_IF_ERROR(
+      RequireDivides("vllm.dp", vllm.dp(), "the number of ranks", vllm.pods_size() * ranks));
+  TANDEM_RETURN_IF_ERROR(RequireRange("vllm.maxBatchSize", vllm.max_batch_size(), 1, 1 << 20));
+  TANDEM_RETURN_IF_ERROR(RequireRange("vllm.port", vllm.port(), 1, 65535));
+  return Require("vllm.kvTransferConfig", !vllm.kv_transfer_config().empty());
+}
+
 Status Check(const v1::AgentConfig& config) {
   TANDEM_RETURN_IF_ERROR(Require("deployment", !config.deployment().empty()));
   TANDEM_RETURN_IF_ERROR(
@@ -80,8 +106,9 @@ Status Check(const v1::AgentConfig& config) {
     case v1::AgentConfig::kNative:
       return CheckNative(config.native(), config.max_seq_len());
     case v1::AgentConfig::kMindie:
-      return Error{Code::kFailedPrecondition,
-                   "this agent cannot run the mindie engine; it runs only the native one"};
+      return CheckMindie(config.mindie());
+    case v1::AgentConfig::kVllm:
+      return CheckVllm(config.vllm());
     case v1::AgentConfig::ENGINE_NOT_SET:
       break;
   }

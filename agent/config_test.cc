@@ -49,7 +49,8 @@ TEST(ParseConfig, RefusesALayoutThatDoesNotAddUp) {
 
 TEST(ParseConfig, RefusesAnEngineThatItCannotRun) {
   const std::string_view native = kConfig.substr(kConfig.find("\"native\""));
-  EXPECT_THAT(ErrorWith(native, R"("mindie": {"pods": 2}})"), HasSubstr("cannot run the mindie"));
+  EXPECT_THAT(ErrorWith(native, R"("mindie": {"pods": 2}})"), HasSubstr("mindie.ranksPerPod is 0"));
+  EXPECT_THAT(ErrorWith(native, R"("vllm": {"ranksPerPod": 2}})"), HasSubstr("vllm.pods is 0"));
 }
 
 }  // namespace

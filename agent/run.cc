@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "agent/config.h"
+#include "agent/engines.h"
 #include "agent/process/process_tree.h"
 #include "agent/rpc/instance_server.h"
 #include "agent/status.h"
@@ -29,6 +30,18 @@ constexpr size_t kRunBytes = 8;
 
 // Nothing if the agent was asked to stop.
 using Outcome = std::optional<EngineFailure>;
+
+int ExitCodeOf(EngineFailure::Cause cause) {
+  switch (cause) {
+    case EngineFailure::Cause::kModel:
+      return kExitBadModel;
+    case EngineFailure::Cause::kDevices:
+      return kExitBadDevices;
+    case EngineFailure::Cause::kOther:
+      break;
+  }
+  return kExitFailure;
+}
 
 class Lifecycle {
  public:
@@ -80,9 +93,9 @@ class Lifecycle {
         health.standing == v1::STANDING_RECOVERING && health.given_up.empty() && !draining_;
     using Readiness = LoadBoard::Readiness;
     if (!is_leader_ || (!ready && !recovering)) {
-      board_.Set(Readiness::kNotReady);
+      board_.Set(Readiness::kNotReady, health.links);
     } else {
-      board_.Set(ready ? Readiness::kReady : Readiness::kRecovering);
+      board_.Set(ready ? Readiness::kReady : Readiness::kRecovering, health.links);
     }
     if (!ready_.exchange(ready) && ready) {
       log::Info("ready to serve {}", config_.model().name());
@@ -103,8 +116,7 @@ Result<Outcome> Serve(const RunOptions& options) {
   TANDEM_ASSIGN_OR_RETURN(const v1::AgentConfig config, LoadConfig(options.config_file));
   const auto registry = std::make_shared<prometheus::Registry>();
   const auto wake = [] { kill(getpid(), SIGCHLD); };
-  TANDEM_ASSIGN_OR_RETURN(const auto engine,
-                          MakeNativeEngine({config, options.pod, *registry, wake}));
+  TANDEM_ASSIGN_OR_RETURN(const auto engine, MakeEngine({config, options.pod, *registry, wake}));
   LoadBoard board;
   Lifecycle lifecycle(config, options.pod, *engine, board);
   const AgentIdentity identity{options.pod.instance, RandomHex(kRunBytes)};
@@ -141,7 +153,7 @@ int Run(const RunOptions& options) {
   }
   if (const Outcome& failure = *outcome) {
     log::Fatal(failure->message, options.server.termination_log);
-    return failure->cause == EngineFailure::Cause::kModel ? kExitBadModel : kExitFailure;
+    return ExitCodeOf(failure->cause);
   }
   return kExitOk;
 }

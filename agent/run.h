@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "agent/engine/native/native_engine.h"
+#include "agent/engine/options.h"
 #include "common/server_flags.h"
 
 namespace tandem::agent {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "agent/health/health.h"
 #include "common/clock.h"
@@ -50,14 +51,24 @@ class DecodeLeg : public ReplyStream<v1::DecodeEvent> {
                         const ChunkHandler& handle) = 0;
 };
 
+// What an instance takes.
+struct Capacity {
+  // The legs that it serves at once.
+  uint32_t slots = 0;
+  // Requests as the client wrote them, and no others.
+  bool verbatim = false;
+};
+
 // What the agent needs from an inference engine. The Serve methods run on a thread for each call,
 // and return when the call is over.
 class Engine {
  public:
   virtual ~Engine() = default;
 
-  // What the instance's other pods call, on the agent's port.
-  virtual grpc::Service* pod_service() = 0;
+  // What other agents call, on the agent's port.
+  virtual std::vector<grpc::Service*> services() = 0;
+
+  [[nodiscard]] virtual Capacity capacity() const = 0;
 
   // Any thread may ask. It does not block.
   [[nodiscard]] virtual EngineHealth Probe() const = 0;

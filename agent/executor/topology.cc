@@ -18,6 +18,19 @@ std::vector<uint32_t> RankRange::List() const {
   return ranks;
 }
 
+Topology Topology::Of(const v1::AgentConfig& config) {
+  const auto one_group = [](uint32_t pods, uint32_t ranks_per_pod) {
+    return Topology{.group_size = pods * ranks_per_pod, .ranks_per_pod = ranks_per_pod};
+  };
+  if (config.has_mindie()) {
+    return one_group(config.mindie().pods(), config.mindie().ranks_per_pod());
+  }
+  if (config.has_vllm()) {
+    return one_group(config.vllm().pods_size(), config.vllm().ranks_per_pod());
+  }
+  return Of(config.native());
+}
+
 Topology Topology::Of(const v1::NativeConfig& config) {
   return {.groups = std::max(1U, config.dp()),
           .group_size = std::max(1U, config.tp()),

@@ -26,6 +26,8 @@ struct RankRange {
 // group is its root.
 struct Topology {
   static Topology Of(const v1::NativeConfig& config);
+  // An external engine's ranks fail together, so they are all one group.
+  static Topology Of(const v1::AgentConfig& config);
 
   uint32_t groups = 1;
   uint32_t group_size = 1;

@@ -60,17 +60,27 @@ struct FailureRecord {
 
 // Why an agent must exit.
 struct EngineFailure {
-  enum class Cause { kModel, kOther };
+  enum class Cause { kModel, kDevices, kOther };
   Cause cause = Cause::kOther;
   std::string message;
+};
+
+// As v1::Links.
+struct Links {
+  uint64_t id = 0;
+  std::vector<uint64_t> peer_ids;
+
+  bool operator==(const Links&) const = default;
 };
 
 struct EngineHealth {
   v1::Standing standing = v1::STANDING_LOADING;
   // A leader lists the instance's, and a follower its own.
   std::vector<RankHealth> ranks;
-  // The other pods that it lacks, in words.
+  // The pods, peers or devices that it lacks, in words.
   std::vector<std::string> waiting_for;
+  // Absent if it can work with any instance of its revision.
+  std::optional<Links> links;
   // The first and the latest, oldest first.
   std::vector<FailureRecord> failures;
   // Why some ranks will not be started again. Empty if all will.

@@ -25,7 +25,7 @@ Error Refusal(std::string message) {
 
 Followers::Followers(const v1::AgentConfig& config, std::string instance, Listener& listener)
     : config_(config),
-      topology_(Topology::Of(config.native())),
+      topology_(Topology::Of(config)),
       instance_(std::move(instance)),
       listener_(listener),
       gathered_(topology_.pods() == 1) {}

@@ -28,9 +28,8 @@ Error Exiting() {
 }
 
 // Each slot may also have a leg and a transfer.
-int MaxThreads(const v1::AgentConfig& config) {
-  const v1::NativeConfig& native = config.native();
-  return kSpareThreads + 2 * std::max(1U, native.dp()) * native.max_batch_size();
+int MaxThreads(const Engine& engine) {
+  return kSpareThreads + 2 * engine.capacity().slots;
 }
 
 // `Interface` is ReplyStream<Reply>, or derives from it.
@@ -90,7 +89,6 @@ class GrpcDecodeLeg final : public GrpcReplies<v1::DecodeEvent, DecodeLeg> {
 // What never changes while the agent runs.
 v1::InstanceState LastingState(const InstanceServer::Options& options) {
   const v1::AgentConfig& config = options.config;
-  const Topology topology = Topology::Of(config.native());
   v1::InstanceState state;
   state.set_instance(options.instance);
   state.set_role(config.role());
@@ -98,9 +96,21 @@ v1::InstanceState LastingState(const InstanceServer::Options& options) {
   state.set_model(config.model().name());
   *state.mutable_release() = rpc::OwnRelease();
   state.set_max_seq_len(config.max_seq_len());
-  state.set_slots(topology.groups * config.native().max_batch_size());
-  state.set_ranks(topology.all().count);
+  state.set_slots(options.engine.capacity().slots);
+  state.set_verbatim(options.engine.capacity().verbatim);
+  state.set_ranks(Topology::Of(config).all().count);
   return state;
+}
+
+void Show(const LoadBoard::View& view, v1::InstanceState& state) {
+  state.set_ready(view.readiness == LoadBoard::Readiness::kReady);
+  state.set_recovering(view.readiness == LoadBoard::Readiness::kRecovering);
+  state.set_legs_of_other_routers(view.legs_of_other_routers);
+  state.clear_links();
+  if (const std::optional<Links>& links = view.links) {
+    state.mutable_links()->set_id(links->id);
+    state.mutable_links()->mutable_peer_ids()->Add(links->peer_ids.begin(), links->peer_ids.end());
+  }
 }
 
 class Service final : public v1::Instance::Service {
@@ -153,9 +163,7 @@ class Service final : public v1::Instance::Service {
     const Duration interval = silence / kHeartbeatsInSilence;
     std::optional<LoadBoard::View> view;
     while ((view = options_.board.Await(caller.router_id(), view, After(interval)))) {
-      state.set_ready(view->readiness == LoadBoard::Readiness::kReady);
-      state.set_recovering(view->readiness == LoadBoard::Readiness::kRecovering);
-      state.set_legs_of_other_routers(view->legs_of_other_routers);
+      Show(*view, state);
       if (!writer.Write(state)) {
         return CallerGone();
       }
@@ -214,10 +222,12 @@ class GrpcInstanceServer final : public InstanceServer {
     }
     grpc::ServerBuilder builder;
     rpc::ConfigureServer(builder);
-    builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(MaxThreads(options.config)));
+    builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(MaxThreads(options.engine)));
     builder.AddListeningPort(address.ToString(), grpc::InsecureServerCredentials(), &port_);
     builder.RegisterService(&service_);
-    builder.RegisterService(options.engine.pod_service());
+    for (grpc::Service* service : options.engine.services()) {
+      builder.RegisterService(service);
+    }
     server_ = builder.BuildAndStart();
     if (!server_) {
       return Error{Code::kUnavailable,

@@ -18,7 +18,7 @@ constexpr auto kConnectTimeout = std::chrono::seconds(2);
 }  // namespace
 
 LeaderLink::LeaderLink(const v1::AgentConfig& config, HostPort leader)
-    : config_(config), topology_(Topology::Of(config.native())), leader_(std::move(leader)) {}
+    : config_(config), topology_(Topology::Of(config)), leader_(std::move(leader)) {}
 
 void LeaderLink::Run(const v1::Registration& registration, PodHost& ranks,
                      const std::stop_token& stop) {

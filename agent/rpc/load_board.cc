@@ -16,9 +16,11 @@ LoadBoard::Entry::~Entry() {
   board_.Count(router_id_, -1);
 }
 
-void LoadBoard::Set(Readiness readiness) {
+void LoadBoard::Set(Readiness readiness, const std::optional<Links>& links) {
   const std::lock_guard lock(mutex_);
-  if (std::exchange(readiness_, readiness) != readiness) {
+  if (readiness != readiness_ || links != links_) {
+    readiness_ = readiness;
+    links_ = links;
     changed_.notify_all();
   }
 }
@@ -45,7 +47,7 @@ std::optional<LoadBoard::View> LoadBoard::Await(const std::string& router_id,
                                                 TimePoint deadline) {
   const auto current = [&] {
     const auto own = legs_by_router_.find(router_id);
-    return View{readiness_, legs_ - (own == legs_by_router_.end() ? 0 : own->second)};
+    return View{readiness_, legs_ - (own == legs_by_router_.end() ? 0 : own->second), links_};
   };
   std::unique_lock lock(mutex_);
   changed_.wait_until(lock, deadline, [&] { return closed_ || current() != last; });

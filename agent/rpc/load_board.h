@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "agent/health/health.h"
 #include "common/clock.h"
 
 namespace tandem::agent {
@@ -20,6 +21,7 @@ class LoadBoard {
   struct View {
     Readiness readiness = Readiness::kNotReady;
     uint32_t legs_of_other_routers = 0;
+    std::optional<Links> links;
 
     bool operator==(const View&) const = default;
   };
@@ -41,7 +43,7 @@ class LoadBoard {
     bool too_late_ = false;
   };
 
-  void Set(Readiness readiness);
+  void Set(Readiness readiness, const std::optional<Links>& links = std::nullopt);
 
   // Ends a drain if there is no leg, in one step: a leg that began between the count and the exit
   // could give its client a token and then be lost.
@@ -63,6 +65,7 @@ class LoadBoard {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   Readiness readiness_ = Readiness::kNotReady;
+  std::optional<Links> links_;
   bool sealed_ = false;
   bool closed_ = false;
   // `legs_` is the sum of the map, which holds no zeros.

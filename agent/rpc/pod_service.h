@@ -10,8 +10,9 @@ namespace tandem::agent {
 // The Pods service of proto/pods.proto.
 class PodService final : public v1::Pods::Service {
  public:
-  // `followers` is null on a follower. Both must outlive this.
-  PodService(Followers* followers, Relays& relays) : followers_(followers), relays_(relays) {}
+  // `followers` is null on a follower, and `relays` with an external engine. Both must outlive
+  // this.
+  PodService(Followers* followers, Relays* relays) : followers_(followers), relays_(relays) {}
 
   grpc::Status Follow(grpc::ServerContext* context, Followers::Stream* stream) override {
     if (followers_ == nullptr) {
@@ -21,12 +22,15 @@ class PodService final : public v1::Pods::Service {
   }
 
   grpc::Status Relay(grpc::ServerContext* context, Relays::ServerStream* stream) override {
-    return rpc::ToGrpc(relays_.Accept(*context, *stream));
+    if (relays_ == nullptr) {
+      return rpc::ToGrpc(Error{Code::kFailedPrecondition, "the agent there relays nothing"});
+    }
+    return rpc::ToGrpc(relays_->Accept(*context, *stream));
   }
 
  private:
   Followers* followers_;
-  Relays& relays_;
+  Relays* relays_;
 };
 
 }  // namespace tandem::agent

@@ -1,1 +1,1 @@
-tandem_library(tandem_native_engine DEPS tandem_agent_rpc PkgConfig::xxhash)
+tandem_library(tandem_native_engine DEPS tandem_engine PkgConfig::xxhash)

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "agent/engine/native/call_wait.h"
+#include "agent/engine/call_wait.h"
 #include "agent/executor/fold.h"
 #include "agent/shm/endpoint.h"
 

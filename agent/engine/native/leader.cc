@@ -5,7 +5,7 @@
 #include <mutex>
 #include <thread>
 
-#include "agent/engine/native/dismissal.h"
+#include "agent/engine/dismissal.h"
 #include "agent/engine/native/group_keeper.h"
 #include "agent/rpc/pod_service.h"
 
@@ -14,7 +14,7 @@ namespace {
 
 class Leader final : public Engine {
  public:
-  Leader(const NativeOptions& options, std::vector<Placement> placements)
+  Leader(const EngineOptions& options, std::vector<Placement> placements)
       : topology_(Topology::Of(options.config.native())),
         wake_(options.wake),
         metrics_(NativeMetrics::Register(options.registry, topology_)),
@@ -32,7 +32,11 @@ class Leader final : public Engine {
 
   ~Leader() override { Leader::Stop(); }
 
-  grpc::Service* pod_service() override { return &service_; }
+  std::vector<grpc::Service*> services() override { return {&service_}; }
+
+  [[nodiscard]] Capacity capacity() const override {
+    return {.slots = topology_.groups * leadership_.config.native().max_batch_size()};
+  }
 
   void Start(uint16_t /*port*/) override {
     for (uint32_t group = 0; group < topology_.groups; ++group) {
@@ -111,7 +115,7 @@ class Leader final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> MakeLeader(const NativeOptions& options,
+std::unique_ptr<Engine> MakeLeader(const EngineOptions& options,
                                    std::vector<Placement> placements) {
   return std::make_unique<Leader>(options, std::move(placements));
 }

@@ -6,6 +6,6 @@
 namespace tandem::agent {
 
 // The engine of pod 0, which drives all the instance's ranks.
-std::unique_ptr<Engine> MakeLeader(const NativeOptions& options, std::vector<Placement> placements);
+std::unique_ptr<Engine> MakeLeader(const EngineOptions& options, std::vector<Placement> placements);
 
 }  // namespace tandem::agent

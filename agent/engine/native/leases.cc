@@ -1,6 +1,6 @@
 #include "agent/engine/native/leases.h"
 
-#include "agent/engine/native/call_wait.h"
+#include "agent/engine/call_wait.h"
 #include "common/hash.h"
 
 namespace tandem::agent {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "agent/engine/native/call_wait.h"
+#include "agent/engine/call_wait.h"
 #include "agent/engine/native/kv_chunks.h"
 #include "agent/engine/native/ticket_origin.h"
 #include "common/rpc/release.h"

@@ -1,9 +1,8 @@
 #include "agent/engine/native/native_engine.h"
 
-#include <fmt/core.h>
-
-#include "agent/engine/native/follower.h"
+#include "agent/engine/follower.h"
 #include "agent/engine/native/leader.h"
+#include "agent/engine/native/pod_ranks.h"
 #include "agent/executor/cpu_count.h"
 #include "agent/executor/topology.h"
 #include "common/log.h"
@@ -23,26 +22,21 @@ void WarnOfTooFewCpus(const v1::NativeConfig& config, uint32_t cpus, uint32_t th
 
 }  // namespace
 
-Result<std::unique_ptr<Engine>> MakeNativeEngine(const NativeOptions& options) {
+Result<std::unique_ptr<Engine>> MakeNativeEngine(const EngineOptions& options) {
   const v1::NativeConfig& native = options.config.native();
   const Topology topology = Topology::Of(native);
   const PodIdentity& pod = options.pod;
-  if (pod.index >= topology.pods()) {
-    return Error{Code::kInvalidArgument,
-                 fmt::format("--pod-index is {}, but the instance's pods run from 0 to {}",
-                             pod.index, topology.pods() - 1)};
-  }
-  if (pod.index > 0 && pod.leader.host.empty()) {
-    return Error{Code::kInvalidArgument,
-                 fmt::format("pod {} is a follower, so it needs --leader HOST:PORT", pod.index)};
-  }
   const uint32_t cpus = UsableCpuCount();
   TANDEM_ASSIGN_OR_RETURN(
       std::vector<Placement> placements,
       PlaceRanks(native, topology.Pod(pod.index).first, cpus, OwnEnvironment()));
   WarnOfTooFewCpus(native, cpus, placements.front().threads);
-  return pod.index == 0 ? MakeLeader(options, std::move(placements))
-                        : MakeFollower(options, std::move(placements));
+  if (pod.index == 0) {
+    return MakeLeader(options, std::move(placements));
+  }
+  return MakeFollower(options, [&](PodListener& listener) {
+    return std::make_unique<PodRanks>(native, pod.index, placements, listener, options.wake);
+  });
 }
 
 }  // namespace tandem::agent

@@ -65,7 +65,7 @@ PodRanks::PodRanks(const v1::NativeConfig& config, uint32_t pod, std::vector<Pla
 }
 
 PodRanks::~PodRanks() {
-  Stop();
+  PodRanks::Stop();
 }
 
 void PodRanks::Order(const v1::GroupOrder& order) {
@@ -82,6 +82,13 @@ Status PodRanks::Send(uint64_t epoch, RankRange ranks, v1::RankRequest& request,
     return {};
   }
   return crew->second->ranks().Send(ranks, request, deadline);
+}
+
+Status PodRanks::Introduce(v1::Registration& registration) {
+  for (const std::string& device : devices()) {
+    registration.add_devices(device);
+  }
+  return {};
 }
 
 void PodRanks::Supervise() {

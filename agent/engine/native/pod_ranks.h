@@ -7,15 +7,13 @@
 #include <shared_mutex>
 #include <vector>
 
-#include "agent/executor/pod_host.h"
-#include "agent/health/health.h"
+#include "agent/engine/local_pod.h"
 #include "agent/rpc/relays.h"
 
 namespace tandem::agent {
 
-// This pod's ranks, on a leader as on a follower. It keeps each group's as the last order says, and
-// decides nothing. Supervise and Stop are for one thread.
-class PodRanks final : public PodHost {
+// A pod's part of each group of the native engine's ranks.
+class PodRanks final : public LocalPod {
  public:
   // `wake` asks for a call to Supervise. The configuration and the listener must outlive this.
   PodRanks(const v1::NativeConfig& config, uint32_t pod, std::vector<Placement> placements,
@@ -26,16 +24,14 @@ class PodRanks final : public PodHost {
   Status Send(uint64_t epoch, RankRange ranks, v1::RankRequest& request,
               TimePoint deadline) override;
 
-  // Launches and stops what the orders ask, and tells the listener the news.
-  void Supervise();
-  // Stops all, and waits until they are gone.
-  void Stop();
+  Status Introduce(v1::Registration& registration) override;
+  void Supervise() override;
+  void Stop() override;
+  [[nodiscard]] std::vector<RankHealth> Describe() const override;
+  Relays* relays() override { return &relays_; }
 
-  [[nodiscard]] Relays& relays() { return relays_; }
   // In the order of the ranks.
   [[nodiscard]] std::vector<std::string> devices() const;
-  // As of the last Supervise. Only a leader knows which rank is to blame.
-  [[nodiscard]] std::vector<RankHealth> Describe() const;
 
  private:
   class Crew;

@@ -1,6 +1,6 @@
 #include "agent/engine/native/tokenizers.h"
 
-#include "agent/engine/native/call_wait.h"
+#include "agent/engine/call_wait.h"
 
 namespace tandem::agent {
 

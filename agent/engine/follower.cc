@@ -1,11 +1,11 @@
-#include "agent/engine/native/follower.h"
+#include "agent/engine/follower.h"
 
 #include <fmt/core.h>
 
 #include <thread>
 
-#include "agent/engine/native/dismissal.h"
-#include "agent/engine/native/pod_ranks.h"
+#include "agent/engine/dismissal.h"
+#include "agent/engine/introduction.h"
 #include "agent/rpc/leader_link.h"
 #include "agent/rpc/pod_service.h"
 
@@ -20,36 +20,32 @@ Error NotTheLeader() {
 
 class Follower final : public Engine {
  public:
-  Follower(const NativeOptions& options, std::vector<Placement> placements)
+  Follower(const EngineOptions& options, const LocalPodMaker& make_pod)
       : config_(options.config),
         pod_(options.pod),
         link_(config_, pod_.leader),
-        ranks_(config_.native(), pod_.index, std::move(placements), link_, options.wake),
-        service_(nullptr, ranks_.relays()) {}
+        ranks_(make_pod(link_)),
+        service_(nullptr, ranks_->relays()) {}
 
   ~Follower() override { Follower::Stop(); }
 
-  grpc::Service* pod_service() override { return &service_; }
+  std::vector<grpc::Service*> services() override { return {&service_}; }
+
+  [[nodiscard]] Capacity capacity() const override { return {}; }
 
   void Start(uint16_t port) override {
-    v1::Registration registration;
-    registration.set_deployment(config_.deployment());
-    registration.set_instance(pod_.instance);
-    registration.set_config_hash(HashOf(config_));
-    registration.set_pod(pod_.index);
-    registration.set_port(port);
-    for (const std::string& device : ranks_.devices()) {
-      registration.add_devices(device);
-    }
-    thread_ = std::jthread([this, registration](const std::stop_token& stop) {
-      link_.Run(registration, ranks_, stop);
-    });
+    registration_.set_deployment(config_.deployment());
+    registration_.set_instance(pod_.instance);
+    registration_.set_config_hash(HashOf(config_));
+    registration_.set_pod(pod_.index);
+    registration_.set_port(port);
+    FollowOnceIntroduced();
   }
 
   [[nodiscard]] EngineHealth Probe() const override {
     const LeaderLink::View view = link_.view();
     EngineHealth health{.standing = view.standing,
-                        .ranks = ranks_.Describe(),
+                        .ranks = ranks_->Describe(),
                         .drain_requested = view.ending.has_value(),
                         .serves_leader = view.stage == Stage::kJoined && !view.ending};
     if (view.stage == Stage::kSeeking) {
@@ -59,18 +55,22 @@ class Follower final : public Engine {
       health.waiting_for = {"the leader's other followers"};
     }
     if (view.ending && !view.ending->failure().empty()) {
-      health.fatal = FailureOfPod(*view.ending, Topology::Of(config_.native()).Pod(pod_.index));
+      health.fatal = FailureOfPod(*view.ending, Topology::Of(config_).Pod(pod_.index));
     }
+    introduction_.Explain(health);
     return health;
   }
 
-  void Supervise() override { ranks_.Supervise(); }
+  void Supervise() override {
+    FollowOnceIntroduced();
+    ranks_->Supervise();
+  }
 
   void Drain() override { link_.AskToDrain(); }
 
   void Stop() override {
     thread_ = {};
-    ranks_.Stop();
+    ranks_->Stop();
   }
 
   Status ServePrefill(const v1::PrefillRequest& /*request*/,
@@ -86,19 +86,27 @@ class Follower final : public Engine {
   }
 
  private:
+  void FollowOnceIntroduced() {
+    if (introduction_.Advance(*ranks_, registration_)) {
+      thread_ = std::jthread(
+          [this](const std::stop_token& stop) { link_.Run(registration_, *ranks_, stop); });
+    }
+  }
+
   const v1::AgentConfig& config_;
   const PodIdentity pod_;
   LeaderLink link_;
-  PodRanks ranks_;
+  const std::unique_ptr<LocalPod> ranks_;
   PodService service_;
+  Introduction introduction_;
+  v1::Registration registration_;
   std::jthread thread_;
 };
 
 }  // namespace
 
-std::unique_ptr<Engine> MakeFollower(const NativeOptions& options,
-                                     std::vector<Placement> placements) {
-  return std::make_unique<Follower>(options, std::move(placements));
+std::unique_ptr<Engine> MakeFollower(const EngineOptions& options, const LocalPodMaker& make_pod) {
+  return std::make_unique<Follower>(options, make_pod);
 }
 
 }  // namespace tandem::agent

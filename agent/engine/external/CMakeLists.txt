@@ -1,0 +1,1 @@
+tandem_library(tandem_external_engine DEPS tandem_engine tandem_http nlohmann_json::nlohmann_json)

@@ -1,0 +1,1 @@
+tandem_library(tandem_mindie_engine DEPS tandem_external_engine)

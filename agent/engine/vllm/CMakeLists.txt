@@ -1,0 +1,1 @@
+tandem_library(tandem_vllm_engine DEPS tandem_external_engine)

@@ -1,0 +1,180 @@
+#include "agent/engine/vllm/session.h"
+
+#include <fmt/core.h>
+
+#include "agent/engine/external/answers.h"
+#include "agent/engine/external/json_text.h"
+#include "agent/engine/vllm/hand_off.h"
+#include "common/hash.h"
+
+namespace tandem::agent::vllm {
+namespace {
+
+constexpr std::string_view kName = "vLLM";
+constexpr std::string_view kRequestIdHeader = "X-Request-Id";
+constexpr size_t kRequestIdBytes = 16;
+
+// Counts one for as long as it lives.
+class Counted {
+ public:
+  explicit Counted(RequestCount& count) : count_(count), place_(++count) {}
+  Counted(const Counted&) = delete;
+  Counted& operator=(const Counted&) = delete;
+  ~Counted() { --count_; }
+
+  [[nodiscard]] uint32_t place() const { return place_; }
+
+ private:
+  RequestCount& count_;
+  const uint32_t place_;
+};
+
+// A stream has the status 200 before the engine has seen the request, and a request that decode has
+// dropped for want of memory ends as if it were complete.
+Status FindFailure(std::string_view answer) {
+  constexpr std::string_view kErrorEvent = R"(data: {"error")";
+  if (answer.starts_with(kErrorEvent)) {
+    const std::string_view body = answer.substr(answer.find('{'));
+    const nlohmann::json code = FieldOf(FieldOf(ParseOrNull(body), "error"), "code");
+    return RefusalOf(kName, code.is_number_unsigned() ? code.get<int>() : 500, body);
+  }
+  if (answer.find(R"("stop_reason":"recomputed")") != std::string_view::npos) {
+    return Error{Code::kUnavailable, "vLLM dropped the request for want of memory"};
+  }
+  return {};
+}
+
+class VllmSession final : public Session {
+ public:
+  explicit VllmSession(const SessionOptions& options)
+      : options_(options), conduct_(options.ranks, options.fail) {}
+
+  [[nodiscard]] View view() const override { return {.serves = true}; }
+
+  Status ServePrefill(const v1::PrefillRequest& request,
+                      ReplyStream<v1::PrefillResult>& leg) override {
+    TANDEM_ASSIGN_OR_RETURN(const auto body, PrefillBody(request.verbatim().body()));
+    v1::PrefillResult result;
+    result.set_decode_needs_request(true);
+    if (body) {
+      const Counted waiting(legs_);
+      TANDEM_RETURN_IF_ERROR(CheckRoom(waiting));
+      const Result<std::string> ticket = Prefill(request, *body, leg);
+      TANDEM_RETURN_IF_ERROR(Conclude(ticket.ok() ? Status() : ticket.error()));
+      result.set_ticket(*ticket);
+    }
+    TANDEM_RETURN_IF_ERROR(leg.Send(result));
+    return closure_.HoldLease(leg);
+  }
+
+  Status ServeDecode(DecodeLeg& leg) override {
+    const Counted reservation(legs_);
+    TANDEM_RETURN_IF_ERROR(CheckRoom(reservation));
+    // Both servers log the request by this id.
+    const std::string id = RandomHex(kRequestIdBytes);
+    v1::DecodeEvent reserved;
+    reserved.mutable_reserved()->set_destination(id);
+    TANDEM_RETURN_IF_ERROR(leg.Send(reserved));
+    TANDEM_ASSIGN_OR_RETURN(const v1::Handoff handoff, leg.AwaitHandoff());
+    return Conclude(Decode(handoff, id, leg));
+  }
+
+  void Close(const Error& reason) override { closure_.Close(reason); }
+
+ private:
+  // The server queues as many again as it runs.
+  [[nodiscard]] Status CheckRoom(const Counted& leg) const {
+    if (leg.place() > 2 * options_.slots) {
+      return Error{
+          Code::kResourceExhausted,
+          fmt::format("all {} slots are taken, and as many requests wait", options_.slots)};
+    }
+    return {};
+  }
+
+  Status Conclude(const Status& outcome) {
+    conduct_.Note(outcome);
+    return outcome.ok() ? outcome : closure_.Explain(outcome.error());
+  }
+
+  // Closing the client's connection is what aborts the request.
+  static Status Post(http::Client& client, const v1::VerbatimRequest& request,
+                     std::string_view body, std::string_view id, const http::Patience& patience) {
+    TANDEM_ASSIGN_OR_RETURN(
+        const int status, client.Send({PathOf(request), body, {{kRequestIdHeader, id}}}, patience));
+    if (status == 200) {
+      return {};
+    }
+    const Result<std::string> refusal = client.ReadAll(patience, kMaxErrorBytes);
+    // A refusal may quote the whole request, so its length is no fault of the server's.
+    return RefusalOf(kName, status, refusal.ok() ? *refusal : refusal.error().message);
+  }
+
+  Result<std::string> Prefill(const v1::PrefillRequest& request, std::string_view body,
+                              const Call& call) {
+    const Counted sent(options_.in_flight);
+    const http::Patience patience = closure_.PatienceFor(call, kLongestSilence);
+    http::Client client({options_.address});
+    TANDEM_RETURN_IF_ERROR(Post(client, request.verbatim(), body, request.destination(), patience));
+    TANDEM_ASSIGN_OR_RETURN(const std::string answer, client.ReadAll(patience, kMaxAnswerBytes));
+    return TicketIn(answer);
+  }
+
+  Status Decode(const v1::Handoff& handoff, std::string_view id, DecodeLeg& leg) {
+    const v1::VerbatimRequest& request = handoff.verbatim();
+    TANDEM_ASSIGN_OR_RETURN(const std::string body, DecodeBody(request.body(), handoff.ticket()));
+    const Counted sent(options_.in_flight);
+    const ReleasingCall call(leg, request.stream());
+    const http::Patience patience =
+        closure_.PatienceFor(call, request.stream() ? kLongestSilence : kLongestAnswer);
+    http::Client client({options_.address});
+    TANDEM_RETURN_IF_ERROR(Post(client, request, body, id, patience));
+    if (request.stream()) {
+      return RelayEvents(client, leg);
+    }
+    TANDEM_ASSIGN_OR_RETURN(std::string answer, client.ReadAll(patience, kMaxAnswerBytes));
+    TANDEM_RETURN_IF_ERROR(CheckAnswer(answer, /*stream=*/false));
+    TANDEM_RETURN_IF_ERROR(FindFailure(answer));
+    return leg.Send(OutputEvent(std::move(answer), /*is_last=*/true));
+  }
+
+  // Whole events only, so that an error can always follow them.
+  Status RelayEvents(http::Client& client, DecodeLeg& leg) {
+    std::string pending;
+    while (pending.size() <= kMaxAnswerBytes) {
+      TANDEM_ASSIGN_OR_RETURN(const std::string part,
+                              client.Read(closure_.PatienceFor(leg, kLongestSilence)));
+      if (part.empty()) {
+        return Error{Code::kDataLoss, "the stream ended before its last event" +
+                                          (pending.empty() ? "" : ": " + Excerpt(pending))};
+      }
+      size_t searched = pending.empty() ? 0 : pending.size() - 1;
+      pending += part;
+      for (size_t end = 0; (end = pending.find("\n\n", searched)) != std::string::npos;) {
+        std::string event = pending.substr(0, end + 2);
+        pending.erase(0, event.size());
+        searched = 0;
+        TANDEM_RETURN_IF_ERROR(CheckAnswer(event, /*stream=*/true));
+        TANDEM_RETURN_IF_ERROR(FindFailure(event));
+        if (event == kLastEvent) {
+          return leg.Send(OutputEvent(std::move(event), /*is_last=*/true));
+        }
+        TANDEM_RETURN_IF_ERROR(leg.Send(OutputEvent(std::move(event), /*is_last=*/false)));
+      }
+    }
+    return Error{Code::kDataLoss, fmt::format("an event is longer than {} bytes", kMaxAnswerBytes)};
+  }
+
+  const SessionOptions options_;
+  Closure closure_;
+  Conduct conduct_;
+  RequestCount legs_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<Session> OpenSession(const SessionOptions& options) {
+  return std::make_shared<VllmSession>(options);
+}
+
+}  // namespace tandem::agent::vllm

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "agent/engine/engine.h"
+#include "agent/engine/options.h"
+
+namespace tandem::agent {
+
+Result<std::unique_ptr<Engine>> MakeVllmEngine(const EngineOptions& options);
+
+}  // namespace tandem::agent
