@@ -126,7 +126,8 @@ def test_decode_reads_a_lease_once_from_the_node_that_has_the_rank(doubles):
     pieces = [event["choices"][0]["delta"]["content"] for event in events(DECODE, body)]
     assert "".join(pieces) == expected_text(CHAT)
     assert state(DECODE)["requests"][-1]["kv"] == "remote"
-    assert events(DECODE, body)[0]["error"]["code"] == 500
+    assert [event["choices"][0]["finish_reason"] for event in events(DECODE, body)] == [None]
+    assert state(DECODE)["requests"][-1]["kv"] == "failed"
 
     changed = prefilled()
     changed["kv_transfer_params"].popitem()
@@ -175,6 +176,8 @@ def test_refuses_requests_and_fails_on_demand(doubles):
 
     set_faults(DECODE, reply="500")
     assert [ask(DECODE, CHAT)[0] for _ in range(2)] == [500, 200]
+    set_faults(DECODE, interrupt="error")
+    assert events(DECODE, CHAT)[-1]["error"]["code"] == 500
     set_faults(DECODE, interrupt="recomputed", after_tokens=2)
     assert events(DECODE, CHAT)[-1]["choices"][0]["stop_reason"] == "recomputed"
     for fault in ({"reply": "garbage"}, {"reply": "close_early"}, {"interrupt": "close"}):

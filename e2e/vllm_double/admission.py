@@ -34,6 +34,13 @@ class ApiError(Exception):
         self.body = {"error": {"message": message, "type": kind, "param": param, "code": status}}
 
 
+class KvLoadError(ApiError):
+    """A stream of vLLM 0.27.1 does not report it: it ends with no token and no finish_reason."""
+
+    def __init__(self) -> None:
+        super().__init__(500, "Internal server error")
+
+
 @dataclass(frozen=True)
 class Job:
     id: str

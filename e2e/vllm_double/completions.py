@@ -9,7 +9,7 @@ from mindie_double.checks import Json
 from mindie_double.web import ALREADY_SENT, Reply, Request, chunk, flood, head, json_reply
 
 from . import formats
-from .admission import CHAT, COMPLETIONS, ApiError, Job, admit, parse_body
+from .admission import CHAT, COMPLETIONS, ApiError, Job, KvLoadError, admit, parse_body
 from .answers import token
 from .engine import hand_off, positions, remote_kv_of
 from .faults import GARBAGE, bad_reply
@@ -145,12 +145,17 @@ async def _stream(server: Server, job: Job, request: Request, record: Json) -> R
                 await writer.drain()
         # A stream has no place for the params, so its leases are held until they expire.
         hand_off(server, job, end["finish_reason"])
-        if options.get("include_usage"):
-            writer.write(formats.event(formats.closing(job, length)))
+    except KvLoadError as error:
+        record["outcome"] = f"{error.status}: {error}"
+        if job.is_chat:
+            writer.write(formats.event(formats.opening(job, 0)))
     except ApiError as error:
         record["outcome"] = f"{error.status}: {error}"
-        writer.write(formats.event(error.body))
+        writer.write(formats.event(error.body) + formats.DONE + chunk(b""))
+        return ALREADY_SENT
     except _BrokenOffError:
         return ALREADY_SENT
+    if options.get("include_usage"):
+        writer.write(formats.event(formats.closing(job, length)))
     writer.write(formats.DONE + chunk(b""))
     return ALREADY_SENT

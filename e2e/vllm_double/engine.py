@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Iterator
 
 from mindie_double.checks import Json
 
-from .admission import ApiError, Job
+from .admission import Job, KvLoadError
 from .connector import NIXL
 from .faults import die
 from .leases import fault_of_lease, hold, take_lease
@@ -71,11 +71,13 @@ async def _load_kv(server: Server, job: Job, record: Json) -> None:
     with _counted(job.rank.counts, "waiting_for_kv"):
         # An abort frees the lease too.
         lease = await asyncio.shield(take_lease(params))
+    if server.faults.kv_load_fails and server.faults.spend():
+        lease = {"error": "the double was told to fail"}
     if fault := fault_of_lease(server, lease, params, job.prompts):
         server.complain(f"KV load failed for {job.id}: {fault}")
         if not server.connector.recomputes_on_failure:
             record["kv"] = "failed"
-            raise ApiError(500, "Internal server error")
+            raise KvLoadError
     else:
         record["kv"] = "remote"
 

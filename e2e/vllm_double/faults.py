@@ -29,6 +29,7 @@ class Faults:
     rank: int = -1
     token_seconds: float = 0.002
     prefill_seconds: float = 0.0
+    kv_load_fails: bool = False
     health_reply: str = ""
     metrics_reply: str = ""
     reply: str = ""
@@ -37,7 +38,7 @@ class Faults:
     times: int = 1
 
     def spend(self) -> bool:
-        """Whether `reply` or `interrupt` may strike once more."""
+        """Whether `reply`, `interrupt` or `kv_load_fails` may strike once more."""
         self.times -= 1
         return self.times >= 0
 
