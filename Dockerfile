@@ -1,4 +1,4 @@
-# Tandem's image: every program on PATH, run as user 65532.
+# Tandem's image, for x86-64 or aarch64: every program on PATH, run as user 65532.
 ARG BASE=debian:12-slim
 # "source" compiles the programs; "host" takes an installed tree from host-programs/ in the context.
 ARG PROGRAMS=source
@@ -21,20 +21,25 @@ ARG SSL_CERT_FILE
 RUN apt-get -q update \
     && DEBIAN_FRONTEND=noninteractive apt-get -qy install --no-install-recommends python3-venv
 COPY modeltool/requirements.txt scripts/install_conda_packages.py \
-     scripts/deps/conda-llama.txt scripts/deps/python-setup.txt /setup/
+     scripts/deps/conda-llama-*.txt scripts/deps/python-setup.txt /setup/
 RUN python3 -m venv /setup/venv \
     && /setup/venv/bin/pip install -q --no-deps -r /setup/python-setup.txt \
-    && /setup/venv/bin/python /setup/install_conda_packages.py /setup/conda-llama.txt /opt/llama \
+    && /setup/venv/bin/python /setup/install_conda_packages.py \
+       "/setup/conda-llama-$(uname -m).txt" /opt/llama \
     && python3 -m venv --without-pip /opt/venv \
     && /setup/venv/bin/pip --python /opt/venv/bin/python install -q --no-deps \
        -r /setup/requirements.txt
-# Only the worker looks in this folder. MKL opens its threading layer and the kernels for the CPU at
-# run time, so ldd does not list them. The C++ library is Debian's.
+# Only the worker looks in this folder. The C++ library is Debian's. On x86-64 llama.cpp also uses
+# MKL, which opens its threading layer and the kernels for the CPU at run time, so ldd does not list
+# them.
 WORKDIR /opt/llama/lib
 RUN mkdir /opt/worker-libraries \
-    && cp -a libllama.so.* libggml*.so.* libvulkan.so.* libomp.so libgomp.so.1 \
-       libmkl_rt.so.* libmkl_core.so.* libmkl_intel_lp64.so.* libmkl_gnu_thread.so.* \
-       libmkl_def.so.* libmkl_mc3.so.* libmkl_avx*.so.* libmkl_vml_*.so.* /opt/worker-libraries
+    && cp -a libllama.so.* libggml*.so.* libvulkan.so.* libgomp.so.* /opt/worker-libraries \
+    && if [ "$(uname -m)" = x86_64 ]; then \
+         cp -a libomp.so libmkl_rt.so.* libmkl_core.so.* libmkl_intel_lp64.so.* \
+           libmkl_gnu_thread.so.* libmkl_def.so.* libmkl_mc3.so.* libmkl_avx*.so.* \
+           libmkl_vml_*.so.* /opt/worker-libraries; \
+       fi
 
 FROM packages AS runtime
 COPY --from=downloads /opt/venv /opt/venv
