@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -10,7 +11,8 @@ import rattler
 ANY_DEPENDENCY = "*"
 
 
-async def install(pin_file: Path, prefix: Path) -> None:
+async def install(pin_file: Path, prefix: Path) -> int:
+    """Returns the exit status."""
     lines = pin_file.read_text().splitlines()
     pins = [line for line in lines if line and not line.startswith(("#", ANY_DEPENDENCY))]
     records = await rattler.solve(
@@ -18,8 +20,10 @@ async def install(pin_file: Path, prefix: Path) -> None:
     )
     unpinned = {record.name.normalized for record in records} - {pin.split()[0] for pin in pins}
     if unpinned and ANY_DEPENDENCY not in lines:
-        sys.exit(f"{pin_file} must also pin {', '.join(sorted(unpinned))}")
+        print(f"{pin_file} must also pin {', '.join(sorted(unpinned))}", file=sys.stderr)
+        return 1
     await rattler.install(records, prefix, show_progress=sys.stderr.isatty())
+    return 0
 
 
 def main() -> None:
@@ -31,7 +35,9 @@ def main() -> None:
     )
     parser.add_argument("prefix", type=Path)
     arguments = parser.parse_args()
-    asyncio.run(install(arguments.pin_file, arguments.prefix))
+    status = asyncio.run(install(arguments.pin_file, arguments.prefix))
+    # On a busy machine, rattler can crash the interpreter while that shuts down.
+    os._exit(status)
 
 
 if __name__ == "__main__":
