@@ -15,8 +15,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 PASSES = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tandem" / "clang-tidy"
 
+_PROGRAM = ROOT / ".deps" / "tidy" / "bin" / "clang-tidy"
 # The compile commands are GCC's, and name warnings that clang does not have.
-_CLANG_TIDY = ("clang-tidy", "--quiet", "--extra-arg=-Wno-unknown-warning-option")
+_CLANG_TIDY = (str(_PROGRAM), "--quiet", "--extra-arg=-Wno-unknown-warning-option")
 _INCLUDE = re.compile(r'^\s*(?:#\s*include|import)\s+"([^"]+)"', re.MULTILINE)
 _GENERATED_SUFFIX = re.compile(r"(\.grpc)?\.pb\.h$")
 
@@ -86,7 +87,9 @@ def main() -> int:
     subprocess.run(
         ["cmake", "--build", build, "--target", "tandem_proto"], stdout=sys.stderr, check=True
     )
-    version = subprocess.check_output(["clang-tidy", "--version"], text=True).splitlines()[0]
+    version = subprocess.check_output([_PROGRAM, "--version"], text=True)
+    # The rest names the machine's CPU.
+    version = next(line for line in version.splitlines() if "version" in line)
     markers = {}
     for entry in json.loads(database.read_text()):
         source = Path(entry["file"]).resolve()
