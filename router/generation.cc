@@ -97,6 +97,7 @@ Task<Result<Generation::Piece>> Generation::Continue() {
 bool Generation::Absorb(const v1::Output& output) {
   if (!output.continuation().empty()) {
     attempt_.reset();
+    resumption_.NoteContinuation();
     return false;
   }
   for (const v1::Token& token : output.tokens()) {

@@ -31,6 +31,8 @@ class Resumption {
   // Decode has given a token. Prefill's do not count: it gives one in each attempt, even if decode
   // can never take over.
   void NoteProgress();
+  // Decode has dropped the request and said how it goes on, so it counts as resumed.
+  void NoteContinuation() { last_loss_ = {Code::kUnavailable, "decode ran out of memory"}; }
   void NoteWait(Duration waited) { streak_.waited += waited; }
 
   // How much longer the request may wait.

@@ -1,10 +1,9 @@
 #include "router/run.h"
 
-#include <sys/resource.h>
-
 #include <atomic>
 #include <cstdlib>
 
+#include "common/descriptor_limit.h"
 #include "common/exit_code.h"
 #include "common/hash.h"
 #include "common/http/probe_server.h"
@@ -33,15 +32,6 @@ constexpr auto kLull = std::chrono::seconds(2);
 // For the errors to go out at the drain's deadline. Only a client that does not read takes it all.
 constexpr auto kFarewellTimeout = std::chrono::seconds(1);
 constexpr auto kDrainCheckInterval = std::chrono::milliseconds(20);
-
-// The usual soft limit of 1024 descriptors is far below our own limit on connections.
-void RaiseDescriptorLimit() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-  }
-}
 
 v1::Caller MakeCaller(const std::string& deployment) {
   v1::Caller caller;

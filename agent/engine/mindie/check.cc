@@ -32,7 +32,15 @@ class Check final : public ServerCheck {
         management_.Fetch({"/v1/engine-server/running-status"}, patience, kMaxMetricsBytes));
     TANDEM_ASSIGN_OR_RETURN(const http::Response metrics,
                             metrics_.Fetch({"/metrics"}, patience, kMaxMetricsBytes));
-    const bool is_abnormal = FieldOf(ParseOrNull(health.body), "status") == kAbnormal;
+    const nlohmann::json status = FieldOf(ParseOrNull(health.body), "status");
+    // Older releases lack the first route.
+    if (!status.is_number() && health.status != 404) {
+      return Error{Code::kDataLoss, "its running-status is " + Excerpt(health.body)};
+    }
+    if (const Status served = ExpectOk(metrics); !served.ok()) {
+      return Error{Code::kDataLoss, served.error().message}.Within("/metrics");
+    }
+    const bool is_abnormal = status == kAbnormal;
     return ServerReading{{LaneIn(metrics.body)}, is_abnormal ? Excerpt(health.body) : ""};
   }
 

@@ -14,6 +14,7 @@ constexpr auto kTimeout = std::chrono::seconds(10);
 constexpr auto kSurveyInterval = std::chrono::seconds(30);
 // A server learns how its links have fared every 10 s.
 constexpr auto kRepairInterval = std::chrono::seconds(15);
+constexpr Duration kRepairPatience = std::chrono::minutes(2);
 constexpr size_t kMaxStatusBytes = 1 << 20;
 constexpr std::string_view kLinked = "ok";
 
@@ -81,8 +82,10 @@ Status Linker::Tend(Member& member, const std::stop_token& stop) {
     linked += roster_of_dp_id_.contains(id) && link == kLinked ? 1 : 0;
   }
   // Taking its role again makes a server try its failed links, but also restart those under way.
+  const bool all_settled = settled == roster_of_dp_id_.size();
   const bool needs_repair =
-      settled == roster_of_dp_id_.size() && linked < settled && Now() >= member.next_repair;
+      linked < settled &&
+      Now() >= member.next_repair + (all_settled ? Duration() : kRepairPatience);
   if (member.version != version_ || needs_repair) {
     TANDEM_RETURN_IF_ERROR(Assign(member, stop));
   } else if (linked == roster_of_dp_id_.size() && Now() < member.next_survey) {

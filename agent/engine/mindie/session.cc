@@ -73,7 +73,6 @@ class MindieSession final : public Session {
   void Close(const Error& reason) override {
     options_.publish({});
     fleet_.closure.Close(reason);
-    threads_.clear();
   }
 
  private:

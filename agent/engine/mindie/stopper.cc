@@ -46,6 +46,11 @@ void Stopper::Run(const std::stop_token& stop) {
       log::Debug("cannot stop request {}: {}", errand.request_id, sent.error().message);
     }
     lock.lock();
+    // A frozen server must not hold up the others' stops.
+    if (!sent.ok() && sent.error().code == Code::kDeadlineExceeded) {
+      std::erase_if(errands_,
+                    [&](const auto& entry) { return entry.second.server == errand.server; });
+    }
   }
 }
 

@@ -17,6 +17,12 @@ bool IsOneOf(std::string_view value, std::initializer_list<std::string_view> cho
   return std::ranges::count(choices, value) > 0;
 }
 
+// vLLM also takes them from among the extra arguments.
+bool HasOwnParams(const ObjectText& request) {
+  const Result<ObjectText> extra = ObjectText::Read(request.Get("vllm_xargs"));
+  return request.Get(kParams) != "null" || (extra.ok() && extra->Get(kParams) != "null");
+}
+
 // A list of numbers is one prompt.
 bool IsListOfPrompts(std::string_view prompt) {
   const size_t first = prompt.find_first_not_of(" \t\r\n", 1);
@@ -36,7 +42,7 @@ bool HasManySequences(const ObjectText& request) {
 Result<std::optional<std::string>> PrefillBody(std::string_view request) {
   TANDEM_ASSIGN_OR_RETURN(ObjectText body, ObjectText::Read(request));
   // Wrong ones can stop a decode's engine, or have it connect to any address.
-  if (body.Get(kParams) != "null") {
+  if (HasOwnParams(body)) {
     return Error{Code::kInvalidArgument, fmt::format("'{}' is for Tandem alone to set", kParams)};
   }
   if (HasManySequences(body)) {

@@ -46,6 +46,7 @@ TEST(HandOff, IsLeftOutForSeveralSequencesOrNoKv) {
 TEST(HandOff, RefusesAClientsOwnParametersAndRubbish) {
   EXPECT_THAT(PrefillBody(R"({"kv_transfer_param\u0073": {"remote_host": "h"}})").error().message,
               HasSubstr("for Tandem alone"));
+  EXPECT_FALSE(PrefillBody(R"({"n": 2, "vllm_xargs": {"kv_transfer_params": "x"}})").ok());
   EXPECT_EQ(PrefillBody("[1]").error().code, Code::kInvalidArgument);
   EXPECT_EQ(TicketIn("<html>").error().code, Code::kDataLoss);
   EXPECT_FALSE(DecodeBody("{}", R"({}, "n": 2)").ok());

@@ -3,16 +3,17 @@
 #include <fmt/core.h>
 
 #include "agent/engine/external/answers.h"
-#include "agent/engine/external/json_text.h"
+#include "agent/engine/vllm/event_stream.h"
 #include "agent/engine/vllm/hand_off.h"
 #include "common/hash.h"
 
 namespace tandem::agent::vllm {
 namespace {
 
-constexpr std::string_view kName = "vLLM";
 constexpr std::string_view kRequestIdHeader = "X-Request-Id";
 constexpr size_t kRequestIdBytes = 16;
+// The client waits for its refusal meanwhile. Aborting the request frees the KV too.
+constexpr auto kFreeingTimeout = std::chrono::seconds(2);
 
 // Counts one for as long as it lives.
 class Counted {
@@ -29,19 +30,18 @@ class Counted {
   const uint32_t place_;
 };
 
-// A stream has the status 200 before the engine has seen the request, and a request that decode has
-// dropped for want of memory ends as if it were complete.
-Status FindFailure(std::string_view answer) {
-  constexpr std::string_view kErrorEvent = R"(data: {"error")";
-  if (answer.starts_with(kErrorEvent)) {
-    const std::string_view body = answer.substr(answer.find('{'));
-    const nlohmann::json code = FieldOf(FieldOf(ParseOrNull(body), "error"), "code");
-    return RefusalOf(kName, code.is_number_unsigned() ? code.get<int>() : 500, body);
+// A client can ask for an answer of any length, so one that is too long is no fault of the
+// server's.
+Result<std::string> ReadAnswer(http::Client& client, const http::Patience& patience) {
+  std::string answer;
+  while (answer.size() <= kMaxAnswerBytes) {
+    TANDEM_ASSIGN_OR_RETURN(const std::string part, client.Read(patience));
+    if (part.empty()) {
+      return answer;
+    }
+    answer += part;
   }
-  if (answer.find(R"("stop_reason":"recomputed")") != std::string_view::npos) {
-    return Error{Code::kUnavailable, "vLLM dropped the request for want of memory"};
-  }
-  return {};
+  return TooLong();
 }
 
 class VllmSession final : public Session {
@@ -76,7 +76,11 @@ class VllmSession final : public Session {
     reserved.mutable_reserved()->set_destination(id);
     TANDEM_RETURN_IF_ERROR(leg.Send(reserved));
     TANDEM_ASSIGN_OR_RETURN(const v1::Handoff handoff, leg.AwaitHandoff());
-    return Conclude(Decode(handoff, id, leg));
+    Status outcome = Conclude(Decode(handoff, id, leg));
+    if (!outcome.ok() && outcome.error().code == Code::kInvalidArgument) {
+      std::ignore = FreeKv(handoff, id);
+    }
+    return outcome;
   }
 
   void Close(const Error& reason) override { closure_.Close(reason); }
@@ -116,7 +120,7 @@ class VllmSession final : public Session {
     const http::Patience patience = closure_.PatienceFor(call, kLongestSilence);
     http::Client client({options_.address});
     TANDEM_RETURN_IF_ERROR(Post(client, request.verbatim(), body, request.destination(), patience));
-    TANDEM_ASSIGN_OR_RETURN(const std::string answer, client.ReadAll(patience, kMaxAnswerBytes));
+    TANDEM_ASSIGN_OR_RETURN(const std::string answer, ReadAnswer(client, patience));
     return TicketIn(answer);
   }
 
@@ -130,39 +134,39 @@ class VllmSession final : public Session {
     http::Client client({options_.address});
     TANDEM_RETURN_IF_ERROR(Post(client, request, body, id, patience));
     if (request.stream()) {
-      return RelayEvents(client, leg);
+      return RelayEvents(client, request.body(), leg);
     }
-    TANDEM_ASSIGN_OR_RETURN(std::string answer, client.ReadAll(patience, kMaxAnswerBytes));
+    TANDEM_ASSIGN_OR_RETURN(std::string answer, ReadAnswer(client, patience));
     TANDEM_RETURN_IF_ERROR(CheckAnswer(answer, /*stream=*/false));
-    TANDEM_RETURN_IF_ERROR(FindFailure(answer));
+    TANDEM_RETURN_IF_ERROR(FindFailure(answer, request.body()));
     return leg.Send(OutputEvent(std::move(answer), /*is_last=*/true));
   }
 
-  // Whole events only, so that an error can always follow them.
-  Status RelayEvents(http::Client& client, DecodeLeg& leg) {
-    std::string pending;
-    while (pending.size() <= kMaxAnswerBytes) {
+  // Decode may refuse what prefill took, since it sees fields that prefill did not. Only reading
+  // the KV frees it before its timeout, so decode is sent what prefill was.
+  Status FreeKv(const v1::Handoff& handoff, std::string_view id) {
+    TANDEM_ASSIGN_OR_RETURN(const auto accepted, PrefillBody(handoff.verbatim().body()));
+    if (!accepted || handoff.ticket().empty()) {
+      return {};
+    }
+    TANDEM_ASSIGN_OR_RETURN(const std::string body, DecodeBody(*accepted, handoff.ticket()));
+    http::Client client({options_.address});
+    return Post(client, handoff.verbatim(), body, id, {After(kFreeingTimeout), closure_.token()});
+  }
+
+  Status RelayEvents(http::Client& client, std::string_view request, DecodeLeg& leg) {
+    EventStream stream(request);
+    while (!stream.ended()) {
       TANDEM_ASSIGN_OR_RETURN(const std::string part,
                               client.Read(closure_.PatienceFor(leg, kLongestSilence)));
-      if (part.empty()) {
-        return Error{Code::kDataLoss, "the stream ended before its last event" +
-                                          (pending.empty() ? "" : ": " + Excerpt(pending))};
+      std::string events;
+      const Status sound = stream.Feed(part, events);
+      if (!events.empty()) {
+        TANDEM_RETURN_IF_ERROR(leg.Send(OutputEvent(std::move(events), stream.ended())));
       }
-      size_t searched = pending.empty() ? 0 : pending.size() - 1;
-      pending += part;
-      for (size_t end = 0; (end = pending.find("\n\n", searched)) != std::string::npos;) {
-        std::string event = pending.substr(0, end + 2);
-        pending.erase(0, event.size());
-        searched = 0;
-        TANDEM_RETURN_IF_ERROR(CheckAnswer(event, /*stream=*/true));
-        TANDEM_RETURN_IF_ERROR(FindFailure(event));
-        if (event == kLastEvent) {
-          return leg.Send(OutputEvent(std::move(event), /*is_last=*/true));
-        }
-        TANDEM_RETURN_IF_ERROR(leg.Send(OutputEvent(std::move(event), /*is_last=*/false)));
-      }
+      TANDEM_RETURN_IF_ERROR(sound);
     }
-    return Error{Code::kDataLoss, fmt::format("an event is longer than {} bytes", kMaxAnswerBytes)};
+    return {};
   }
 
   const SessionOptions options_;
