@@ -12,8 +12,14 @@ template:
     annotations: {hccl/rankIndex: $(TANDEM_MEMBER)}
   spec:
     nodeSelector: {accelerator-type: module-a3-16}
+engines:
+  vllm:
+    families:
+      deepseek:
+        decode: {podsPerReplica: 2, usualPodsPerReplica: [2, 4, 8]}
 mindie:
   ccae: true
+  superPods: true
   userConfig:
     deploy_config:
       hardware_type: 800I_A3

@@ -6,6 +6,11 @@ devices: {perNode: 8}
 template:
   spec:
     nodeSelector: {accelerator-type: module-910b-8}
+engines:
+  vllm:
+    families:
+      deepseek:
+        decode: {podsPerReplica: 4, usualPodsPerReplica: [4, 8]}
 mindie:
   userConfig:
     deploy_config: {hardware_type: 800I_A2, mindie_env_path: ./conf/mindie_env.json}

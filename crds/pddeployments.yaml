@@ -129,11 +129,11 @@ spec:
                 engine:
                   type: string
                   description: What runs the model, of those that the scene offers. Defaults to its first.
-                  enum: [native, mindie]
+                  enum: [native, mindie, vllm]
                 image:
                   type: string
                   description: >-
-                    The image of the prefill and decode containers. MindIE needs one, and so does
+                    The image of the prefill and decode containers. MindIE and vLLM need one, as does
                     the native engine on accelerators. On CPUs it defaults to Tandem's own. The
                     native engine needs tandem-worker and tandem-model on the image's PATH.
                   maxLength: 512
@@ -174,8 +174,8 @@ spec:
                     family:
                       type: string
                       description: >-
-                        Which of the scene's tables apply: deepseek, the default for MindIE, or generic,
-                        for which MindIE needs each role's parallelism.
+                        Which of the scene's tables apply: deepseek, the default for MindIE and vLLM
+                        on Ascend, or generic, for which they need each role's parallelism there.
                       maxLength: 63
                     name:
                       type: string
@@ -309,7 +309,7 @@ spec:
                           type: integer
                           description: >-
                             Groups that share out the experts. ep x moeTp is all ranks for MindIE,
-                            and tp for the native engine.
+                            and tp for the native engine. For vLLM, ep is 1 or all ranks.
                           minimum: 1
                           maximum: 512
                         moeTp:
@@ -320,8 +320,10 @@ spec:
                     config:
                       type: object
                       description: >-
-                        Engine settings, laid over the scene's. Those that start with a capital
-                        are MindIE's, and the rest the native engine's.
+                        Engine settings, laid over the scene's. Of the fields listed, those that
+                        start with a capital are MindIE's, and the rest the native engine's. For
+                        vLLM, any flags of "vllm serve", such as {max-num-seqs: 16}.
+                      x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
                         - rule: >-
                             !has(self.maxBatchSize) || !has(self.maxBatchTokens) ||
@@ -483,7 +485,7 @@ spec:
                       message: must be an absolute path without '..'
                 tls:
                   type: object
-                  description: Certificates for MindIE. The native engine has no TLS yet.
+                  description: Certificates for MindIE. The other engines have no TLS yet.
                   properties:
                     mode:
                       type: string
@@ -542,7 +544,8 @@ spec:
                     startupTimeoutSeconds:
                       type: integer
                       description: >-
-                        How long loading the model may take, after any download. Defaults to 600.
+                        How long loading the model may take, after any download. Defaults to the
+                        scene's: 3600 for MindIE and vLLM on Ascend, and 600 for the native engine.
                       minimum: 1
                       maximum: 86400
                     hangTimeoutSeconds:

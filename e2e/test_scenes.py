@@ -128,6 +128,10 @@ def test_a_scenes_settings_beat_inherited_families_and_tiers(tmp_path):
         (extending("engines: {native: {devices: {}}}"), "engines.native.devices: unknown field"),
         (extending("engines: {native: {both: {env: 1}}}"), "engines.native.both.env: must be"),
         (extending("engines: {native: {both: {parallelism: {pp: 2}}}}"), "runs every layer"),
+        ("{name: x, extends: vllm, both: {config: {port: 1}}}", "prefill.config.port: would keep"),
+        ("{name: x, extends: vllm, vllm: {kvTransfer: null}}", "kv_connector: is required"),
+        ("{name: x, extends: vllm, vllm: {kvTransfer: {kv_role: a}}}", "is set by Tandem"),
+        ("{name: x, extends: vllm, vllm: {environmentScripts: [a]}}", "not an absolute path"),
         (extending("devices: {visibilityVariable: A=B}"), "is not a variable's name"),
         (LONGER.replace("ep: 32", "ep: 16, moeTp: 1"), "ep 16 x moeTp 1 = 16"),
         (LONGER.replace("262144", "68000"), "is also that of the tier"),
@@ -181,6 +185,28 @@ def test_the_native_engine_gets_ascends_hardware_and_nothing_of_mindie(scene):
     assert "runAsUser" not in engine["securityContext"]
 
 
+@pytest.mark.parametrize(("scene", "pods"), [("a910b", (2, 4)), ("a910_93", (1, 2))])
+@pytest.mark.parametrize("length", [18000, 68000, 134000])
+def test_vllm_has_each_tier_and_nothing_of_mindie(scene, pods, length):
+    spec = ascend_spec(scene=scene, engine="vllm", maxSeqLen=length)
+    roles = rendered(manifest(spec), "engine")
+    assert tuple(len(roles[role]["config"]["pods"]) for role in ("prefill", "decode")) == pods
+    assert f"--max-model-len={length}" in roles["decode"]["config"]["pods"][0]["command"]
+    assert "MINDIE" not in json.dumps(roles)
+
+
+def test_a_custom_scene_offers_vllm_with_nixl(tmp_path):
+    path = tmp_path / "scene.yaml"
+    path.write_text("{name: x, extends: vllm, devices: {resource: nvidia.com/gpu, perNode: 8}}")
+    spec = ascend_spec(scene="x", decode={"parallelism": {"tp": 2}})
+    config_map, pod = decode_objects(spec, "--scenes", path)
+    vllm = json.loads(config_map["data"]["agent.json"])["vllm"]
+    connector = {"kv_connector": "NixlConnector", "kv_role": "kv_consumer"}
+    assert json.loads(vllm["kvTransferConfig"]) == connector
+    assert "VLLM_NIXL_SIDE_CHANNEL_HOST" in vllm["podAddressVariables"]
+    assert pod["spec"]["containers"][0]["resources"]["limits"] == {"nvidia.com/gpu": "2"}
+
+
 def test_a_scene_can_change_add_and_withdraw_engines(tmp_path):
     path = tmp_path / "scenes.yaml"
     template = f"template: {{spec: {{containers: [{FOUR_NPUS}]}}}}"
@@ -221,7 +247,6 @@ def test_validate_says_what_reaches_no_pod():
     result = run_tandem("validate", "-f-", document=document)
     assert (result.returncode, result.stdout) == (0, "test is valid\n")
     assert "spec.tls.cluster: concerns MindIE's own controller" in result.stderr
-    assert "cannot start MindIE yet" in result.stderr
 
 
 def test_each_engine_refuses_the_others_commands():

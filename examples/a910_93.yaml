@@ -1,5 +1,4 @@
 # The largest shape that the vendor lists: 48 Atlas 800I A3 nodes.
-# It renders and schedules, but the agent cannot start MindIE yet.
 apiVersion: serving.tandem.dev/v1alpha1
 kind: PDDeployment
 metadata:

@@ -1,5 +1,4 @@
 # DeepSeek on sixteen Atlas 800I A2 nodes, with the weights at /mnt/weights/deepseek-r1 on each.
-# It renders and schedules, but the agent cannot start MindIE yet.
 apiVersion: serving.tandem.dev/v1alpha1
 kind: PDDeployment
 metadata:

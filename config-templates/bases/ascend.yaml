@@ -3,6 +3,8 @@ name: ascend
 extends: mindie-server
 family: deepseek
 maxSeqLen: 18000
+# DeepSeek's weights are some 700 GB, and MindIE gives the links between roles 18 minutes more.
+startupTimeoutSeconds: 3600
 devices:
   resource: huawei.com/Ascend910
   # It takes logical numbers, which count a container's own NPUs from 0.
@@ -38,14 +40,15 @@ engines:
         deterministic: false
         weightType: f16
   mindie:
-    template:
+    template: &vendor-image
       spec:
         volumes:
           # A server maps 656 MiB for each data-parallel rank, and a pod has up to 16.
           - {name: shared-memory, emptyDir: {medium: Memory, sizeLimit: 16Gi}}
         containers:
           - name: engine
-            # MindIE must own its install folder, and writes there. It gets no capability.
+            # The images are made for root, and MindIE must own its install folder and write
+            # there. It gets no capability.
             securityContext:
               runAsNonRoot: false
               runAsUser: 0
@@ -53,6 +56,73 @@ engines:
               readOnlyRootFilesystem: false
             volumeMounts:
               - {name: shared-memory, mountPath: /dev/shm}
+  vllm:
+    family: deepseek
+    maxSeqLen: 18000
+    startupTimeoutSeconds: 3600
+    template: *vendor-image
+    vllm:
+      # Mooncake takes random ports from 20000, 1000 for each NPU, and Linux from 32768 to 60999.
+      kvTransfer: {kv_connector: MooncakeConnectorV1, kv_port: 61000}
+      kvNeedsLayouts: true
+      podAddressVariables: [VLLM_HOST_IP, HCCL_IF_IP]
+      podInterfaceVariables: [GLOO_SOCKET_IFNAME, TP_SOCKET_IFNAME, HCCL_SOCKET_IFNAME]
+      environmentScripts:
+        - /usr/local/Ascend/ascend-toolkit/set_env.sh
+        - /usr/local/Ascend/nnal/atb/set_env.sh
+    both:
+      env:
+        HCCL_BUFFSIZE: "256"
+        HCCL_CONNECT_TIMEOUT: "400"
+        HCCL_EXEC_TIMEOUT: "204"
+        HCCL_OP_EXPANSION_MODE: AIV
+        OMP_NUM_THREADS: "10"
+        OMP_PROC_BIND: "false"
+        PYTORCH_NPU_ALLOC_CONF: expandable_segments:True
+        TASK_QUEUE_ENABLE: "1"
+        # The agent bounds the start. vLLM would give up after ten minutes.
+        VLLM_ENGINE_READY_TIMEOUT_S: "86400"
+      # vLLM would start an API server for each data-parallel rank.
+      config: {api-server-count: 1, max-num-seqs: 64}
+    families:
+      # For W8A8 weights with their MTP layer.
+      deepseek:
+        both:
+          config:
+            quantization: ascend
+            enable-prefix-caching: false
+            speculative-config: {method: mtp, num_speculative_tokens: 1}
+        prefill:
+          parallelism: {dp: 2, tp: 8, ep: auto}
+          config:
+            enforce-eager: true
+            gpu-memory-utilization: 0.9
+            max-num-batched-tokens: 16384
+            max-num-seqs: 8
+        decode:
+          parallelism: {dp: auto, ep: auto}
+          env: {HCCL_BUFFSIZE: "1200"}
+          config:
+            api-server-count: 4
+            compilation-config: {cudagraph_mode: FULL_DECODE_ONLY}
+            gpu-memory-utilization: 0.92
+            max-num-batched-tokens: 256
+        tiers:
+          16k:
+            maxSeqLen: 18000
+            decode:
+              config: {max-num-seqs: 40}
+          64k:
+            maxSeqLen: 68000
+            decode:
+              config: {max-num-seqs: 28}
+          128k:
+            maxSeqLen: 134000
+            # One sequence takes most of a rank's KV cache, so steps get less of the memory.
+            prefill:
+              config: {gpu-memory-utilization: 0.93, max-num-batched-tokens: 1024, max-num-seqs: 1}
+            decode:
+              config: {gpu-memory-utilization: 0.94, max-num-seqs: 1}
 
 # The rest is for MindIE, the default engine.
 both:

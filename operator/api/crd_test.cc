@@ -88,7 +88,8 @@ TEST(Crd, HasExactlyTheParsersFields) {
     for (const auto& child : field.schema.at("properties").items()) {
       declared.insert(child.key());
     }
-    const std::string complaint = Complaint(field.pointer / "zzzzzz", 1, field.path + ".zzzzzz");
+    // In capitals, or it could be a flag of vLLM.
+    const std::string complaint = Complaint(field.pointer / "ZZZZZZ", 1, field.path + ".ZZZZZZ");
     EXPECT_EQ(Offered(complaint), declared) << field.path;
   }
 }

@@ -8,6 +8,9 @@
 #include "operator/api/mindie_layout.h"
 #include "operator/api/native_config.h"
 #include "operator/api/native_layout.h"
+#include "operator/api/vllm_config.h"
+#include "operator/api/vllm_flags.h"
+#include "operator/api/vllm_layout.h"
 
 namespace tandem::api {
 namespace {
@@ -31,6 +34,15 @@ constexpr std::array kEngines = {
                 .check_config = mindie::CheckSections,
                 .complete_layout = mindie::CompleteLayout,
                 .resolve = mindie::Resolve},
+    EngineRules{.engine = Engine::kVllm,
+                .name = "vllm",
+                .has_own_ranks = false,
+                .has_tls = false,
+                .runs_locally = false,
+                .check_data = vllm::CheckData,
+                .check_config = vllm::AcceptFlagNames,
+                .complete_layout = vllm::CompleteLayout,
+                .resolve = vllm::Resolve},
 };
 
 }  // namespace

@@ -55,8 +55,8 @@ void CheckEngines(const json& document, FieldErrors& errors) {
   Fields entries = fields.Object("engines");
   for (const EngineRules& engine : AllEngines()) {
     Fields entry = entries.Object(engine.name);
-    for (const char* key :
-         {"maxSeqLen", "family", "template", "both", "prefill", "decode", "families"}) {
+    for (const char* key : {"maxSeqLen", "startupTimeoutSeconds", "family", "template", "both",
+                            "prefill", "decode", "families"}) {
       entry.Ignore(key);
     }
     entry.Ignore(engine.name);

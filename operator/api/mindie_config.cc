@@ -192,6 +192,7 @@ void CheckData(Fields& data) {
   data.Object("optionalSettings");
   data.Object("userConfig");
   data.Boolean("ccae");
+  data.Boolean("superPods");
 }
 
 void CheckSections(Fields& config) {

@@ -25,8 +25,9 @@ bool IsModelName(std::string_view name) {
 
 // A host folder is mounted at its own path, where it must not hide what the container needs.
 void CheckHostFolder(const std::string& folder, FieldErrors& errors) {
-  for (const char* needed : {"/tandem/agent", "/tandem/config", "/tandem/tls", "/tmp", "/dev/shm",
-                             "/etc", "/usr/local/Ascend", "/var/queue_schedule", kLogFolder}) {
+  for (const char* needed :
+       {"/tandem/agent", "/tandem/config", "/tandem/pod", "/tandem/tls", "/tmp", "/dev/shm", "/etc",
+        "/usr/local/Ascend", "/var/queue_schedule", kLogFolder}) {
     if (IsWithin(needed, folder)) {
       errors.push_back(
           {"spec.model.uri",
@@ -105,8 +106,6 @@ void CheckSpec(Resolution& resolution) {
   if (resolution.spec.image.empty()) {
     resolution.errors.push_back({"spec.image", "is required; name an image that has MindIE"});
   }
-  resolution.notes.push_back(
-      {"spec.engine", "the agent cannot start MindIE yet, so pods schedule but do not serve"});
   CheckModel(resolution);
   SettleTls(resolution);
 }

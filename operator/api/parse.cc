@@ -227,8 +227,8 @@ Router ReadRouter(Fields fields) {
 }
 
 void ReadRecovery(Fields recovery, Spec& spec) {
-  spec.startup_timeout_seconds =
-      recovery.Integer("startupTimeoutSeconds", {1, 86400}).value_or(spec.startup_timeout_seconds);
+  spec.startup_timeout_seconds = recovery.Integer("startupTimeoutSeconds", kStartupTimeoutRange)
+                                     .value_or(spec.startup_timeout_seconds);
   spec.hang_timeout_seconds =
       recovery.Integer("hangTimeoutSeconds", {1, 86400}).value_or(spec.hang_timeout_seconds);
   spec.max_restarts = recovery.Integer("maxRestarts", {0, 1000}).value_or(spec.max_restarts);
@@ -247,6 +247,8 @@ const Profile& ApplyScene(const Scene& scene, Spec& spec, FieldErrors& errors) {
   spec.devices = scene.devices;
   spec.scene_pod_template = scene.pod_template;
   spec.engine_data = scene.engine_data;
+  spec.startup_timeout_seconds =
+      scene.startup_timeout_seconds.value_or(spec.startup_timeout_seconds);
   spec.max_seq_len = spec.max_seq_len == 0 ? scene.max_seq_len : spec.max_seq_len;
   const Profile& profile = ChooseProfile(scene, spec.model.family, spec.max_seq_len, errors);
   spec.model.family = profile.family;

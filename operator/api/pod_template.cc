@@ -31,7 +31,9 @@ void CheckMetadata(Fields metadata) {
     }
   }
   for (const auto& entry : metadata.TextMap("annotations", 32768)) {
-    if (!IsQualifiedName(entry.first)) {
+    if (entry.first == kChipFaultsAnnotation) {
+      metadata.Fail("annotations", Quote(entry.first) + " is set by Tandem; remove it");
+    } else if (!IsQualifiedName(entry.first)) {
       metadata.Fail("annotations",
                     Quote(entry.first) + " is not a key; write NAME or example.com/NAME");
     }
@@ -101,8 +103,10 @@ void CheckOwnContainer(Fields& container) {
       container.Fail(fixed, "is set by Tandem; remove it");
     }
   }
-  RefuseEntry(container, "env", "name", kPodNameVariable);
-  for (const char* folder : {kAgentFolder, "/tandem/config"}) {
+  for (const char* variable : {kPodNameVariable, kPodIpVariable, kHostIpVariable}) {
+    RefuseEntry(container, "env", "name", variable);
+  }
+  for (const char* folder : {kAgentFolder, "/tandem/config", kPodInfoFolder}) {
     RefuseEntry(container, "volumeMounts", "mountPath", folder);
   }
 }
@@ -153,7 +157,9 @@ void CheckPodSpec(Fields pod, const OwnContainers& own) {
   CheckContainers(pod, "containers", {own.main}, own.init);
   CheckContainers(pod, "initContainers", own.init, {own.main});
   CheckNamedList(pod, "volumes");
-  RefuseEntry(pod, "volumes", "name", kConfigVolume);
+  for (const char* volume : {kConfigVolume, kPodInfoVolume}) {
+    RefuseEntry(pod, "volumes", "name", volume);
+  }
   CheckNamedList(pod, "imagePullSecrets");
   CheckScheduling(pod);
   pod.Choice("restartPolicy", {"Always"});

@@ -13,6 +13,13 @@ namespace tandem::api {
 inline constexpr const char* kAgentFolder = "/tandem/agent";
 inline constexpr const char* kConfigVolume = "tandem-config";
 inline constexpr const char* kPodNameVariable = "TANDEM_POD_NAME";
+inline constexpr const char* kPodIpVariable = "TANDEM_POD_IP";
+inline constexpr const char* kHostIpVariable = "TANDEM_HOST_IP";
+inline constexpr const char* kPodInfoFolder = "/tandem/pod";
+inline constexpr const char* kPodInfoVolume = "tandem-pod";
+
+// The operator keeps it up to date on running pods.
+inline constexpr const char* kChipFaultsAnnotation = "serving.tandem.dev/chip-faults";
 
 // The containers that Tandem gives a role's pods.
 struct OwnContainers {

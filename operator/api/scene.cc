@@ -180,6 +180,7 @@ Scene ReadScene(const Lineage& lineage, FieldErrors& errors) {
       .aliases = fields.Texts("aliases", 63),
       .engine = ReadEngine(fields).value_or(Engine::kNative),
       .max_seq_len = fields.Integer("maxSeqLen", kMaxSeqLenRange).value_or(0),
+      .startup_timeout_seconds = fields.Integer("startupTimeoutSeconds", kStartupTimeoutRange),
       .devices = ReadDevices(fields.Object("devices")),
       .pod_template = ReadPodTemplate(fields.Object("template"), EngineContainers()),
       .profiles = ReadProfiles(fields),

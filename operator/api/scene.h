@@ -2,6 +2,7 @@
 
 #include <map>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,7 @@
 namespace tandem::api {
 
 inline constexpr Range kMaxSeqLenRange = {16, 1'048'576};
+inline constexpr Range kStartupTimeoutRange = {1, 86400};
 
 // Every scene has this family, whether or not it says anything of it.
 inline constexpr std::string_view kGenericFamily = "generic";
@@ -48,9 +50,10 @@ struct Scene {
   std::string name;
   std::vector<std::string> aliases;
   Engine engine = Engine::kNative;
-  // These two are defaults.
+  // These three are defaults.
   std::string family;
   int max_seq_len = 0;
+  std::optional<int> startup_timeout_seconds;
   Devices devices;
   nlohmann::json pod_template = nlohmann::json::object();
   // The block that has the engine's name.

@@ -82,7 +82,12 @@ TEST(TemplateMerge, ATemplateThatWouldDropWhatAPodNeedsIsRefused) {
       {"affinity: {podAfinity: {}}", R"(did you mean "podAffinity"?)"},
       {"affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {}}}", "a list"},
       {"volumes: [{name: tandem-config}]", R"("tandem-config" is set by Tandem)"},
+      {"volumes: [{name: tandem-pod}]", R"("tandem-pod" is set by Tandem)"},
       {"containers: [{name: engine, env: [{name: TANDEM_POD_NAME}]}]", "use another name"},
+      {"containers: [{name: engine, env: [{name: TANDEM_POD_IP}]}]", "use another name"},
+      {"containers: [{name: engine, env: [{name: TANDEM_HOST_IP}]}]", "use another name"},
+      {"containers: [{name: engine, volumeMounts: [{name: a, mountPath: /tandem/pod}]}]",
+       "use another mountPath"},
       {"containers: [{name: engine, volumeMounts: [{name: a, mountPath: /tandem/agent}]}]",
        "use another mountPath"},
   };

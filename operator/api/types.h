@@ -40,7 +40,7 @@ inline constexpr std::array kEngineRoles = {Role::kPrefill, Role::kDecode};
 // "prefill", "decode" or "router": the role's key in spec and status, and its label value.
 std::string_view RoleName(Role role);
 
-enum class Engine { kNative, kMindie };
+enum class Engine { kNative, kMindie, kVllm };
 
 enum class ModelSource { kHost, kClaim, kHub };
 
@@ -77,6 +77,12 @@ struct MindieConfig {
   nlohmann::json server = nlohmann::json::object();
   // Whether each data-parallel rank is a server of its own. Otherwise each pod is.
   bool distributed = false;
+};
+
+struct VllmConfig {
+  // By name, without the dashes: the user's over the scene's. Those that Tandem decides are not
+  // here.
+  nlohmann::json flags = nlohmann::json::object();
 };
 
 struct Parallelism {
@@ -145,7 +151,7 @@ struct EngineRole {
   PodSet pods;
   Layout layout;
   // These two are the user's over the scene's.
-  std::variant<NativeConfig, MindieConfig> config;
+  std::variant<NativeConfig, MindieConfig, VllmConfig> config;
   std::vector<EnvVar> env;
   // The program of each rank, with its arguments. Empty for Tandem's own.
   std::vector<std::string> worker_command;

@@ -101,6 +101,15 @@ TEST_F(StatusTest, ABadModelReadsTheSameThroughRestarts) {
   EXPECT_EQ(Verdict("Ready"), "False Starting");
 }
 
+TEST_F(StatusTest, AnAgentThatCannotTellItsDevicesSaysSo) {
+  Report("containerStatuses", {{"state", Exit(4, "the annotation lists no device")}}, "engine");
+  EXPECT_EQ(Verdict("Ready"), "False DevicesUnknown");
+  EXPECT_THAT(Message(), HasSubstr("no usable list of its devices"));
+  EXPECT_THAT(Message(), ::testing::EndsWith("the annotation lists no device"));
+  Report("containerStatuses", {{"state", Exit(4, "")}}, "sidecar");
+  EXPECT_EQ(Verdict("Ready"), "False ContainerFailed");
+}
+
 TEST_F(StatusTest, OtherExitsAreNotBlamedOnTheModel) {
   Report("containerStatuses", {{"state", Exit(3, "")}}, "sidecar");
   EXPECT_EQ(Verdict("Ready"), "False ContainerFailed");

@@ -2,6 +2,7 @@
 
 #include "operator/render/mindie.h"
 #include "operator/render/native.h"
+#include "operator/render/vllm.h"
 
 namespace tandem::render {
 
@@ -13,6 +14,8 @@ const EngineRenderer& RendererOf(api::Engine engine) {
       return NativeRenderer();
     case api::Engine::kMindie:
       return MindieRenderer();
+    case api::Engine::kVllm:
+      return VllmRenderer();
   }
   Abort("an engine has no renderer");
 }

@@ -33,7 +33,7 @@ class EngineRenderer {
   [[nodiscard]] virtual std::string ModelPath(const api::Spec& spec, api::Role role) const = 0;
 
   // Gives a pod's spec and its engine container the model, and whatever else the engine reads.
-  virtual void Equip(const api::Spec& spec, api::Role role, const Options& options,
+  virtual void Equip(const api::PDDeployment& deployment, api::Role role, const Options& options,
                      nlohmann::json& pod_spec, nlohmann::json& container) const = 0;
 
   // The deployment as a user_config.json for MindIE's own scripts.

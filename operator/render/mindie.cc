@@ -7,7 +7,9 @@
 #include "operator/api/overlay.h"
 #include "operator/render/mindie_tls.h"
 #include "operator/render/model_volumes.h"
+#include "operator/render/pod_info.h"
 #include "operator/render/pod_parts.h"
+#include "operator/render/services.h"
 
 namespace tandem::render {
 namespace {
@@ -83,6 +85,7 @@ class Mindie final : public EngineRenderer {
         {"ranksPerPod", layout.ranks_per_pod},
         {"serversPerPod", distributed ? layout.ranks_per_pod / layout.parallelism.tp : 1},
         {"secretFolders", TlsFolders(spec.tls)},
+        {"superPods", api::ValueAt(spec.engine_data, "/superPods"_json_pointer) == true},
     };
   }
 
@@ -95,8 +98,12 @@ class Mindie final : public EngineRenderer {
     return ConfigOf(spec, role).section.at(api::mindie::ModelEntry("modelWeightPath"));
   }
 
-  void Equip(const Spec& spec, Role /*role*/, const Options& /*options*/, json& pod_spec,
-             json& container) const override {
+  void Equip(const api::PDDeployment& deployment, Role /*role*/, const Options& /*options*/,
+             json& pod_spec, json& container) const override {
+    const Spec& spec = deployment.spec;
+    AddPodInfo(pod_spec, container);
+    // A server must be told of the other role's servers before it loads the model.
+    container["command"].push_back("--peers=" + InstancesAddress(deployment));
     AddWeightsVolume(spec.model, pod_spec);
     Mount(container, kModelVolume, api::mindie::VolumeFolder(spec.model), Access::kRead);
     if (!spec.host_log_path.empty()) {

@@ -55,7 +55,20 @@ TEST(Mindie, TheAgentCanReadItsConfig) {
   EXPECT_EQ(config.mindie().pods(), 4U);
   EXPECT_EQ(config.mindie().servers_per_pod(), 8U);
   EXPECT_EQ(config.mindie().secret_folders(0).target(), "security/management/");
+  EXPECT_FALSE(config.mindie().super_pods());
   EXPECT_TRUE(files.contains("config.json"));
+}
+
+TEST(Mindie, TheAgentIsToldOfSuperPodsItsPeersAndItsLeader) {
+  const Rendering rendering = Render(AscendDeployment("scene: a910_93"), {});
+  const std::string text = rendering.config_maps.at(1).at("data").at("agent.json");
+  EXPECT_EQ(json::parse(text)["mindie"]["superPods"], true);
+  const std::vector<std::string> command =
+      MakePod(rendering.decode, 0, 1)["spec"]["containers"][0]["command"];
+  const std::string service = "chat-instances.default.svc:8470";
+  EXPECT_THAT(command, testing::Contains("--peers=" + service));
+  EXPECT_THAT(command,
+              testing::Contains("--leader=" + PodName(rendering.decode, 0) + "." + service));
 }
 
 TEST(Mindie, TheLongestNameGivesValidAndDistinctPodNames) {

@@ -9,7 +9,6 @@ namespace {
 using api::ModelSource;
 using nlohmann::json;
 
-constexpr const char* kModelFolder = "/tandem/model";
 constexpr const char* kCacheVolume = "tandem-cache";
 constexpr const char* kCacheFolder = "/tandem/cache";
 // The link has a volume of its own because other pods may share the cache.

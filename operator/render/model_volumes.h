@@ -11,6 +11,7 @@
 namespace tandem::render {
 
 inline constexpr const char* kModelVolume = "tandem-model";
+inline constexpr const char* kModelFolder = "/tandem/model";
 
 // Where the engine's container finds the GGUF.
 std::string ModelFileInPod(const api::Model& model);

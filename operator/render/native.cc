@@ -63,8 +63,9 @@ class Native final : public EngineRenderer {
     return ModelFileInPod(spec.model);
   }
 
-  void Equip(const Spec& spec, Role role, const Options& options, json& pod_spec,
+  void Equip(const api::PDDeployment& deployment, Role role, const Options& options, json& pod_spec,
              json& container) const override {
+    const Spec& spec = deployment.spec;
     if (auto prepare = PrepareContainer(spec, options)) {
       Mount(*prepare, kScratchVolume, "/tmp", Access::kWrite);
       AddEnv(*prepare, api::EngineRoleOf(spec, role).env);

@@ -102,8 +102,8 @@ json EnginePodSpec(const api::PDDeployment& deployment, Role role,
   pod["initContainers"].push_back(InstallAgentContainer(options));
 
   json engine = EngineContainer(spec, role, options);
+  RendererOf(spec.engine).Equip(deployment, role, options, pod, engine);
   AddEnv(engine, api::EngineRoleOf(spec, role).env);
-  RendererOf(spec.engine).Equip(spec, role, options, pod, engine);
   pod["containers"].push_back(engine);
   return pod;
 }
