@@ -46,6 +46,8 @@ void AddScopeFlags(CLI::App& app, reconcile::Options& options) {
   app.add_option("--namespace", options.namespace_name, "Work in this namespace only")
       ->type_name("NAME")
       ->check(is_namespace);
+  app.add_flag("--no-chip-faults", options.ignores_chip_faults,
+               "Do not read NPU faults from the ConfigMaps in kube-system");
   CLI::Option* lease =
       app.add_option("--lease", options.lease.name, "Elect a leader, through this Lease")
           ->type_name("NAME")

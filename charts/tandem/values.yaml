@@ -12,6 +12,9 @@ scenes: []
 
 # Work in this namespace only, with rights only there. Empty for the whole cluster.
 watchNamespace: ""
+# With watchNamespace, also reads NPU faults, through a Role for the ConfigMaps in kube-system. A
+# cluster-wide release always reads them.
+chipFaultsRole: false
 
 # Adds PDDeployments and PDScalers to the cluster's view, edit and admin roles. It has no effect
 # with watchNamespace, which makes no cluster-wide object.

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "operator/plan/census.h"
+#include "operator/plan/chip_faults.h"
 #include "operator/plan/drift.h"
 #include "operator/plan/losses.h"
 #include "operator/plan/review.h"
@@ -259,6 +260,7 @@ Plan PlanActions(const Intent& intent, const Observed& observed,
   PlanDeletions(census, lives, steps, plan);
   PlanPodsAndGroups(intent, observed, blueprints, plan);
   PlanLeftoverGroups(observed, blueprints, plan);
+  PlanChipFaults(observed, plan);
   ReviewWhileRolling(census, observed, now, plan);
   return plan;
 }

@@ -4,10 +4,12 @@
 #include <charconv>
 
 #include "operator/api/layout_request.h"
+#include "operator/api/pod_template.h"
 #include "operator/api/types.h"
 #include "operator/kube/fields.h"
 #include "operator/plan/conditions.h"
 #include "operator/render/labels.h"
+#include "operator/render/pod_info.h"
 #include "operator/render/render.h"
 #include "operator/render/stored.h"
 
@@ -199,6 +201,9 @@ ObservedPod ObservePod(const json& pod) {
     if (volume.contains("configMap")) {
       observed.config_maps.push_back(TextAt(volume, {"configMap", "name"}));
     }
+  }
+  if (render::ReadsChipFaults(pod)) {
+    observed.chip_faults = TextAt(pod, {"metadata", "annotations", api::kChipFaultsAnnotation});
   }
   return observed;
 }

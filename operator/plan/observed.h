@@ -99,6 +99,8 @@ struct ObservedPod {
   // It has failed or succeeded, and will never run again.
   bool finished = false;
   std::vector<std::string> config_maps;
+  // Its annotation of that name, or "" for none. Nothing if its agent does not read it.
+  std::optional<std::string> chip_faults;
   std::optional<Problem> problem;
   // Null but for a leader that has answered. ObservePod cannot know it.
   std::shared_ptr<const AgentReport> report;
@@ -142,6 +144,8 @@ struct Observed {
   std::vector<ObservedBudget> budgets;
   std::vector<ObservedScaler> scalers;
   std::vector<ObservedPodGroup> pod_groups;
+  // By node, as pods are to be told, with "" for none. A node whose faults are unknown is left out.
+  std::map<std::string, std::string, std::less<>> chip_faults;
   // Whether the cluster has those CRDs.
   bool serves_scalers = true;
   bool serves_pod_groups = true;

@@ -30,6 +30,17 @@ auto QueueAll(const runtime::Store<Deployment>& deployments, runtime::WorkQueue&
   };
 }
 
+auto QueueReadersOfFaults(const runtime::Store<plan::ObservedPod>& pods,
+                          runtime::WorkQueue& queue) {
+  return [&pods, &queue](std::optional<std::string_view> node) {
+    pods.ForEach([&](const plan::ObservedPod& pod) {
+      if (pod.chip_faults && pod.node == node.value_or(pod.node)) {
+        QueueOwner(queue)(pod.meta);
+      }
+    });
+  };
+}
+
 template <typename Use>
 void WithStore(Caches& caches, const kube::Resource& resource, const Use& use) {
   if (resource == kube::kPods) {
@@ -58,7 +69,8 @@ Caches::Caches(runtime::WorkQueue& queue)
       pods(plan::ObservePod, QueueOwner(queue)),
       budgets(plan::ObserveBudget, QueueOwner(queue)),
       scalers(plan::ObserveScaler, QueueOwner(queue), QueueAll(deployments, queue)),
-      pod_groups(plan::ObservePodGroup, QueueOwner(queue), QueueAll(deployments, queue)) {}
+      pod_groups(plan::ObservePodGroup, QueueOwner(queue), QueueAll(deployments, queue)),
+      node_faults(QueueReadersOfFaults(pods, queue)) {}
 
 std::vector<Source> Caches::Sources() {
   // The cluster's other objects never reach us.
@@ -72,8 +84,18 @@ std::vector<Source> Caches::Sources() {
           {ours(kube::kServices), &services},
           {ours(kube::kPods), &pods},
           {ours(kube::kDisruptionBudgets), &budgets},
-          {.selection = ours(plan::kScalers), .mirror = &scalers, .is_optional = true},
-          {.selection = ours(kube::kPodGroups), .mirror = &pod_groups, .is_optional = true}};
+          {.selection = ours(plan::kScalers),
+           .mirror = &scalers,
+           .loss_without = "PDScalers set no counts"},
+          {.selection = ours(kube::kPodGroups),
+           .mirror = &pod_groups,
+           .loss_without = "there is no gang scheduling"}};
+}
+
+Source Caches::ChipFaultSource() {
+  return {.selection = NodeFaults::Selection(),
+          .mirror = &node_faults,
+          .loss_without = "NPU faults do not reach pods"};
 }
 
 bool Caches::synced() const {
@@ -82,14 +104,20 @@ bool Caches::synced() const {
 }
 
 plan::Observed Caches::ObjectsOf(const kube::ObjectMeta& deployment) const {
-  return {.config_maps = config_maps.ControlledBy(deployment),
-          .services = services.ControlledBy(deployment),
-          .pods = pods.ControlledBy(deployment),
-          .budgets = budgets.ControlledBy(deployment),
-          .scalers = scalers.ControlledBy(deployment),
-          .pod_groups = pod_groups.ControlledBy(deployment),
-          .serves_scalers = !scalers.absent(),
-          .serves_pod_groups = !pod_groups.absent()};
+  plan::Observed observed = {.config_maps = config_maps.ControlledBy(deployment),
+                             .services = services.ControlledBy(deployment),
+                             .pods = pods.ControlledBy(deployment),
+                             .budgets = budgets.ControlledBy(deployment),
+                             .scalers = scalers.ControlledBy(deployment),
+                             .pod_groups = pod_groups.ControlledBy(deployment),
+                             .serves_scalers = !scalers.absent(),
+                             .serves_pod_groups = !pod_groups.absent()};
+  for (const plan::ObservedPod& pod : observed.pods) {
+    if (auto faults = pod.chip_faults ? node_faults.Of(pod.node) : std::nullopt) {
+      observed.chip_faults[pod.node] = *std::move(faults);
+    }
+  }
+  return observed;
 }
 
 void Caches::RecordWrite(const kube::Resource& resource, nlohmann::json object) {

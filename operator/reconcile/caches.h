@@ -6,6 +6,7 @@
 #include "operator/api/types.h"
 #include "operator/kube/object.h"
 #include "operator/plan/observed.h"
+#include "operator/reconcile/node_faults.h"
 #include "operator/runtime/store.h"
 #include "operator/runtime/work_queue.h"
 
@@ -18,19 +19,22 @@ struct Deployment {
   nlohmann::json object;
 };
 
-// What to watch, in every namespace, and where it goes.
+// What to watch, and where it goes.
 struct Source {
   kube::Selection selection;
   runtime::Mirror* mirror = nullptr;
-  // Whether the operator works without the kind's CRD.
-  bool is_optional = false;
+  // What is lost without the kind's CRD or the right to list it. Empty if the operator needs it.
+  std::string_view loss_without;
 };
 
 // What the operator knows of the cluster. Any change queues the deployment that it concerns.
 struct Caches {
   explicit Caches(runtime::WorkQueue& queue);
 
+  // In every namespace.
   std::vector<Source> Sources();
+  // No pass waits for this one.
+  Source ChipFaultSource();
 
   [[nodiscard]] bool synced() const;
 
@@ -47,6 +51,7 @@ struct Caches {
   runtime::Store<plan::ObservedBudget> budgets;
   runtime::Store<plan::ObservedScaler> scalers;
   runtime::Store<plan::ObservedPodGroup> pod_groups;
+  NodeFaults node_faults;
 };
 
 }  // namespace tandem::reconcile

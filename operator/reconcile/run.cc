@@ -32,6 +32,7 @@ class Controller {
       : client_(client),
         metrics_(metrics),
         namespace_name_(options.namespace_name),
+        ignores_chip_faults_(options.ignores_chip_faults),
         caches_(queue_),
         events_(client, kComponent),
         leaders_(client, queue_),
@@ -46,8 +47,7 @@ class Controller {
     started_ = true;
     metrics_.SetLeading(true);
     std::vector<std::jthread> readers;
-    for (Source source : caches_.Sources()) {
-      source.selection.namespace_name = namespace_name_;
+    for (const Source& source : Sources()) {
       readers.emplace_back([this, source, &shutdown] { Watch(source, shutdown.cancelled()); });
     }
     const std::stop_token stop = shutdown.begun();
@@ -65,10 +65,23 @@ class Controller {
   }
 
  private:
+  std::vector<Source> Sources() {
+    std::vector<Source> sources = caches_.Sources();
+    for (Source& source : sources) {
+      source.selection.namespace_name = namespace_name_;
+    }
+    if (ignores_chip_faults_) {
+      log::Info("--no-chip-faults is set, so {}", caches_.ChipFaultSource().loss_without);
+    } else {
+      sources.push_back(caches_.ChipFaultSource());
+    }
+    return sources;
+  }
+
   void Watch(const Source& source, const std::stop_token& stop) {
     runtime::Watcher watcher(client_, source.selection, *source.mirror);
-    if (source.is_optional) {
-      watcher.TolerateAbsence();
+    if (!source.loss_without.empty()) {
+      watcher.TolerateAbsence(std::string(source.loss_without));
     }
     watcher.Run(stop);
   }
@@ -111,6 +124,7 @@ class Controller {
   kube::Client& client_;
   Metrics& metrics_;
   const std::string namespace_name_;
+  const bool ignores_chip_faults_;
   runtime::WorkQueue queue_;
   Caches caches_;
   runtime::EventRecorder events_;

@@ -19,6 +19,8 @@ struct Options {
   HostPort probe_address;
   // The only namespace to work in. Empty for all.
   std::string namespace_name;
+  // Leaves the device plugin's ConfigMaps, in kube-system, unwatched.
+  bool ignores_chip_faults = false;
   // The Lease to win before working. With no name there is no election; with no namespace it is
   // in that of the credentials.
   kube::ObjectKey lease;

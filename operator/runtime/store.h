@@ -67,6 +67,14 @@ class Store final : public Mirror {
     return found == items_.end() ? nullptr : found->second;
   }
 
+  // `visit` runs under the store's lock, so it may not call the store.
+  void ForEach(const std::function<void(const Item&)>& visit) const {
+    const std::lock_guard lock(mutex_);
+    for (const auto& entry : items_) {
+      visit(*entry.second);
+    }
+  }
+
   // In order of name. A reference from another namespace counts for nothing, as in Kubernetes.
   [[nodiscard]] std::vector<Item> ControlledBy(const kube::ObjectMeta& owner) const {
     const std::lock_guard lock(mutex_);

@@ -58,16 +58,22 @@ Watcher::Transition Watcher::Advance(const Listing& /*state*/) {
   const Result<std::string> version = client_.List(
       selection_, [this](nlohmann::json object) { mirror_.AddListed(std::move(object)); });
   if (version.ok()) {
+    is_refused_ = false;
     mirror_.EndList(*version);
     return {Watching{*version}, {}};
   }
-  if (version.error().code == Code::kNotFound && is_optional_) {
+  if (version.error().code == Code::kNotFound && loss_) {
     mirror_.MarkAbsent();
     return {Listing{}, {}, kAbsenceInterval};
   }
   // The server refuses a kind that we have no right to, whether or not it exists.
-  if (version.error().code == Code::kPermissionDenied && is_optional_) {
+  if (version.error().code == Code::kPermissionDenied && loss_) {
     mirror_.MarkAbsent();
+    if (!std::exchange(is_refused_, true)) {
+      log::Warn("{} until the operator may list {}: {}", *loss_, selection_.resource.plural,
+                version.error().message);
+    }
+    return {Listing{}, {}, BackOff()};
   }
   if (version.error().code == Code::kNotFound) {
     return {Listing{}, Error{Code::kNotFound, version.error().message + "; is its CRD installed?"}};

@@ -2,8 +2,10 @@
 
 #include <functional>
 #include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <stop_token>
 #include <string>
+#include <utility>
 #include <variant>
 
 #include "common/clock.h"
@@ -41,8 +43,9 @@ class Watcher {
 
   void Run(const std::stop_token& stop);
 
-  // Makes a missing CRD an answer for the mirror, where otherwise it is an error.
-  void TolerateAbsence() { is_optional_ = true; }
+  // Makes a missing CRD or right an answer for the mirror, where otherwise it is an error. A
+  // missing right is logged once, with `loss`: what does not work without it.
+  void TolerateAbsence(std::string loss) { loss_ = std::move(loss); }
 
  private:
   struct Listing {};
@@ -54,7 +57,7 @@ class Watcher {
   struct Transition {
     State next;
     Status outcome;
-    // After success.
+    // Unless the outcome is an error.
     Duration pause{};
   };
 
@@ -67,7 +70,10 @@ class Watcher {
   Mirror& mirror_;
   const std::function<TimePoint()> now_;
 
-  bool is_optional_ = false;
+  // Nothing unless the kind is optional.
+  std::optional<std::string> loss_;
+  // Whether a refusal has been logged since the last whole list.
+  bool is_refused_ = false;
   State state_;
   Duration backoff_{};
   TimePoint last_failure_;

@@ -67,7 +67,7 @@ TEST_F(WatcherTest, WatchesFromTheListAndResumesFromABookmark) {
 TEST_F(WatcherTest, AMissingKindIsAnAnswerOnlyIfItIsOptional) {
   Step({"", 404});
   EXPECT_FALSE(store_.synced());
-  watcher_.TolerateAbsence();
+  watcher_.TolerateAbsence("pods are unknown");
   EXPECT_EQ(Step({"", 404}), Watcher::kAbsenceInterval);
   EXPECT_TRUE(store_.synced() && store_.absent());
   Step(EmptyList());
@@ -75,8 +75,8 @@ TEST_F(WatcherTest, AMissingKindIsAnAnswerOnlyIfItIsOptional) {
 }
 
 TEST_F(WatcherTest, SoIsOneThatMayNotBeListed) {
-  watcher_.TolerateAbsence();
-  Step({"", 403});
+  watcher_.TolerateAbsence("pods are unknown");
+  EXPECT_GT(Step({"", 403}), 0s);
   EXPECT_TRUE(store_.synced() && store_.absent());
 }
 

@@ -54,6 +54,9 @@ spec:
             - --lease-seconds={{ .Values.leaseSeconds }}
             {{- with .Values.watchNamespace }}
             - --namespace={{ . }}
+            {{- if not $.Values.chipFaultsRole }}
+            - --no-chip-faults
+            {{- end }}
             {{- end }}
             {{- if .Values.scenes }}
             - --scenes=/etc/tandem/scenes
