@@ -66,6 +66,9 @@ class Mindie final : public EngineRenderer {
             api::mindie::ModelEntry("plugin_params"), api::mindie::DeepSeek("kv_cache_options")}) {
         shared.push_back(api::ValueAt(ConfigOf(spec, role).server, place));
       }
+      // A server takes only peers that are alike in these.
+      const api::Parallelism& degrees = api::EngineRoleOf(spec, role).layout.parallelism;
+      shared.push_back({degrees.tp, degrees.sp, degrees.cp});
     }
     return shared;
   }

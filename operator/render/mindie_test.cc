@@ -38,6 +38,15 @@ TEST(Mindie, PodsCarryTheSceneAndNoPrivilege) {
   EXPECT_FALSE(Render(AscendDeployment(), {}).router.pod_template["spec"].contains("nodeSelector"));
 }
 
+TEST(Mindie, ARevisionHasOneLayoutOfEachRoleButAnySize) {
+  const auto revision = [](const char* edit) {
+    return Render(AscendDeployment(edit), {}).revision;
+  };
+  EXPECT_EQ(revision("decode: {podsPerReplica: 4}"), revision("decode: {podsPerReplica: 8}"));
+  EXPECT_NE(revision("prefill: {parallelism: {dp: 2, tp: 8, ep: 16}}"),
+            revision("prefill: {parallelism: {dp: 4, tp: 4, ep: 16}}"));
+}
+
 TEST(Mindie, ResourceClaimsChangeNothingButTheRequest) {
   const Rendering claimed = Render(AscendDeployment(R"(decode: {template: {spec: {containers: [{
       name: engine, resources: {claims: [{name: npus}], limits: {huawei.com/Ascend910: 0}}}]}}})"),
