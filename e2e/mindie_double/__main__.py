@@ -16,6 +16,7 @@ from .faults import faults_at_start
 from .group import follow_master, gather_slaves
 from .rank_table import read_rank_table
 from .server import Server
+from .tls import load_contexts
 from .toolkit import check_sourced
 from .web import Plane, listen
 
@@ -35,13 +36,13 @@ def _prepare() -> Server:
     except PermissionError as error:
         raise RefusedError("setpgrp failed: the server may not lead a session") from error
     check_sourced()
-    config = parse_config(read_private(_config_path(sys.argv[1:])))
+    document = read_private(_config_path(sys.argv[1:]))
+    config = parse_config(document)
     check_weights(config.model.weights)
     require(config.infer_mode == "dmi", "the double models only inferMode dmi")
-    require(not config.endpoints.https, "the double does not model httpsEnabled")
     faults = faults_at_start(config.endpoints.ip, config.endpoints.port)
     faults.exit_if_asked()
-    return Server(config, read_rank_table(config), faults)
+    return Server(config, read_rank_table(config), faults, load_contexts(document["ServerConfig"]))
 
 
 async def _open_ports(server: Server) -> None:
@@ -52,8 +53,10 @@ async def _open_ports(server: Server) -> None:
     planes[at.management_ip, at.metrics_port].append(partial(metrics.route, server))
     for route in (control.route, management.route):
         planes[at.management_ip, at.management_port].append(partial(route, server))
+    # Of planes that share a port, the last named here lends its certificate.
+    names = {at.metrics_port: "metrics", at.management_port: "management", at.port: "inference"}
     for (ip, port), sharing in planes.items():
-        await listen(ip, port, sharing, at.max_body_bytes)
+        await listen(ip, port, sharing, at.max_body_bytes, server.tls.get(names[port]))
 
 
 async def _take_part(server: Server) -> None:

@@ -18,7 +18,6 @@ class Endpoints:
     management_port: int
     metrics_port: int
     inter_comm_port: int
-    https: bool
     max_body_bytes: int
 
 
@@ -74,6 +73,7 @@ def parse_config(document: Json) -> Config:
         block_size=integer(schedule, "cacheBlockSize", 1, 128),
     )
     require(config.infer_mode in ("standard", "dmi"), "inferMode must be standard or dmi")
+    field(server, "httpsEnabled", bool)
     integer(server, "maxLinkNum", 1, 4096)
     integer(server, "e2eTimeout", 1, 65535)
     _check_backend(backend, config)
@@ -101,7 +101,6 @@ def _endpoints(server: Json) -> Endpoints:
         management_port=integer(server, "managementPort", 1024, 65535, port),
         metrics_port=integer(server, "metricsPort", 1024, 65535),
         inter_comm_port=integer(server, "interCommPort", 1024, 65535, 1121),
-        https=field(server, "httpsEnabled", bool),
         max_body_bytes=integer(server, "maxRequestLength", 1, 100, 40) * 2**20,
     )
 

@@ -1,6 +1,7 @@
 """The state of one server, and how a role changes it."""
 
 import asyncio
+import ssl
 import sys
 from collections import Counter, deque
 
@@ -16,8 +17,15 @@ _REMEMBERED = 256
 
 
 class Server:
-    def __init__(self, config: Config, table: RankTable | None, faults: Faults):
+    def __init__(
+        self,
+        config: Config,
+        table: RankTable | None,
+        faults: Faults,
+        tls: dict[str, ssl.SSLContext],
+    ):
         self.config = config
+        self.tls = tls
         self.table = table
         self.faults = faults
         self.role = "none"

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import ssl
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -75,7 +76,13 @@ async def flood(writer: asyncio.StreamWriter) -> None:
             await asyncio.sleep(0.001)
 
 
-async def listen(ip: str, port: int, planes: Sequence[Plane], max_body_bytes: int) -> None:
+async def listen(
+    ip: str,
+    port: int,
+    planes: Sequence[Plane],
+    max_body_bytes: int,
+    tls: ssl.SSLContext | None = None,
+) -> None:
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer), contextlib.suppress(OSError, EOFError):
             request = await _read(reader, writer, max_body_bytes)
@@ -83,7 +90,7 @@ async def listen(ip: str, port: int, planes: Sequence[Plane], max_body_bytes: in
             if reply is not ALREADY_SENT:
                 writer.write(head(reply.status, reply.content_type, len(reply.body)) + reply.body)
 
-    await asyncio.start_server(serve, ip, port, backlog=1024)
+    await asyncio.start_server(serve, ip, port, backlog=1024, ssl=tls)
 
 
 async def _route(request: Request, planes: Sequence[Plane]) -> Reply:
