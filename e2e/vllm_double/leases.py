@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import time
 import uuid
 
 from mindie_double.checks import Json
@@ -34,7 +33,7 @@ def hold(server: Server, rank: Rank, request_id: str, prompt: str) -> Json:
         params |= {"last_token_id": 7, "remote_multi_nodes_meta_mapping": {}}
         params |= {"num_prompt_blocks": len(blocks), "remote_block_size": block_size}
     # Stands for what later versions add. A double cannot hold the integer.
-    params[f"field_{uuid.uuid4().hex[:6]}"] = [2**53 + 1, time.time(), {'é"\n': None}]
+    params[f"field_{uuid.uuid4().hex[:6]}"] = [2**53 + 1, 0.25, {'é"\n': None}]
 
     server.leases[lease_id] = {"params": params, "prompt": _digest(prompt), "tp": tp}
     asyncio.get_running_loop().call_later(server.connector.lease_seconds, _expire, server, lease_id)
