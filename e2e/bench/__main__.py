@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
+from bench.engines import measure_engines
 from bench.idle import measure_idle
 from bench.memory import measure_idle_memory
 from bench.operator.parts import (
@@ -53,6 +54,7 @@ def _parts(folder: Path) -> dict[str, Callable[[], bool]]:
         "rings": lambda: measure_rings(folder),
         "memory": lambda: measure_idle_memory(model(), folder),
         "idle": lambda: measure_idle(folder),
+        "engines": lambda: measure_engines(folder),
         "overload": lambda: measure_overload(folder),
         "render": measure_render,
         "operator": lambda: needs_root(measure_creation, folder),

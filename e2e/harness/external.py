@@ -31,7 +31,7 @@ SPREAD = {
     "decode": {"parallelism": {"dp": 4}, "ranksPerPod": 2},
 }
 
-_MOST_INSTANCES = 3
+_MOST_INSTANCES = 2
 _FIRST_NUMBERS = {"prefill": 10, "decode": 50, "router": 90}
 _MINDIE_FIRST_MANAGEMENT_PORT = 10001
 
@@ -203,7 +203,7 @@ class Deployment:
         return [
             f"{flag}={self._ip(role, index)}:{PORT}"
             for role in self.instances
-            for index in range(_MOST_INSTANCES)
+            for index in range(self._spec[role]["replicas"])
         ]
 
 
