@@ -61,6 +61,7 @@ def _understand(arguments: list[str], model: str) -> dict[str, object]:
     # These need the real model, or vllm-ascend.
     flags.model, flags.skip_tokenizer_init = model, True
     flags.tokenizer = flags.quantization = flags.speculative_config = None
+    flags.reasoning_parser = ""
     engine_arguments = _vllm("engine.arg_utils").AsyncEngineArgs.from_cli_args(flags)
     config = engine_arguments.create_engine_config(headless=flags.headless)
     parallel, kv = config.parallel_config, config.kv_transfer_config
