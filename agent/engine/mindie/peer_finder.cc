@@ -3,6 +3,7 @@
 #include <grpcpp/channel.h>
 
 #include "agent/engine/mindie/roles.h"
+#include "common/backoff.h"
 #include "common/log.h"
 #include "common/rpc/release.h"
 #include "common/rpc/settings.h"
@@ -13,9 +14,11 @@ namespace tandem::agent::mindie {
 namespace {
 
 constexpr auto kLookupInterval = std::chrono::seconds(2);
-constexpr auto kRetryDelay = std::chrono::seconds(1);
+// Each try makes a channel, which costs more than watching a server does.
+constexpr Duration kFirstRetryDelay = std::chrono::milliseconds(500);
+constexpr Duration kLongestRetryDelay = std::chrono::seconds(5);
 // Its address can go to a peer only with a new pod, which takes longer than this to start.
-constexpr auto kStrangerDelay = std::chrono::seconds(15);
+constexpr Duration kStrangerDelay = std::chrono::seconds(15);
 
 // By address. Any failure spoils the whole list, since what is missing would be dropped.
 Result<std::map<std::string, HostPort>> LookUp(const std::vector<HostPort>& names) {
@@ -74,7 +77,7 @@ std::vector<v1::Offer> PeerFinder::offers() const {
 void PeerFinder::Follow(const HostPort& address, const std::stop_token& stop) {
   const std::string key = address.ToString();
   std::shared_ptr<grpc::Channel> channel;
-  while (!stop.stop_requested()) {
+  for (uint32_t failures = 0; !stop.stop_requested();) {
     if (!rpc::IsStillConnecting(channel)) {
       const auto made = rpc::MakeChannel(address);
       channel = made.ok() ? *made : nullptr;
@@ -83,12 +86,13 @@ void PeerFinder::Follow(const HostPort& address, const std::stop_token& stop) {
     const bool is_stranger = !ended.ok() && (ended.error().code == Code::kFailedPrecondition ||
                                              ended.error().code == Code::kDataLoss);
     std::unique_lock lock(mutex_);
-    sightings_[key].connected = false;
+    failures = std::exchange(sightings_[key].connected, false) ? 1 : failures + 1;
     if (is_stranger) {
       sightings_.erase(key);
     }
     lock.unlock();
-    Sleep(is_stranger ? kStrangerDelay : kRetryDelay, stop);
+    Sleep(is_stranger ? kStrangerDelay : Backoff(failures, kFirstRetryDelay, kLongestRetryDelay),
+          stop);
   }
   const std::lock_guard lock(mutex_);
   sightings_.erase(key);
