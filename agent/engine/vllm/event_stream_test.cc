@@ -32,6 +32,7 @@ TEST(EventStream, SendsNothingOfOneThatEndsWithoutAnAnswer) {
   EXPECT_EQ(error.code, Code::kInvalidArgument);
   EXPECT_EQ(error.message, "too long");
   EXPECT_EQ(EventStream("{}").Feed("<html>\n\n", events).error().code, Code::kDataLoss);
+  EXPECT_EQ(EventStream("{}").Feed("data: junk\n\n", events).error().code, Code::kDataLoss);
   EXPECT_EQ(EventStream("{}").Feed("", events).error().code, Code::kDataLoss);
   EXPECT_EQ(events, "");
 }
