@@ -179,7 +179,8 @@ TEST(Render, TheLongestNameStillGivesValidAndDistinctNames) {
   for (const json& object : AllObjects(rendering)) {
     names.insert(object.at("metadata").at("name").get<std::string>());
   }
-  EXPECT_EQ(names.size(), 1U + 2 + 2 + 3 + 13);
+  // The routers' budget has the name of their Service.
+  EXPECT_EQ(names.size(), 1U + 2 + 2 + 2 + 13);
   EXPECT_THAT(names, testing::Each(testing::Truly(api::IsDnsLabel)));
 }
 
