@@ -154,4 +154,4 @@ def test_the_agents_refusal_reaches_the_status(deployment, tmp_path):
     # All of them: while an instance lacks a pod, the status names that pod.
     for pod in deployment.pods("decode"):
         deployment.set_pod_status(pod, containerStatuses=[container | {"state": exited}])
-    deployment.wait_until("Ready", "ContainerFailed", "cannot run the mindie engine")
+    deployment.wait_until("Ready", "ContainerFailed", "needs --peers")
