@@ -264,6 +264,8 @@ def test_an_operator_that_renders_otherwise_restarts_nothing_until_it_is_told_to
     rig.settle()
     assert [pod.labels["template-hash"] for pod in span.created()] == [lost.template_hash] * 4
 
+    # The stored image is given an edited role only by an operator that renders that role alike.
+    run_operator("localhost/tandem:2", queue=10)
     edited = rig.pods.from_now()
     rig.chat.edit(decode=ROLE_EDIT)
     after = rig.settle()
