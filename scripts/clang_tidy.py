@@ -16,8 +16,14 @@ ROOT = Path(__file__).resolve().parents[1]
 PASSES = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tandem" / "clang-tidy"
 
 _PROGRAM = ROOT / ".deps" / "tidy" / "bin" / "clang-tidy"
-# The compile commands are GCC's, and name warnings that clang does not have.
-_CLANG_TIDY = (str(_PROGRAM), "--quiet", "--extra-arg=-Wno-unknown-warning-option")
+_CLANG_TIDY = (
+    str(_PROGRAM),
+    "--quiet",
+    # The compile commands are GCC's, and name warnings that clang does not have.
+    "--extra-arg=-Wno-unknown-warning-option",
+    # GCC 12's std::stable_sort uses a function that it deprecates.
+    "--extra-arg=-Wno-deprecated-declarations",
+)
 _INCLUDE = re.compile(r'^\s*(?:#\s*include|import)\s+"([^"]+)"', re.MULTILINE)
 _GENERATED_SUFFIX = re.compile(r"(\.grpc)?\.pb\.h$")
 

@@ -52,6 +52,7 @@ class RoleTemplate {
 
 void CheckScheduler(const RoleTemplate& pod, FieldErrors& errors, FieldErrors& notes) {
   const json& scheduler = pod.At("/spec/schedulerName"_json_pointer);
+  // NOLINTNEXTLINE(readability-container-size-empty): no JSON string is empty().
   if (scheduler == "default-scheduler" || scheduler == "") {
     errors.push_back({pod.SpecPath("schedulerName"),
                       "Kubernetes' own scheduler ignores Volcano's PodGroups; remove it, or set "
@@ -61,6 +62,7 @@ void CheckScheduler(const RoleTemplate& pod, FieldErrors& errors, FieldErrors& n
                      fmt::format("pods are placed as a gang only if {} is a Volcano scheduler",
                                  Quote(scheduler.get<std::string>()))});
   }
+  // NOLINTNEXTLINE(readability-container-size-empty): no JSON string is empty().
   if (const json& node = pod.At("/spec/nodeName"_json_pointer); !node.is_null() && node != "") {
     errors.push_back({pod.SpecPath("nodeName"),
                       "bypasses the scheduler; use a nodeSelector, or set placement.gang to None"});

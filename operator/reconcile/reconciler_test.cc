@@ -23,6 +23,7 @@ class ReconcilerTest : public ::testing::Test {
     server_.requests.clear();
     succeeded_ = reconciler_.Reconcile(kube::MetaOf(deployment_).key).ok();
     std::vector<std::string> methods;
+    methods.reserve(server_.requests.size());
     for (const kube::Request& request : server_.requests) {
       methods.push_back(request.method);
     }

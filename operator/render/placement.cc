@@ -40,6 +40,7 @@ bool HasGang(const api::Spec& spec, api::Role role) {
 bool NamesEviction(const json& toleration, const char* taint) {
   const json& effect = api::ValueAt(toleration, "/effect"_json_pointer);
   return api::ValueAt(toleration, "/key"_json_pointer) == taint &&
+         // NOLINTNEXTLINE(readability-container-size-empty): no JSON string is empty().
          (effect.is_null() || effect == "" || effect == "NoExecute");
 }
 

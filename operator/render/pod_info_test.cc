@@ -1,5 +1,6 @@
 #include "operator/render/pod_info.h"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "operator/api/testing/ascend.h"
@@ -36,7 +37,8 @@ TEST(PodInfo, AnExternalEnginesAgentLearnsItsAddressesAndDevices) {
                 Contains(Yaml("{name: tandem-pod, mountPath: /tandem/pod, readOnly: true}")));
     for (const std::string file :
          {"ascend-910-configuration", "ascend-npu-configuration", "chip-faults"}) {
-      EXPECT_THAT(pod["spec"]["volumes"].dump(), HasSubstr(file + R"(']"},"path":")" + file));
+      EXPECT_THAT(pod["spec"]["volumes"].dump(),
+                  HasSubstr(fmt::format(R"({0}']"}},"path":"{0})", file)));
     }
   }
 }

@@ -96,6 +96,7 @@ class MindieSession final : public Session {
     // Longer than the hang timeout, so that a frozen server is called that.
     const auto longest_outage = 2 * std::chrono::seconds(options_.config.hang_timeout_seconds());
     std::vector<std::jthread> streams;
+    streams.reserve(fleet_.servers.size());
     for (size_t index = 0; index < fleet_.servers.size(); ++index) {
       streams.emplace_back(FollowResultStream,
                            ResultStream{fleet_, mailboxes_, index, longest_outage, options_.fail});

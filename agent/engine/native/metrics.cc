@@ -19,6 +19,7 @@ NativeMetrics NativeMetrics::Register(prometheus::Registry& registry, const Topo
                              .Help("Requests that a data-parallel rank was given.")
                              .Register(registry);
   std::vector<prometheus::Counter*> requests_by_group;
+  requests_by_group.reserve(topology.groups);
   for (uint32_t group = 0; group < topology.groups; ++group) {
     requests_by_group.push_back(&group_requests.Add({{"dp_rank", std::to_string(group)}}));
   }

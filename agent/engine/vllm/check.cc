@@ -65,6 +65,7 @@ class Check final : public ServerCheck {
   [[nodiscard]] std::vector<ServerReading::Lane> LanesIn(std::string_view metrics) const {
     const uint32_t dp = config_.vllm().dp();
     std::vector<ServerReading::Lane> lanes;
+    lanes.reserve(dp + 1);
     for (uint32_t dp_rank = 0; dp_rank < dp; ++dp_rank) {
       lanes.push_back({.ranks = {dp_rank * tp_, tp_}});
     }

@@ -55,6 +55,7 @@ Result<ggml_backend_dev_t> FindAccelerator() {
                              found.size(), fmt::join(descriptions, ", "))};
   }
   std::vector<std::string_view> backends;
+  backends.reserve(ggml_backend_reg_count());
   for (size_t index = 0; index < ggml_backend_reg_count(); ++index) {
     backends.emplace_back(ggml_backend_reg_name(ggml_backend_reg_get(index)));
   }

@@ -70,7 +70,7 @@ Status ServeLlamaTokenizer(const std::string& model_path) {
   std::ios::sync_with_stdio(false);
   for (std::string line; std::getline(std::cin, line);) {
     const json reply = Answer(llama_model_get_vocab(model.get()), line);
-    std::cout << reply.dump(-1, ' ', false, json::error_handler_t::replace) << std::endl;
+    std::cout << reply.dump(-1, ' ', false, json::error_handler_t::replace) << '\n' << std::flush;
   }
   return {};
 }

@@ -51,6 +51,7 @@ ModelShape Mixture() {
 
 std::vector<Range> OnEachRank(const ModelShape& model, Layout layout, Range RankShare::*range) {
   std::vector<Range> ranges;
+  ranges.reserve(layout.tp);
   for (uint32_t place = 0; place < layout.tp; ++place) {
     ranges.push_back(PlanShare(model, layout, place).value().*range);
   }

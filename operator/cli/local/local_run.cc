@@ -64,7 +64,7 @@ class LocalRun {
     Publish();
     context_.console.Print(
         fmt::format("Serving \"{}\". Press Ctrl-C to stop.\n", spec_.model.name));
-    std::cout << url_ << std::endl;
+    std::cout << url_ << '\n' << std::flush;
     while (true) {
       if (auto ending = context_.supervisor.Tick()) {
         ending->exit_code = kExitOk;
