@@ -69,7 +69,9 @@ def crowd(fleet, stage, chance):
         clients = [stack.enter_context(closing(begin(fleet, chance))) for _ in range(SLOTS + QUEUE)]
         wait_for_metric(decode.agent, QUEUED, QUEUE)
         if stage != "prefill":
-            wait_for_metric(prefill.agent, GENERATED, first_tokens + SLOTS)
+            # A step that the last crowd left in flight may add a token.
+            least = first_tokens + SLOTS
+            wait_for("first tokens", lambda: prefill.agent.metrics()[GENERATED] >= least)
         if stage == "lease":
             wait_for_metric(prefill.agent, LEASES, SLOTS)
         if stage == "decode":
