@@ -100,7 +100,7 @@ def test_a_frozen_leader_is_unreachable_and_a_frozen_up_is_no_obstacle(dense_mod
                 os.kill(pid, signal.SIGCONT)
     prefill, decode = status["instances"]
     assert (prefill["state"], decode["state"]) == ("Ready", "Unreachable")
-    assert "timed out" in decode["leaderError"]
+    assert "no answer in time" in decode["leaderError"]
     assert not status["available"]
 
 
