@@ -101,7 +101,7 @@ class Deployment:
         self._cleanup = ExitStack()
         self._network = _claim_network(self._cleanup)
         weights = write_weights(folder / "weights" / "test")
-        self._spec = {
+        self._spec: Json = {
             "scene": "a910b",
             "engine": engine,
             "image": "localhost/vendor:none",

@@ -114,7 +114,7 @@ Status ServeTokenizer() {
   for (std::string line; std::getline(std::cin, line);) {
     const std::string text = nlohmann::json::parse(line).at("text");
     const std::vector<uint8_t> tokens(text.begin(), text.end());
-    std::cout << nlohmann::json{{"tokens", tokens}} << std::endl;
+    std::cout << nlohmann::json{{"tokens", tokens}} << '\n' << std::flush;
   }
   return {};
 }
