@@ -13,6 +13,8 @@ namespace {
 
 // After its grace period. A pod that stays Terminating must not bring back a spec of long ago.
 constexpr std::chrono::seconds kMemoryOfALoss{60};
+// A node is tainted just after its pods are marked. Until then a successor could be placed on it.
+constexpr std::chrono::seconds kTimeToTaint{3};
 constexpr size_t kFewestNodesInAnOutage = 3;
 // Nodes that are cut off together are marked one by one, as their leases run out.
 constexpr std::chrono::seconds kSpreadOfAnOutage{30};
@@ -103,7 +105,8 @@ class Sorter {
  private:
   bool EndsLife(const ObservedPod& pod) {
     return pod.meta.deleting || condemned_.contains(pod.meta.uid) ||
-           (pod.node_lost_since && trusts_silence_) ||
+           (pod.node_lost_since && trusts_silence_ &&
+            HasCome(*pod.node_lost_since + kTimeToTaint, now_, lives_.review_at)) ||
            (pod.finished && HasCome(pod.created + kShortestPodLife, now_, lives_.review_at));
   }
 

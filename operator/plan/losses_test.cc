@@ -50,8 +50,10 @@ TEST_F(LossesTest, SoDoesOneThatIsBeingDeleted) {
   ExpectOneReplacement(1);
 }
 
-TEST_F(LossesTest, SoDoesOneOnASilentNode) {
+TEST_F(LossesTest, SoDoesOneOnASilentNodeOnceThatHasBeenTainted) {
   LoseNodeOf(1);
+  EXPECT_EQ(CountPodWrites(Verb::kCreate, Pass()), 0);
+  now += std::chrono::seconds(3);
   ExpectOneReplacement(2);
 }
 
@@ -70,6 +72,7 @@ TEST_F(LossesTest, NothingIsReplacedWhileThreeNodesAreSilent) {
   LoseNodeOf(0);
   LoseNodeOf(1);
   Pod(Role::kPrefill)["status"] = Member(1)["status"];
+  now += std::chrono::seconds(3);
   EXPECT_THAT(Pass().actions, IsEmpty());
   MakeReady(Pod(Role::kPrefill));
   ExpectOneReplacement(2);

@@ -169,6 +169,7 @@ TEST_F(ReplacementTest, TheWindowStartsAgainWhenAGroupFailsInPodsThatStayReady) 
 TEST_F(ReplacementTest, ALostNodeUsesUpNoReplacement) {
   const std::string lost = UidOf(0);
   LoseNodeOf(1);
+  now += std::chrono::seconds(3);
   EXPECT_EQ(EntryAfterAPass(), "");
   EXPECT_NE(UidOf(0), lost);
 }
