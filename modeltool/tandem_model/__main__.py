@@ -16,7 +16,7 @@ def _parser() -> argparse.ArgumentParser:
         prog="tandem-model", description="Fetches and converts models, and renders chat templates."
     )
     commands = parser.add_subparsers(dest="command", required=True)
-    prepare = commands.add_parser("prepare", help="download and convert a model as needed")
+    prepare = commands.add_parser("prepare", help="download, unpack and convert a model as needed")
     add = prepare.add_argument
     add("source", metavar="SOURCE", help="hf://org/name, or a local file or folder")
     add("--link", required=True, type=Path, metavar="FILE", help="becomes a symlink to the GGUF")

@@ -1,19 +1,15 @@
 """Converts each checkpoint once, however many processes ask at the same time."""
 
-import contextlib
 import hashlib
 import os
 from pathlib import Path
 
-import filelock
-
 from tandem_model.convert import CONVERTER_VERSION, convert
-from tandem_model.errors import ModelError, PrepareError
+from tandem_model.errors import ModelError
 from tandem_model.folder import Folder
 from tandem_model.gguf_check import check_gguf
+from tandem_model.locking import lock
 from tandem_model.progress import say
-
-_LOCK_HOURS = 12  # the holder may be downloading hundreds of gigabytes
 
 
 def converted(folder: Folder, weight_type: str, cache: Path) -> Path:
@@ -25,8 +21,7 @@ def converted(folder: Folder, weight_type: str, cache: Path) -> Path:
     if _is_whole(target):
         return target
 
-    cache.mkdir(parents=True, exist_ok=True)
-    with _lock(target.with_suffix(".lock")):
+    with lock(target.with_suffix(".lock"), "converting the same model"):
         if _is_whole(target):
             return target
         say(f"converting {folder.label()} to GGUF")
@@ -47,15 +42,3 @@ def _is_whole(path: Path) -> bool:
     except (FileNotFoundError, ModelError):
         return False
     return True
-
-
-def _lock(path: Path) -> contextlib.AbstractContextManager[object]:
-    lock = filelock.FileLock(path)
-    try:
-        return lock.acquire(blocking=False)
-    except filelock.Timeout:
-        say("waiting for another process that is converting the same model")
-    try:
-        return lock.acquire(timeout=_LOCK_HOURS * 3600)
-    except filelock.Timeout as error:
-        raise PrepareError(f"another process has held {path} for {_LOCK_HOURS} hours") from error

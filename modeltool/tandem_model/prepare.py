@@ -11,6 +11,7 @@ from tandem_model.conversion_cache import converted
 from tandem_model.errors import ModelError, PrepareError
 from tandem_model.folder import Folder
 from tandem_model.gguf_check import check_gguf
+from tandem_model.package import ENDINGS, unpacked
 from tandem_model.source import LocalSource, Source, inside
 
 _HUB_SCHEME = "hf://"
@@ -24,6 +25,10 @@ def prepare(
     path = inside(path, "the model path")
     try:
         source = _open_source(location, revision, cache)
+        if (path or location).endswith(ENDINGS) and source.is_file(path):
+            label = source.label(path)
+            folder = unpacked(source.fetch(path), label, (cache or _user_cache()) / "unpacked")
+            source, path = LocalSource(folder, shown_as=label), ""
         name = _find_gguf(source, path)
         if name is None:
             conversions = (cache or _user_cache()) / "converted"

@@ -37,10 +37,13 @@ def inside(path: str, what: str) -> str:
 
 
 class LocalSource:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, shown_as: str = "") -> None:
         self._root = root.absolute()
+        self._shown_as = shown_as
 
     def label(self, name: str) -> str:
+        if self._shown_as:
+            return posixpath.join(self._shown_as, name).rstrip("/")
         return str(self._root / name)
 
     def is_file(self, name: str) -> bool:
