@@ -213,6 +213,15 @@ def test_vllm_on_a910b_serves_and_recovers(ascend, deploy, tmp_path):
         trial.break_chip("prefill", 11)
 
 
+def test_vllm_on_a910_93_serves_and_recovers(ascend, deploy, tmp_path):
+    with DevicePlugin(ascend, "a910_93") as plugin, deploy("a910_93", engine="vllm") as served:
+        trial = Trial(served, plugin, "vllm", tmp_path)
+        trial.assert_streams()
+        assert (trial.shape("prefill"), trial.shape("decode")) == ((1, 1, 16), (2, 2, 32))
+        trial.kill_server("decode", 19, blamed=16)
+        trial.upset_chip("prefill", 9)
+
+
 def small_roles(**fields):
     prefill, decode = {"parallelism": {"tp": 2}}, {"parallelism": {"dp": 2}}
     return {"family": "generic", "prefill": prefill | fields, "decode": decode | fields}

@@ -174,13 +174,21 @@ void AddEnv(const Spec& spec, bool distributed, std::vector<EnvVar>& env) {
   }
 }
 
-void CheckRolesAgree(const json& prefill, const json& decode, FieldErrors& errors) {
-  const Place block = Schedule("cacheBlockSize");
-  if (ValueAt(prefill, block) != ValueAt(decode, block)) {
-    errors.push_back({FieldOf(Role::kDecode, block),
-                      fmt::format("is {} but prefill's is {}; give both roles the same value, or "
-                                  "decode cannot use prefill's KV cache",
-                                  Show(ValueAt(decode, block)), Show(ValueAt(prefill, block)))});
+void CheckRolesAgree(const json& prefill, const json& decode, const Resolution& resolution) {
+  for (const Place& place : {Schedule("cacheBlockSize"), DeepSeek("kv_cache_options/enable_nz")}) {
+    if (ValueAt(prefill, place) != ValueAt(decode, place)) {
+      resolution.errors.push_back(
+          {FieldOf(Role::kDecode, place),
+           fmt::format("is {} but prefill's is {}; give both roles the same value, or decode "
+                       "cannot use prefill's KV cache",
+                       Show(ValueAt(decode, place)), Show(ValueAt(prefill, place)))});
+    }
+  }
+  if (const Place plugin = ModelEntry("plugin_params");
+      prefill.contains(plugin) != decode.contains(plugin)) {
+    resolution.notes.push_back({FieldOf(Role::kDecode, plugin),
+                                "only one role has a plugin; MTP adds a layer to the KV cache, so "
+                                "switch it on or off in both"});
   }
 }
 
@@ -204,7 +212,7 @@ void Resolve(Resolution& resolution) {
   Spec& spec = resolution.spec;
   MindieConfig prefill = ResolveRole(Role::kPrefill, resolution);
   MindieConfig decode = ResolveRole(Role::kDecode, resolution);
-  CheckRolesAgree(prefill.server, decode.server, resolution.errors);
+  CheckRolesAgree(prefill.server, decode.server, resolution);
   // Prefill admits a request, so it must know how long decode lets an answer grow.
   if (const Place limit = Schedule("maxIterTimes"); !prefill.section.contains(limit)) {
     Put(prefill.server, limit, ValueAt(decode.server, limit));

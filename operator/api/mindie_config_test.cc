@@ -75,6 +75,12 @@ TEST(MindieConfig, AUsersSettingChangesNothingElse) {
                    .contains(ModelEntry("plugin_params")));
 }
 
+TEST(MindieConfig, PredictionInOneRoleAloneIsNoted) {
+  const auto parsed =
+      ParsePDDeployment(AscendObject(Setting("decode", ModelEntry("plugin_params"), "")));
+  EXPECT_THAT(Describe(parsed.notes), HasSubstr("switch it on or off in both"));
+}
+
 TEST(MindieConfig, GivesOneErrorForOneMistake) {
   const auto decode = [](const Place& place, const json& value) {
     return Setting("decode", place, value);
@@ -106,6 +112,7 @@ TEST(MindieConfig, GivesOneErrorForOneMistake) {
       {decode(Schedule("maxBatchSize"), 2), "4 is more than maxBatchSize 2"},
       {decode(Schedule("maxPrefillTokens"), 100), "18000 is more than maxPrefillTokens 100"},
       {decode(Schedule("cacheBlockSize"), 64), "give both roles the same value"},
+      {decode(DeepSeek("kv_cache_options/enable_nz"), false), "give both roles the same value"},
       {decode(DeepSeek("topk_scaling_factor"), 0.5), "needs enable_init_routing_cutoff"},
       {decode(DeepSeek("enable_init_routing_cutoff"), true), "needs ep_level 1"},
       {decode(DeepSeek("eplb/level"), 1), "needs spec.model.expertMapFile"},

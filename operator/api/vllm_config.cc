@@ -54,6 +54,12 @@ void CheckSpec(const Spec& spec, FieldErrors& errors) {
   if (!spec.host_log_path.empty()) {
     errors.push_back({"spec.hostLogPath", "vLLM logs to the container's output; remove it"});
   }
+  for (const Role role : kEngineRoles) {
+    if (std::ranges::count(EngineRoleOf(spec, role).env, "VLLM_API_KEY", &EnvVar::name) > 0) {
+      errors.push_back({fmt::format("spec.{}.env", RoleName(role)),
+                        "VLLM_API_KEY would keep the agent from reaching the server; remove it"});
+    }
+  }
 }
 
 void CheckBatch(const json& flags, Fields& config) {

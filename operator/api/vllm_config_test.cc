@@ -54,6 +54,7 @@ TEST(Vllm, EachMistakeIsNamedOnce) {
       {"decode: {config: {max-model-len: 5}}", "follows from spec.maxSeqLen"},
       {"decode: {config: {data-parallel-rank: 0}}", "follows from parallelism"},
       {"decode: {config: {api-key: a}}", "keep the agent from reaching"},
+      {"decode: {env: [{name: VLLM_API_KEY, value: a}]}", "keep the agent from reaching"},
       {"decode: {config: {maxNumSeqs: 5}}", R"(such as "max-num-seqs")"},
       {"decode: {config: {--tensor_parallel_size: 5}}", R"(such as "tensor-parallel-size")"},
       {"decode: {config: {no-headless: true}}", R"(set "headless" to false)"},

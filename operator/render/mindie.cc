@@ -70,6 +70,10 @@ class Mindie final : public EngineRenderer {
       const api::Parallelism& degrees = api::EngineRoleOf(spec, role).layout.parallelism;
       shared.push_back({degrees.tp, degrees.sp, degrees.cp});
     }
+    // Peers under another authority could not link.
+    if (const auto secret = spec.tls.secrets.find("management"); secret != spec.tls.secrets.end()) {
+      shared.push_back(secret->second.name);
+    }
     return shared;
   }
 

@@ -47,6 +47,11 @@ TEST(Mindie, ARevisionHasOneLayoutOfEachRoleButAnySize) {
             revision("prefill: {parallelism: {dp: 4, tp: 4, ep: 16}}"));
 }
 
+TEST(Mindie, ARevisionHasOneSecretForItsLinks) {
+  EXPECT_NE(Render(AscendDeployment("tls: {management: {secretName: old}}"), {}).revision,
+            Render(AscendDeployment("tls: {management: {secretName: new}}"), {}).revision);
+}
+
 TEST(Mindie, ResourceClaimsChangeNothingButTheRequest) {
   const Rendering claimed = Render(AscendDeployment(R"(decode: {template: {spec: {containers: [{
       name: engine, resources: {claims: [{name: npus}], limits: {huawei.com/Ascend910: 0}}}]}}})"),
