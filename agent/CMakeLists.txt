@@ -13,6 +13,7 @@ tandem_program(tandem-agent MAIN main.cc DEPS tandem_agent CLI11::CLI11)
 
 file(GLOB rank_to_rank_sources CONFIGURE_DEPENDS shm/*.cc exchange/*.cc worker/step_runner*.cc)
 tandem_sanitized_tests(tandem_sanitized
-  SOURCES ${rank_to_rank_sources} worker/kv_buffers.cc worker/sampler.cc
+  SOURCES ${rank_to_rank_sources} worker/adapter_shelf.cc worker/kv_buffers.cc worker/recorder.cc
+          worker/sampler.cc
   APART shm/link.cc
   DEPS tandem_worker)

@@ -12,7 +12,6 @@ void AddExternalEngineFlags(CLI::App& run, tandem::agent::PodIdentity& pod) {
   CLI::App& flags = *run.add_option_group("MindIE and vLLM");
   flags.add_option("--pod-ip", pod.ip, "The address on which the engine's servers listen");
   flags.add_option("--host-ip", pod.host_ip, "The node's address; by default the pod's");
-  flags.add_option("--pod-info", pod.info_folder, "The folder that has the pod's annotations");
   const auto store_peers = [&pod](const std::vector<std::string>& names) {
     for (const std::string& name : names) {
       pod.peers.push_back(tandem::ParseAddressFlag("--peers", name));
@@ -40,6 +39,7 @@ int main(int argc, char** argv) {
   run.add_option("--instance", options.pod.instance, "This instance's name")->required();
   run.add_option("--pod-index", options.pod.index, "Which of the instance's pods this is; 0 leads");
   tandem::AddAddressFlag(run, "--leader", options.pod.leader, "Where a follower finds pod 0");
+  run.add_option("--pod-info", options.pod.info_folder, "The folder of the pod's annotations");
   AddExternalEngineFlags(run, options.pod);
   tandem::AddServerFlags(run, options.server);
 

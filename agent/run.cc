@@ -7,12 +7,14 @@
 
 #include "agent/config.h"
 #include "agent/engines.h"
+#include "agent/orders.h"
 #include "agent/process/process_tree.h"
 #include "agent/rpc/instance_server.h"
 #include "agent/status.h"
 #include "common/exit_code.h"
 #include "common/hash.h"
 #include "common/http/probe_server.h"
+#include "common/launcher.h"
 #include "common/log.h"
 #include "common/signals.h"
 
@@ -46,7 +48,11 @@ int ExitCodeOf(EngineFailure::Cause cause) {
 class Lifecycle {
  public:
   Lifecycle(const v1::AgentConfig& config, const PodIdentity& pod, Engine& engine, LoadBoard& board)
-      : config_(config), is_leader_(pod.index == 0), engine_(engine), board_(board) {}
+      : config_(config), is_leader_(pod.index == 0), engine_(engine), board_(board) {
+    if (RankControl* control = engine.control()) {
+      orders_.emplace(pod.info_folder, *control).Look();
+    }
+  }
 
   // Any thread may ask these two.
   [[nodiscard]] bool ready() const { return ready_; }
@@ -56,6 +62,9 @@ class Lifecycle {
     while (true) {
       const auto signal =
           signals.WaitUntil(After(draining_ ? kDrainCheckInterval : kCheckInterval));
+      if (orders_) {
+        orders_->Look();
+      }
       engine_.Supervise();
       ReapOrphans();
       const EngineHealth health = engine_.Probe();
@@ -91,6 +100,7 @@ class Lifecycle {
     const bool ready = health.serves() && !draining_;
     const bool recovering =
         health.standing == v1::STANDING_RECOVERING && health.given_up.empty() && !draining_;
+    board_.SetAdapters(health.served_adapters);
     using Readiness = LoadBoard::Readiness;
     if (!is_leader_ || (!ready && !recovering)) {
       board_.Set(Readiness::kNotReady, health.links);
@@ -106,6 +116,7 @@ class Lifecycle {
   const bool is_leader_;
   Engine& engine_;
   LoadBoard& board_;
+  std::optional<OrderReader> orders_;
   std::atomic<bool> ready_ = false;
   std::atomic<bool> draining_ = false;
   TimePoint drain_deadline_;
@@ -114,6 +125,10 @@ class Lifecycle {
 Result<Outcome> Serve(const RunOptions& options) {
   const SignalWaiter signals({SIGINT, SIGTERM, SIGCHLD});
   TANDEM_ASSIGN_OR_RETURN(const v1::AgentConfig config, LoadConfig(options.config_file));
+  // An external engine's pod may set such variables for the engine.
+  if (config.has_native()) {
+    TANDEM_RETURN_IF_ERROR(RefuseLauncher("tandem-agent"));
+  }
   const auto registry = std::make_shared<prometheus::Registry>();
   const auto wake = [] { kill(getpid(), SIGCHLD); };
   TANDEM_ASSIGN_OR_RETURN(const auto engine, MakeEngine({config, options.pod, *registry, wake}));
@@ -130,6 +145,7 @@ Result<Outcome> Serve(const RunOptions& options) {
       .metrics = registry,
       .status =
           [&] { return FormatStatus(identity, config, engine->Probe(), lifecycle.draining()); },
+      .trace = [&] { return engine->control() != nullptr ? engine->control()->trace() : ""; },
   };
   TANDEM_ASSIGN_OR_RETURN(const auto probes, http::ProbeServer::Start(probe_options));
   TANDEM_RETURN_IF_ERROR(WritePortFile(options.server.port_file, server->port(), probes->port()));

@@ -3,6 +3,7 @@
 #include <fmt/chrono.h>
 
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 
 namespace tandem::agent {
@@ -87,6 +88,23 @@ json Describe(const FailureRecord& record) {
   return failure;
 }
 
+json Describe(const AdapterHealth& adapter) {
+  constexpr std::array kStates = {"Loading", "Ready", "Failed"};
+  return {{"name", adapter.name},
+          {"state", kStates.at(static_cast<size_t>(adapter.state))},
+          {"message", adapter.message},
+          {"fingerprint", adapter.fingerprint}};
+}
+
+json Describe(const CommandRecord& command) {
+  json ranks = json::array();
+  for (const RankOutcome& outcome : command.ranks) {
+    ranks.push_back({{"rank", outcome.rank}, {"ok", outcome.ok}, {"message", outcome.message}});
+  }
+  return {
+      {"id", command.id}, {"done", command.done}, {"refusal", command.refusal}, {"ranks", ranks}};
+}
+
 }  // namespace
 
 std::string FormatStatus(const AgentIdentity& agent, const v1::AgentConfig& config,
@@ -96,11 +114,21 @@ std::string FormatStatus(const AgentIdentity& agent, const v1::AgentConfig& conf
       {"run", agent.run},
       {"role", config.role() == v1::ROLE_PREFILL ? "prefill" : "decode"},
       {"revision", config.revision()},
+      {"engine", v1::AgentConfig::descriptor()->FindFieldByNumber(config.engine_case())->name()},
       {"state", draining ? "Draining" : StateOf(health)},
       {"waitingFor", health.waiting_for},
       {"failureCount", health.failures.empty() ? 0 : health.failures.back().id},
       {"failures", json::array()},
+      {"adapterOrder", health.adapter_order},
+      {"adapters", json::array()},
+      {"commands", json::array()},
   };
+  for (const AdapterHealth& adapter : health.adapters) {
+    status["adapters"].push_back(Describe(adapter));
+  }
+  for (const CommandRecord& command : health.commands) {
+    status["commands"].push_back(Describe(command));
+  }
   if (!health.given_up.empty()) {
     status["givenUp"] = health.given_up;
   }

@@ -11,6 +11,8 @@ find_package(spdlog REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
 pkg_check_modules(grpc REQUIRED IMPORTED_TARGET grpc++)
+# By name, not by path, like OpenSSL: CMake would warn that copies in llama.cpp's prefix hide them.
+set_property(TARGET PkgConfig::grpc PROPERTY INTERFACE_LINK_LIBRARIES ${grpc_LDFLAGS})
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 # The package's CMake config also demands the HTTP libraries of its push and pull parts.

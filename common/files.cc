@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/stat.h>
 
 #include <array>
 #include <climits>
@@ -66,6 +67,15 @@ Status WriteFileAtomically(const std::string& path, std::string_view content) {
     unlink(draft.c_str());
   }
   return status;
+}
+
+std::string FileStamp(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) {
+    return "";
+  }
+  return fmt::format("{} {} {}.{}", status.st_ino, status.st_size, status.st_mtim.tv_sec,
+                     status.st_mtim.tv_nsec);
 }
 
 bool WaitForFd(int fd, short events, TimePoint deadline) {

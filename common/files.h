@@ -18,6 +18,9 @@ Result<std::string> ReadToEnd(int fd, std::string_view name, size_t max_bytes);
 // Readers see the old content or the new, never a part.
 Status WriteFileAtomically(const std::string& path, std::string_view content);
 
+// Text that changes when the file is replaced or written to. Empty unless it is a regular file.
+std::string FileStamp(const std::string& path);
+
 // Whether one of the poll(2) `events`, or a hang-up, came before the deadline.
 bool WaitForFd(int fd, short events, TimePoint deadline);
 

@@ -3,6 +3,9 @@
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
+#include <array>
+#include <atomic>
 #include <cstdlib>
 #include <fstream>
 
@@ -10,6 +13,11 @@
 
 namespace tandem::log {
 namespace {
+
+// In the order of the enum.
+constexpr std::array<std::string_view, 4> kNames = {"debug", "info", "warn", "error"};
+
+std::atomic<Level> lowest_shown = Level::kInfo;
 
 spdlog::level::level_enum ToSpdlog(Level level) {
   switch (level) {
@@ -30,23 +38,47 @@ spdlog::level::level_enum ToSpdlog(Level level) {
 void Init(const std::string& name) {
   spdlog::set_default_logger(spdlog::stderr_logger_mt(name));
   spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l %n: %v", spdlog::pattern_time_type::utc);
+  spdlog::set_level(spdlog::level::debug);
   const char* wanted = std::getenv("TANDEM_LOG_LEVEL");
   if (wanted == nullptr) {
     return;
   }
-  // spdlog reads an unknown name as "off", which would hide every error.
-  const auto level = spdlog::level::from_str(wanted);
-  if (level == spdlog::level::off) {
+  if (const std::optional<Level> level = ParseLevel(wanted)) {
+    SetLevel(*level);
+  } else {
     Warn("TANDEM_LOG_LEVEL is \"{}\"; expected debug, info, warn or error", wanted);
-    return;
   }
-  spdlog::set_level(level);
+}
+
+std::string_view NameOf(Level level) {
+  return kNames.at(static_cast<size_t>(level));
+}
+
+std::optional<Level> ParseLevel(std::string_view name) {
+  // The log itself spells it out.
+  const auto* found = std::ranges::find(kNames, name == "warning" ? "warn" : name);
+  if (found == kNames.end()) {
+    return std::nullopt;
+  }
+  return static_cast<Level>(found - kNames.begin());
+}
+
+Level SetLevel(Level lowest) {
+  return lowest_shown.exchange(lowest);
+}
+
+bool Shows(Level level) {
+  return level >= lowest_shown.load(std::memory_order_relaxed);
 }
 
 void Write(Level level, std::string_view message) {
-  if (spdlog::should_log(ToSpdlog(level))) {
-    spdlog::log(ToSpdlog(level), EscapeControls(message));
+  if (Shows(level)) {
+    Relay(level, message);
   }
+}
+
+void Relay(Level level, std::string_view message) {
+  spdlog::log(ToSpdlog(level), EscapeControls(message));
 }
 
 Entry ParseLine(std::string_view line) {

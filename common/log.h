@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -14,8 +15,19 @@ enum class Level { kDebug, kInfo, kWarn, kError };
 // the lowest level shown; the default is info.
 void Init(const std::string& name);
 
+// One of those four words.
+std::string_view NameOf(Level level);
+std::optional<Level> ParseLevel(std::string_view name);
+
+// Any thread may call these. The first returns the level before.
+Level SetLevel(Level lowest);
+bool Shows(Level level);
+
 // Writes one line. Control characters are escaped, so quoted text cannot forge a second one.
 void Write(Level level, std::string_view message);
+
+// As Write, whatever our own level, for a line that another process has chosen to show.
+void Relay(Level level, std::string_view message);
 
 struct Entry {
   Level level = Level::kInfo;
@@ -30,7 +42,9 @@ void Fatal(std::string_view cause, const std::string& termination_log);
 
 template <typename... Args>
 void Debug(fmt::format_string<Args...> format, Args&&... args) {
-  Write(Level::kDebug, fmt::format(format, std::forward<Args>(args)...));
+  if (Shows(Level::kDebug)) {
+    Write(Level::kDebug, fmt::format(format, std::forward<Args>(args)...));
+  }
 }
 
 template <typename... Args>

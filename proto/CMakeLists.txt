@@ -1,5 +1,5 @@
 set(generated_sources "")
-foreach(name config generation instance peers pods rank release)
+foreach(name adapters config generation instance peers pods rank release trace)
   set(stem "${PROJECT_BINARY_DIR}/generated/proto/${name}")
   set(outputs "${stem}.pb.cc" "${stem}.pb.h")
   set(grpc_flags "")

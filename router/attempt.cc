@@ -68,10 +68,11 @@ Attempt::Attempt(CompletionQueue& queue, InstanceTable& table, Assignment decode
 
 Attempt::~Attempt() = default;
 
-Task<Result<v1::PrefillResult>> Attempt::Start(v1::PrefillRequest& request,
+Task<Result<v1::PrefillResult>> Attempt::Start(const std::string& model,
+                                               v1::PrefillRequest& request,
                                                const Strikes& strikes) {
   v1::PrefillResult result;
-  Status status = co_await Reserve(request);
+  Status status = co_await Reserve(model, request);
   if (status.ok()) {
     status = co_await Prefill(request, strikes, result);
   }
@@ -128,11 +129,16 @@ Setback Attempt::Locate(Error error) const {
           .prefill = prefill_ ? prefill_->assignment.instance().address : ""};
 }
 
-Task<Status> Attempt::Reserve(v1::PrefillRequest& request) {
+Task<Status> Attempt::Reserve(const std::string& model, v1::PrefillRequest& request) {
   v1::DecodeRequest reserve;
   *reserve.mutable_reserve() = request.caller();
   if (const std::optional<uint32_t> length = ExpectedLength(request)) {
     reserve.set_expected_length(*length);
+  }
+  reserve.set_model(model);
+  const bool resumes = !request.answer_so_far().empty();
+  if (resumes) {
+    *reserve.mutable_adapters() = request.adapters();
   }
   v1::DecodeEvent reserved;
 
@@ -144,6 +150,9 @@ Task<Status> Attempt::Reserve(v1::PrefillRequest& request) {
     status = co_await decode_->call.Read(reserved, kReplyTimeout);
   }
   request.set_destination(reserved.reserved().destination());
+  if (!resumes) {
+    *request.mutable_adapters() = reserved.reserved().adapters();
+  }
   co_return Attribute(status, decode_->assignment);
 }
 

@@ -21,8 +21,10 @@ class Attempt {
 
   // Reserves the decode slot, so that no prompt is computed in vain; runs the prompt on a prefill;
   // and passes prefill's ticket to decode. Returns the first token. The request's caller must have
-  // the decode's revision. This sets its destination.
-  Task<Result<v1::PrefillResult>> Start(v1::PrefillRequest& request, const Strikes& strikes);
+  // the decode's revision. This sets its destination, and its adapters to those that `model` stands
+  // for unless it has an answer so far.
+  Task<Result<v1::PrefillResult>> Start(const std::string& model, v1::PrefillRequest& request,
+                                        const Strikes& strikes);
 
   // Decode's next output. Not after an error or a finish reason.
   Task<Result<v1::Output>> Next();
@@ -43,7 +45,7 @@ class Attempt {
   struct DecodeLeg;
   struct PrefillLeg;
 
-  Task<Status> Reserve(v1::PrefillRequest& request);
+  Task<Status> Reserve(const std::string& model, v1::PrefillRequest& request);
   Task<Status> Prefill(const v1::PrefillRequest& request, const Strikes& strikes,
                        v1::PrefillResult& result);
   Task<Status> HandOff(const v1::PrefillRequest& request, const v1::PrefillResult& result);

@@ -65,15 +65,18 @@ Task<Result<Generation::Piece>> Generation::Begin(Assignment decode) {
   request.set_suspect(resumption_.suspect());
   v1::PrefillRequest& sent =
       decode.instance().state.verbatim() ? verbatim_.RequestOf(request.caller()) : request;
+  base_model_ = decode.instance().state.model();
   attempt_ = std::make_unique<Attempt>(routing_.queue, routing_.table, std::move(decode));
   const Listeners<>::Entry listener(routing_.table.on_change(), [this] { Reconsider(); });
-  Result<v1::PrefillResult> result = co_await attempt_->Start(sent, resumption_.strikes());
+  Result<v1::PrefillResult> result =
+      co_await attempt_->Start(order_.model, sent, resumption_.strikes());
   if (!result.ok()) {
     co_return result.error();
   }
   Piece piece{.output = std::move(*result->mutable_output())};
   if (request.answer_so_far().empty()) {
     piece.prompt_tokens = result->prompt_tokens();
+    *request.mutable_adapters() = result->adapters();
   }
   co_return piece;
 }
@@ -117,7 +120,7 @@ void Generation::Reconsider() {
   // A prompt that is being computed is worth keeping, unless its stream would then have nowhere to
   // go at decode's drain deadline.
   if (attempt_->stage() == Stage::kPrefill &&
-      (decode.state.ready() || table.CanServe({.model = order_.model, .revision = revision()}))) {
+      (decode.state.ready() || table.CanServe({.model = base_model_, .revision = revision()}))) {
     return;
   }
   if (table.CanServe(CurrentDemand())) {
@@ -190,6 +193,8 @@ Demand Generation::CurrentDemand() const {
   }
   Demand same = demand_;
   same.revision = revision();
+  // It brings its adapters along, whether or not they still have a name.
+  same.model = base_model_;
   return !order_.may_start_over || routing_.table.CanServe(same) ? same : demand_;
 }
 

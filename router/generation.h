@@ -77,8 +77,10 @@ class Generation {
   Task<void> Wait(Duration limit);
 
   const Routing& routing_;
-  // Its request has the answer so far, and the revision that gave it.
+  // Its request has the answer so far, and the revision and adapters that gave it.
   Order order_;
+  // That revision's own name for its model.
+  std::string base_model_;
   // What any revision must meet. CurrentDemand adds which one it must be.
   Demand demand_;
   Resumption resumption_;

@@ -16,6 +16,8 @@ class Service;
 
 namespace tandem::agent {
 
+class RankControl;
+
 // A call from a router or a peer, for as long as it is being served.
 class Call {
  public:
@@ -40,8 +42,8 @@ class DecodeLeg : public ReplyStream<v1::DecodeEvent> {
  public:
   using ChunkHandler = std::function<Status(v1::KvChunk&)>;
 
-  // The router's guess at the tokens of prompt and answer together. It may be too low.
-  [[nodiscard]] virtual std::optional<uint32_t> expected_length() const = 0;
+  // The router's first message. Its expected length may be too low.
+  [[nodiscard]] virtual const v1::DecodeRequest& opening() const = 0;
 
   // Ends when the router sends it, cancels, or stops answering pings.
   virtual Result<v1::Handoff> AwaitHandoff() = 0;
@@ -69,6 +71,9 @@ class Engine {
   virtual std::vector<grpc::Service*> services() = 0;
 
   [[nodiscard]] virtual Capacity capacity() const = 0;
+
+  // Null unless this pod leads ranks that the agent drives itself.
+  virtual RankControl* control() { return nullptr; }
 
   // Any thread may ask. It does not block.
   [[nodiscard]] virtual EngineHealth Probe() const = 0;

@@ -21,12 +21,12 @@ struct PodIdentity {
   uint32_t index = 0;
   // For a follower. Its name may not resolve yet.
   HostPort leader;
+  // Has a file for each annotation that the agent reads. Empty for none.
+  std::string info_folder;
 
   // The rest is for external engines.
   std::string ip;
   std::string host_ip;
-  // Has a file for each annotation that the agent reads. Empty for none.
-  std::string info_folder;
   // Names for the leaders of the deployment's instances.
   std::vector<HostPort> peers;
 };

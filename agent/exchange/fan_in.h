@@ -35,6 +35,8 @@ class FanIn final : public Exchange {
     Duration timeout = std::chrono::minutes(1);
     // Called after each sum that succeeds.
     std::function<void()> note_progress = [] {};
+    // Called when a wait for that rank, which began at `start`, has ended.
+    std::function<void(uint32_t rank, TimePoint start)> note_wait = [](uint32_t, TimePoint) {};
   };
 
   struct Loss {

@@ -51,7 +51,9 @@ Status FanIn::AskRoot(const Message& message, const Tensor& tensor) {
   if (answered.ok() && !*answered) {
     // If this fails, the root may still say why: it names a lost rank before it closes the links.
     std::ignore = root.Send(turn_, message, deadline);
+    const TimePoint start = Now();
     answered = root.Await(turn_, deadline, deadline);
+    options_.note_wait(root.rank(), start);
   }
   if (!answered.ok()) {
     return LoseRoot("closed or broke its link", tensor);

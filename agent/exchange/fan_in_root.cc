@@ -36,7 +36,10 @@ Status FanIn::AwaitMembers(const Tensor& tensor, TimePoint deadline) {
   std::vector<uint32_t> missing;
   for (Peer& member : peers_) {
     // Past the deadline this no longer waits, but still finds those that arrived in time.
-    if (const Peer* absent = AwaitMember(member, deadline)) {
+    const TimePoint start = Now();
+    const Peer* absent = AwaitMember(member, deadline);
+    options_.note_wait(member.rank(), start);
+    if (absent != nullptr) {
       if (Now() < deadline) {
         return Lose({absent->rank()}, kLeft, tensor);
       }

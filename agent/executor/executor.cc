@@ -143,15 +143,39 @@ std::unique_ptr<Executor::Pending> Executor::Start(RankRange ranks, v1::RankRequ
   return call;
 }
 
+EachReply Executor::CallEach(RankRange ranks, v1::RankRequest& request, Duration timeout) {
+  std::vector<std::unique_ptr<Pending>> calls;
+  calls.reserve(ranks.count);
+  for (const uint32_t rank : ranks.List()) {
+    calls.push_back(Start({rank}, request, timeout));
+  }
+  EachReply each;
+  for (const std::unique_ptr<Pending>& call : calls) {
+    Result<Replies> replies = call->Wait();
+    if (replies.ok()) {
+      each.emplace_back(std::move(replies->front()));
+    } else {
+      const std::vector<RankFailure> own = call->Failures();
+      each.emplace_back(own.empty() ? replies.error() : own.front().error);
+    }
+  }
+  return each;
+}
+
 void Executor::Close(const Error& reason) {
   const std::lock_guard lock(mutex_);
   closed_ = closed_.value_or(reason);
   FailObstructedCalls();
 }
 
-void Executor::AwaitEnd() {
+bool Executor::AwaitEnd(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  ended_.wait(lock, [this] { return first_fault_ || closed_; });
+  return ended_.wait(lock, stop, [this] { return first_fault_ || closed_; });
+}
+
+bool Executor::AwaitEnd(Duration patience) {
+  std::unique_lock lock(mutex_);
+  return ended_.wait_for(lock, patience, [this] { return first_fault_ || closed_; });
 }
 
 std::optional<v1::Fault> Executor::Verdict(Duration patience) {

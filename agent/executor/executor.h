@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <stop_token>
 #include <unordered_map>
 #include <vector>
 
@@ -15,6 +16,8 @@ namespace tandem::agent {
 
 // One for each rank that was asked, in order. Each has the result of the request's method.
 using Replies = std::vector<v1::RankReply>;
+// The same, with the failures in their places. Their messages do not name the rank.
+using EachReply = std::vector<Result<v1::RankReply>>;
 
 // Runs a method on many ranks at once, wherever they are. Any thread may use it.
 //
@@ -70,11 +73,16 @@ class Executor final : public RankListener {
     return Start(ranks, request, timeout)->Wait();
   }
 
+  // As Call, for a method whose outcome matters rank by rank. One that is lost spoils no other's.
+  EachReply CallEach(RankRange ranks, v1::RankRequest& request, Duration timeout);
+
   // Fails every call, waiting or yet to come, but for those on the recovery channel.
   void Close(const Error& reason);
 
-  // Returns when a rank has been lost or this has been closed, which may be never.
-  void AwaitEnd();
+  // Whether a rank has been lost or this has been closed. They wait for that, until `stop` or for
+  // so long.
+  bool AwaitEnd(const std::stop_token& stop);
+  bool AwaitEnd(Duration patience);
 
   // The first fault. While there is none, or one that only says that a rank cannot be reached, this
   // waits up to `patience` for the word of that rank's own agent.
@@ -97,7 +105,7 @@ class Executor final : public RankListener {
   std::vector<Route> routes_;
 
   std::mutex mutex_;
-  std::condition_variable ended_;
+  std::condition_variable_any ended_;
   uint64_t last_id_ = 0;
   // Bounded by the callers, each of which has a few calls at most.
   std::unordered_map<uint64_t, Pending*> pending_;

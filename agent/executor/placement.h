@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -12,6 +13,9 @@ namespace tandem::agent {
 
 using Environment = std::map<std::string, std::string>;
 
+// A rank's whole life, on the descriptors of its segment and links, which it comes to own.
+using RankMain = std::function<Status(int segment, const std::vector<int>& links)>;
+
 // What one rank gets of its pod.
 struct Placement {
   uint32_t threads = 1;
@@ -19,6 +23,8 @@ struct Placement {
   std::string device;
   // To set on top of the pod's.
   Environment environment;
+  // If set, the rank is a thread of this process, and setting its environment is up to the caller.
+  RankMain in_process;
 };
 
 // Divides a pod's CPUs and devices among its ranks, the first of which is `first_rank`.

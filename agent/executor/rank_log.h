@@ -27,7 +27,7 @@ class RankLog {
 
   static constexpr size_t kLastLines = 20;
 
-  RankLog(uint32_t rank, UniqueFd pipe, Sink sink = log::Write);
+  RankLog(uint32_t rank, UniqueFd pipe, Sink sink = log::Relay);
   RankLog(const RankLog&) = delete;
   RankLog& operator=(const RankLog&) = delete;
   // Passes on what is left in the pipe: the last words of a rank that has crashed.

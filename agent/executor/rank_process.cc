@@ -7,7 +7,6 @@
 #include <csignal>
 
 #include "agent/shm/endpoint.h"
-#include "agent/shm/link.h"
 #include "common/sleep.h"
 #include "common/text.h"
 
@@ -46,30 +45,23 @@ Result<std::unique_ptr<RankProcess>> RankProcess::Launch(const Options& options,
   }
   UniqueFd output_reader(output[0]);
   const UniqueFd output_writer(output[1]);
-  ProcessSpec spec{.command = options.command,
-                   .environment = options.placement.environment,
-                   .descriptors = {{STDOUT_FILENO, output_writer.get()},
-                                   {STDERR_FILENO, output_writer.get()},
-                                   {shm::kSegmentFd, segment.fd()}}};
-  int next_fd = shm::kFirstLinkFd;
-  for (const int link_fd : options.link_fds) {
-    spec.descriptors[next_fd++] = link_fd;
-  }
-  TANDEM_ASSIGN_OR_RETURN(ProcessTree process, ProcessTree::Spawn(spec));
+  TANDEM_ASSIGN_OR_RETURN(auto body,
+                          StartRankBody(options.command, options.placement,
+                                        {output_writer.get(), segment.fd(), options.link_fds}));
   std::unique_ptr<RankProcess> rank(new RankProcess(options, listener, std::move(segment),
-                                                    std::move(output_reader), std::move(process)));
+                                                    std::move(output_reader), std::move(body)));
   rank->StartThreads();
   return rank;
 }
 
 RankProcess::RankProcess(const Options& options, RankListener& listener, shm::Segment segment,
-                         UniqueFd output, ProcessTree process)
+                         UniqueFd output, std::unique_ptr<RankBody> body)
     : rank_(options.rank),
       group_(options.group),
       listener_(listener),
       segment_(std::move(segment)),
       log_(rank_, std::move(output)),
-      process_(std::move(process)) {
+      body_(std::move(body)) {
   for (const Channel channel : kRequestChannels) {
     outboxes_.try_emplace(channel, kMaxQueuedBytes, [this, channel](const Parcel& parcel) {
       // A write that fails has missed its deadline, which the caller sees for itself.
@@ -97,13 +89,13 @@ Status RankProcess::Send(Channel channel, std::string_view request, TimePoint de
 }
 
 v1::RankVitals RankProcess::Examine() {
-  if (!exit_ && !asked_to_stop_ && (exit_ = process_.Poll())) {
+  if (!exit_ && !asked_to_stop_ && (exit_ = body_->Poll())) {
     ReportExit(*exit_);
   }
   const shm::Vitals shown = segment_.vitals();
   v1::RankVitals vitals;
   vitals.set_rank(rank_);
-  vitals.set_pid(process_.pid());
+  vitals.set_pid(body_->pid());
   vitals.set_load_progress(segment_.load_progress());
   vitals.set_step(shown.step);
   if (shown.awaited_rank && group_.Contains(*shown.awaited_rank)) {
@@ -125,12 +117,12 @@ void RankProcess::AskToStop() {
   if (std::exchange(asked_to_stop_, true)) {
     return;
   }
-  exit_ = process_.Poll();
+  exit_ = body_->Poll();
   for (std::jthread& reader : readers_) {
     reader.request_stop();
   }
   segment_.CloseRings();
-  process_.AskToStop();
+  body_->AskToStop();
 }
 
 v1::RankEnding RankProcess::Ending() {

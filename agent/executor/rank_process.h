@@ -9,17 +9,17 @@
 
 #include "agent/executor/outbox.h"
 #include "agent/executor/placement.h"
+#include "agent/executor/rank_body.h"
 #include "agent/executor/rank_host.h"
 #include "agent/executor/rank_log.h"
 #include "agent/executor/stillness.h"
-#include "agent/process/process_tree.h"
 #include "agent/shm/segment.h"
 #include "proto/pods.pb.h"
 
 namespace tandem::agent {
 
-// A rank in a child process, and the agent's end of its channels. Any thread may call Send; the
-// rest is for the one that launched it. Nothing blocks.
+// A rank, as a rule in a child process, and the agent's end of its channels. Any thread may call
+// Send; the rest is for the one that launched it. Nothing blocks.
 class RankProcess {
  public:
   struct Options {
@@ -47,7 +47,7 @@ class RankProcess {
   // From now on the listener hears nothing.
   void AskToStop();
   // With all its descendants.
-  [[nodiscard]] bool gone() { return process_.gone(); }
+  [[nodiscard]] bool gone() { return body_->gone(); }
   // Once it is gone.
   v1::RankEnding Ending();
 
@@ -58,7 +58,7 @@ class RankProcess {
   };
 
   RankProcess(const Options& options, RankListener& listener, shm::Segment segment, UniqueFd output,
-              ProcessTree process);
+              std::unique_ptr<RankBody> body);
 
   void StartThreads();
   void ReadReplies(shm::Channel channel, const std::stop_token& stop);
@@ -73,7 +73,7 @@ class RankProcess {
   const shm::Segment segment_;
   // Before the process, so that it is still there for the last words.
   RankLog log_;
-  ProcessTree process_;
+  std::unique_ptr<RankBody> body_;
   bool asked_to_stop_ = false;
   // Only if it came unasked.
   std::optional<ExitStatus> exit_;

@@ -73,6 +73,30 @@ struct Links {
   bool operator==(const Links&) const = default;
 };
 
+struct AdapterHealth {
+  enum class State { kLoading, kReady, kFailed };
+
+  std::string name;
+  State state = State::kLoading;
+  // Why it has failed.
+  std::string message;
+  std::string fingerprint;
+};
+
+struct RankOutcome {
+  uint32_t rank = 0;
+  bool ok = false;
+  std::string message;
+};
+
+struct CommandRecord {
+  std::string id;
+  bool done = false;
+  // Why it was not begun. Otherwise there is an outcome for each rank, once it is done.
+  std::string refusal;
+  std::vector<RankOutcome> ranks;
+};
+
 struct EngineHealth {
   v1::Standing standing = v1::STANDING_LOADING;
   // A leader lists the instance's, and a follower its own.
@@ -90,6 +114,13 @@ struct EngineHealth {
   // Its ranks may be computing for requests that only the leader counts.
   bool serves_leader = false;
   std::optional<EngineFailure> fatal;
+  // The digest of the last order that has taken effect, and the adapters of the newest.
+  std::string adapter_order;
+  std::vector<AdapterHealth> adapters;
+  // The names that requests may ask for now, in order.
+  std::vector<std::string> served_adapters;
+  // The latest, oldest first.
+  std::vector<CommandRecord> commands;
 
   [[nodiscard]] bool serves() const {
     return standing == v1::STANDING_READY || standing == v1::STANDING_DEGRADED;

@@ -95,6 +95,14 @@ void Ledger::Serve(uint32_t group, std::span<const v1::ModelShare> shares, Durat
   on_change_();
 }
 
+void Ledger::Reload(uint32_t group) {
+  const std::lock_guard lock(mutex_);
+  for (const uint32_t rank : topology_.Group(group).List()) {
+    SetState(rank, RankState::kLoading);
+  }
+  on_change_();
+}
+
 void Ledger::Fail(uint32_t group, const v1::Fault& fault) {
   const std::lock_guard lock(mutex_);
   Entry& entry = EntryFor(group, fault);

@@ -33,6 +33,8 @@ class Ledger {
   void Launch(uint32_t group, uint64_t epoch);
   void Observe(const v1::GroupNews::Running& running);
   void Serve(uint32_t group, std::span<const v1::ModelShare> shares, Duration load_time);
+  // It stops serving to load again, in the same epoch. Serve or Fail follows.
+  void Reload(uint32_t group);
   // One fault that stops several groups is one failure.
   void Fail(uint32_t group, const v1::Fault& fault);
   void Bury(uint32_t group, std::span<const v1::RankEnding> endings);

@@ -58,9 +58,7 @@ class GrpcDecodeLeg final : public GrpcReplies<v1::DecodeEvent, DecodeLeg> {
                 KvClient& kv_client)
       : GrpcReplies(context, stream), stream_(stream), first_(first), kv_client_(kv_client) {}
 
-  [[nodiscard]] std::optional<uint32_t> expected_length() const override {
-    return first_.has_expected_length() ? std::optional(first_.expected_length()) : std::nullopt;
-  }
+  [[nodiscard]] const v1::DecodeRequest& opening() const override { return first_; }
 
   Result<v1::Handoff> AwaitHandoff() override {
     v1::DecodeRequest request;
@@ -106,6 +104,7 @@ void Show(const LoadBoard::View& view, v1::InstanceState& state) {
   state.set_ready(view.readiness == LoadBoard::Readiness::kReady);
   state.set_recovering(view.readiness == LoadBoard::Readiness::kRecovering);
   state.set_legs_of_other_routers(view.legs_of_other_routers);
+  state.mutable_adapters()->Assign(view.adapters->begin(), view.adapters->end());
   state.clear_links();
   if (const std::optional<Links>& links = view.links) {
     state.mutable_links()->set_id(links->id);

@@ -25,6 +25,14 @@ void LoadBoard::Set(Readiness readiness, const std::optional<Links>& links) {
   }
 }
 
+void LoadBoard::SetAdapters(const std::vector<std::string>& names) {
+  const std::lock_guard lock(mutex_);
+  if (names != *adapters_) {
+    adapters_ = std::make_shared<const std::vector<std::string>>(names);
+    changed_.notify_all();
+  }
+}
+
 bool LoadBoard::SealIfIdle() {
   const std::lock_guard lock(mutex_);
   sealed_ = sealed_ || legs_ == 0;
@@ -47,7 +55,8 @@ std::optional<LoadBoard::View> LoadBoard::Await(const std::string& router_id,
                                                 TimePoint deadline) {
   const auto current = [&] {
     const auto own = legs_by_router_.find(router_id);
-    return View{readiness_, legs_ - (own == legs_by_router_.end() ? 0 : own->second), links_};
+    return View{readiness_, legs_ - (own == legs_by_router_.end() ? 0 : own->second), links_,
+                adapters_};
   };
   std::unique_lock lock(mutex_);
   changed_.wait_until(lock, deadline, [&] { return closed_ || current() != last; });

@@ -3,9 +3,11 @@
 #include <condition_variable>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "agent/health/health.h"
 #include "common/clock.h"
@@ -22,6 +24,8 @@ class LoadBoard {
     Readiness readiness = Readiness::kNotReady;
     uint32_t legs_of_other_routers = 0;
     std::optional<Links> links;
+    // Shared, since a view is made and compared at the start and end of each leg.
+    std::shared_ptr<const std::vector<std::string>> adapters;
 
     bool operator==(const View&) const = default;
   };
@@ -44,6 +48,7 @@ class LoadBoard {
   };
 
   void Set(Readiness readiness, const std::optional<Links>& links = std::nullopt);
+  void SetAdapters(const std::vector<std::string>& names);
 
   // Ends a drain if there is no leg, in one step: a leg that began between the count and the exit
   // could give its client a token and then be lost.
@@ -66,6 +71,8 @@ class LoadBoard {
   std::condition_variable changed_;
   Readiness readiness_ = Readiness::kNotReady;
   std::optional<Links> links_;
+  std::shared_ptr<const std::vector<std::string>> adapters_ =
+      std::make_shared<const std::vector<std::string>>();
   bool sealed_ = false;
   bool closed_ = false;
   // `legs_` is the sum of the map, which holds no zeros.

@@ -24,6 +24,10 @@ std::optional<Channel> ChannelOf(const v1::RankRequest& request) {
     case v1::RankRequest::kLoadModel:
     case v1::RankRequest::kLinkPeers:
     case v1::RankRequest::kTokenize:
+    case v1::RankRequest::kUnloadModel:
+    case v1::RankRequest::kLoadAdapter:
+    case v1::RankRequest::kSetLogLevel:
+    case v1::RankRequest::kRecord:
       return Channel::kControl;
     case v1::RankRequest::kReadKv:
     case v1::RankRequest::kWriteKv:

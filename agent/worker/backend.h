@@ -47,6 +47,22 @@ struct BatchToken {
   bool wants_logits = false;
 };
 
+// A rank's share of a LoRA adapter. Any thread may destroy it, before its backend.
+class Adapter {
+ public:
+  virtual ~Adapter() = default;
+
+  // Of the whole file, not of the share.
+  [[nodiscard]] virtual std::string fingerprint() const = 0;
+};
+
+struct ScaledAdapter {
+  std::shared_ptr<Adapter> adapter;
+  float scale = 1;
+
+  bool operator==(const ScaledAdapter&) const = default;
+};
+
 // A rank's share of a model, with a fixed number of KV slots. One thread at a time uses it.
 class Backend {
  public:
@@ -74,6 +90,22 @@ class Backend {
   virtual Status ImportKv(uint32_t slot, std::string_view kv, uint32_t tokens) = 0;
 
   virtual void ClearKv(uint32_t slot) = 0;
+  // Follows logits that were not finite. Attention may multiply the cells that no slot uses by
+  // zero, so a NaN that is left there would spoil later sequences.
+  virtual void ScrubKv() {}
+
+  // The rest is optional. The next two may run on another thread, beside any of the above.
+
+  virtual Result<std::unique_ptr<Adapter>> LoadAdapter(const std::string& /*path*/) {
+    return Error{Code::kFailedPrecondition, "this worker's backend takes no adapters"};
+  }
+
+  // Fails if loading the model again would not give the same one.
+  [[nodiscard]] virtual Status CheckCanReload() const { return {}; }
+
+  // For every Forward until the next call, and they live until then. None comes twice, and no scale
+  // is zero. Every rank of the group is given the same.
+  virtual void ApplyAdapters(std::span<const ScaledAdapter> /*adapters*/) {}
 };
 
 using LoadProgress = std::function<void(float fraction)>;

@@ -24,6 +24,11 @@ void KvBuffers::Drop(uint64_t sequence) {
   buffers_.erase(sequence);
 }
 
+void KvBuffers::Clear() {
+  const std::lock_guard lock(mutex_);
+  buffers_.clear();
+}
+
 Result<std::string> KvBuffers::Read(const v1::ReadKv& read) {
   const std::lock_guard lock(mutex_);
   const auto found = buffers_.find(read.sequence());

@@ -22,6 +22,9 @@ class KvBuffers {
   Result<std::string> TakeComplete(uint64_t sequence);
   void Drop(uint64_t sequence);
 
+  // For a reload, which ends all sequences.
+  void Clear();
+
   // For the KV thread.
   Result<std::string> Read(const v1::ReadKv& read);
   Status Write(const v1::WriteKv& write);

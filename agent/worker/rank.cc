@@ -1,6 +1,7 @@
 #include "agent/worker/rank.h"
 
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <array>
 #include <atomic>
@@ -15,6 +16,7 @@
 #include "agent/worker/prompt_encoder.h"
 #include "agent/worker/step_runner.h"
 #include "agent/worker/warm_up_exchange.h"
+#include "common/log.h"
 #include "common/text.h"
 
 namespace tandem::worker {
@@ -26,20 +28,44 @@ using v1::RankRequest;
 constexpr size_t kMaxDeviceFaultBytes = 2000;
 
 // A root has a link to each other rank of its group, and those have one to it.
-Result<std::vector<shm::Link>> AttachLinks(uint32_t place, uint32_t group_size) {
+Result<std::vector<shm::Link>> AttachLinks(uint32_t place, uint32_t group_size,
+                                           const std::vector<int>& given) {
   std::vector<shm::Link> links;
   const int count = place == 0 ? static_cast<int>(group_size) - 1 : 1;
   for (int index = 0; index < count; ++index) {
-    TANDEM_ASSIGN_OR_RETURN(shm::Link link, shm::Link::Attach(UniqueFd(shm::kFirstLinkFd + index)));
+    const int fd = given.empty() ? shm::kFirstLinkFd + index : given.at(index);
+    TANDEM_ASSIGN_OR_RETURN(shm::Link link, shm::Link::Attach(UniqueFd(fd)));
     links.push_back(std::move(link));
   }
   return links;
 }
 
+// Returns the level before.
+Result<std::string> SetLogLevel(const std::string& name) {
+  const std::optional<log::Level> level = log::ParseLevel(name);
+  if (!level) {
+    return Error{Code::kInvalidArgument, "there is no such log level"};
+  }
+  return std::string(log::NameOf(log::SetLevel(*level)));
+}
+
+// All that a reload replaces. Each member may refer to those before it.
+struct Model {
+  std::string path;
+  std::optional<WarmUpExchange> exchange;
+  std::unique_ptr<Backend> backend;
+  std::optional<PromptEncoder> encoder;
+  std::optional<AdapterShelf> adapters;
+  std::optional<StepRunner> runner;
+};
+
 class Rank {
  public:
-  Rank(const shm::Segment& segment, const BackendLoader& load_backend)
-      : segment_(segment), load_backend_(load_backend), channels_(segment) {}
+  Rank(const shm::Segment& segment, std::vector<int> link_fds, const BackendLoader& load_backend)
+      : segment_(segment),
+        link_fds_(std::move(link_fds)),
+        load_backend_(load_backend),
+        channels_(segment) {}
 
   Status Serve() {
     const std::jthread heartbeat([this](const std::stop_token& stop) {
@@ -66,7 +92,7 @@ class Rank {
   }
 
  private:
-  enum class Stage { kEmpty, kLoading, kLoaded, kLinked };
+  enum class Stage { kEmpty, kUnloaded, kLoading, kLoaded, kLinked };
 
   Status Handle(shm::Channel channel, const RankRequest& request, RankReply& reply) {
     if (shm::ChannelOf(request) != channel) {
@@ -87,16 +113,29 @@ class Rank {
         return Load(request.load_model(), *reply.mutable_load_model());
       case RankRequest::kLinkPeers:
         reply.mutable_link_peers();
-        return ReportingLoss(LinkPeers());
+        return ReportingLoss(LinkPeers(request.link_peers().step()));
       case RankRequest::kTokenize:
         return Tokenize(request.tokenize(), *reply.mutable_tokenize());
-      case RankRequest::kReadKv: {
-        TANDEM_ASSIGN_OR_RETURN(*reply.mutable_read_kv(), buffers_.Read(request.read_kv()));
-        return {};
-      }
+      case RankRequest::kReadKv:
+        return ReadKv(request.read_kv(), *reply.mutable_read_kv());
       case RankRequest::kWriteKv:
         reply.mutable_write_kv();
-        return buffers_.Write(request.write_kv());
+        return WriteKv(request.write_kv());
+      case RankRequest::kUnloadModel:
+        reply.mutable_unload_model();
+        return Unload(request.unload_model());
+      case RankRequest::kLoadAdapter:
+        TANDEM_RETURN_IF_ERROR(Expect(Stage::kLinked, "load_adapter"));
+        *reply.mutable_load_adapter() = model_->adapters->Load(request.load_adapter());
+        return {};
+      case RankRequest::kSetLogLevel: {
+        TANDEM_ASSIGN_OR_RETURN(*reply.mutable_set_log_level(),
+                                SetLogLevel(request.set_log_level().level()));
+        return {};
+      }
+      case RankRequest::kRecord:
+        *reply.mutable_record() = recorder_.Restart(request.record().max_spans());
+        return {};
       case RankRequest::kInterrupt:
         *reply.mutable_interrupt() = Interrupt();
         return {};
@@ -113,54 +152,84 @@ class Rank {
     return {};
   }
 
-  Status Load(const v1::LoadModel& settings, v1::ModelShare& share) {
-    TANDEM_RETURN_IF_ERROR(Expect(Stage::kEmpty, "load_model"));
-    const shm::RankIdentity identity = segment_.identity();
+  Status JoinGroup(const v1::LoadModel& settings) {
+    const uint32_t rank = segment_.identity().rank;
     const uint32_t group_size = std::max(1U, settings.tp());
-    const uint32_t place = identity.rank % group_size;
-    TANDEM_ASSIGN_OR_RETURN(std::vector<shm::Link> links, AttachLinks(place, group_size));
-    const auto note_progress = [this] { segment_.NoteProgress(); };
+    const uint32_t place = rank % group_size;
+    TANDEM_ASSIGN_OR_RETURN(std::vector<shm::Link> links,
+                            AttachLinks(place, group_size, link_fds_));
     const exchange::FanIn::Options options{
-        .first_rank = identity.rank - place,
+        .first_rank = rank - place,
         .index = place,
         .size = group_size,
         .timeout = std::chrono::seconds(settings.exchange_timeout_seconds()),
-        .note_progress = note_progress};
+        .note_progress = [this] { segment_.NoteProgress(); },
+        .note_wait = [this](uint32_t peer,
+                            TimePoint start) { recorder_.Note(v1::Span::KIND_WAIT, start, peer); }};
     exchange_.emplace(options, std::move(links));
-    backend_exchange_.emplace(*exchange_);
-    stage_ = Stage::kLoading;
+    stage_ = Stage::kUnloaded;
+    return {};
+  }
 
-    const RankContext context{
-        .exchange = *backend_exchange_,
-        .threads = identity.threads,
-        .report = [this](float fraction) { segment_.set_load_progress(fraction); },
-        .note_progress = note_progress,
-        .report_device_fault = [this](std::string_view message) { ReportDeviceFault(message); }};
-    TANDEM_ASSIGN_OR_RETURN(backend_, load_backend_(settings, context));
-    if (settings.tokenizes() && place == 0) {
-      encoder_.emplace(backend_->vocabulary(), settings.max_seq_len());
-      TANDEM_RETURN_IF_ERROR(encoder_->Start());
+  Status Load(const v1::LoadModel& settings, v1::ModelShare& share) {
+    if (stage_ == Stage::kEmpty) {
+      TANDEM_RETURN_IF_ERROR(JoinGroup(settings));
     }
-    runner_.emplace(*backend_, *exchange_, buffers_, settings);
-    model_path_ = settings.path();
-    share = backend_->share();
+    TANDEM_RETURN_IF_ERROR(Expect(Stage::kUnloaded, "load_model"));
+    stage_ = Stage::kLoading;
+    if (!settings.log_level().empty()) {
+      TANDEM_RETURN_IF_ERROR(SetLogLevel(settings.log_level()));
+    }
+    model_ = std::make_unique<Model>();
+    Model& model = *model_;
+    model.path = settings.path();
+    const RankContext context{
+        .exchange = model.exchange.emplace(*exchange_),
+        .threads = segment_.identity().threads,
+        .report = [this](float fraction) { segment_.set_load_progress(fraction); },
+        .note_progress = [this] { segment_.NoteProgress(); },
+        .report_device_fault = [this](std::string_view message) { ReportDeviceFault(message); }};
+    TANDEM_ASSIGN_OR_RETURN(model.backend, load_backend_(settings, context));
+    if (settings.tokenizes() && exchange_->index() == 0) {
+      model.encoder.emplace(model.backend->vocabulary(), settings.max_seq_len());
+      TANDEM_RETURN_IF_ERROR(model.encoder->Start());
+    }
+    model.adapters.emplace(*model.backend);
+    model.runner.emplace(
+        StepRunner::Parts{*model.backend, *exchange_, buffers_, *model.adapters, recorder_},
+        settings);
+    share = model.backend->share();
     stage_ = Stage::kLoaded;
     return {};
   }
 
-  Status LinkPeers() {
+  Status Unload(const v1::UnloadModel& request) {
+    TANDEM_RETURN_IF_ERROR(Expect(Stage::kLinked, "unload_model"));
+    if (request.only_check()) {
+      return model_->backend->CheckCanReload();
+    }
+    stage_ = Stage::kUnloaded;
+    model_.reset();
+    buffers_.Clear();
+    segment_.set_load_progress(0);
+    // Otherwise the allocator keeps whatever lay between blocks that are still in use.
+    malloc_trim(0);
+    return {};
+  }
+
+  Status LinkPeers(uint64_t step) {
     TANDEM_RETURN_IF_ERROR(Expect(Stage::kLoaded, "link_peers"));
-    exchange_->BeginStep(0);
+    exchange_->BeginStep(step);
     std::array<float, 1> greeting = {1};
     TANDEM_RETURN_IF_ERROR(exchange_->Sum({.name = "greeting", .values = greeting}));
-    if (const Status status = backend_->WarmUp(); !status.ok()) {
-      if (backend_exchange_->group_failed()) {
+    if (const Status status = model_->backend->WarmUp(); !status.ok()) {
+      if (model_->exchange->group_failed()) {
         return Error{Code::kAborted, status.error().message};
       }
       exchange_->FailStep(status.error());
-      return status.error().Within("cannot load the model " + model_path_);
+      return status.error().Within("cannot load the model " + model_->path);
     }
-    backend_exchange_->EndWarmUp();
+    model_->exchange->EndWarmUp();
     stage_ = Stage::kLinked;
     return {};
   }
@@ -169,10 +238,24 @@ class Rank {
     TANDEM_RETURN_IF_ERROR(Expect(Stage::kLinked, "step"));
     TANDEM_RETURN_IF_ERROR(CheckExchange());
     segment_.SetStep(step.number());
-    runner_->Run(step, result);
+    model_->runner->Run(step, result);
     segment_.SetStep(0);
     TANDEM_RETURN_IF_ERROR(CheckDevice());
     return CheckExchange();
+  }
+
+  Status ReadKv(const v1::ReadKv& read, std::string& bytes) {
+    const TimePoint start = Now();
+    TANDEM_ASSIGN_OR_RETURN(bytes, buffers_.Read(read));
+    recorder_.Note(v1::Span::KIND_KV_READ, start, read.sequence(), bytes.size());
+    return {};
+  }
+
+  Status WriteKv(const v1::WriteKv& write) {
+    const TimePoint start = Now();
+    TANDEM_RETURN_IF_ERROR(buffers_.Write(write));
+    recorder_.Note(v1::Span::KIND_KV_WRITE, start, write.sequence(), write.data().size());
+    return {};
   }
 
   // Once the exchange has ended, every sequence fails through no fault of its own. The whole step
@@ -213,10 +296,10 @@ class Rank {
   }
 
   Status Tokenize(const v1::Prompt& prompt, v1::TokenIds& result) {
-    if (!encoder_) {
+    if (!model_ || !model_->encoder) {
       return Error{Code::kFailedPrecondition, "this rank has loaded no tokenizer"};
     }
-    TANDEM_ASSIGN_OR_RETURN(const std::vector<int32_t> tokens, encoder_->Encode(prompt));
+    TANDEM_ASSIGN_OR_RETURN(const std::vector<int32_t> tokens, model_->encoder->Encode(prompt));
     result.mutable_ids()->Add(tokens.begin(), tokens.end());
     return {};
   }
@@ -249,29 +332,27 @@ class Rank {
   }
 
   const shm::Segment& segment_;
+  const std::vector<int> link_fds_;
   const BackendLoader& load_backend_;
   Channels channels_;
   KvBuffers buffers_;
+  Recorder recorder_;
   std::mutex device_mutex_;
   std::optional<std::string> device_fault_;
 
   // The control thread makes the rest, and advances the stage to show it to the others: the
-  // exchange from kLoading on, and the runner, which the execute thread takes over, at kLinked.
+  // exchange after kEmpty, and the runner, which the execute thread takes over, at kLinked.
   std::atomic<Stage> stage_ = Stage::kEmpty;
   std::optional<exchange::FanIn> exchange_;
-  std::optional<WarmUpExchange> backend_exchange_;
-  std::unique_ptr<Backend> backend_;
-  std::optional<PromptEncoder> encoder_;
-  std::optional<StepRunner> runner_;
-  std::string model_path_;
+  std::unique_ptr<Model> model_;
 };
 
 }  // namespace
 
-Status ServeRank(const BackendLoader& load_backend) {
+Status ServeRank(const BackendLoader& load_backend, const RankDescriptors& descriptors) {
   TANDEM_ASSIGN_OR_RETURN(const shm::Segment segment,
-                          shm::Segment::Attach(UniqueFd(shm::kSegmentFd)));
-  return Rank(segment, load_backend).Serve();
+                          shm::Segment::Attach(UniqueFd(descriptors.segment)));
+  return Rank(segment, descriptors.links, load_backend).Serve();
 }
 
 }  // namespace tandem::worker

@@ -26,7 +26,8 @@ Result<v1::Token> Sampler::Sample(std::span<const float> logits, const v1::Sampl
   const auto likeliest = std::ranges::max_element(logits);
   const auto is_nan = [](float logit) { return std::isnan(logit); };
   if (logits.empty() || !std::isfinite(*likeliest) || std::ranges::any_of(logits, is_nan)) {
-    return Error{Code::kDataLoss, "the model's output is not finite; its weights may be corrupt"};
+    return Error{Code::kDataLoss,
+                 "the model's output is not finite; its weights or adapters may be corrupt"};
   }
   v1::Token token;
   token.set_id(sampling.temperature() > 0 ? Draw(logits, *likeliest, sampling, position)

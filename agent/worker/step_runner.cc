@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "agent/shm/endpoint.h"
+#include "common/log.h"
 
 namespace tandem::worker {
 namespace {
@@ -21,19 +22,25 @@ void SetFailure(const Error& error, v1::SequenceResult& result) {
 
 }  // namespace
 
-StepRunner::StepRunner(Backend& backend, exchange::Exchange& exchange, KvBuffers& buffers,
-                       const v1::LoadModel& settings)
-    : backend_(backend),
-      exchange_(exchange),
-      buffers_(buffers),
+StepRunner::StepRunner(const Parts& parts, const v1::LoadModel& settings)
+    : backend_(parts.backend),
+      exchange_(parts.exchange),
+      buffers_(parts.buffers),
+      shelf_(parts.adapters),
+      recorder_(parts.recorder),
       max_seq_len_(settings.max_seq_len()),
       slots_(settings.slots()) {}
 
 void StepRunner::Run(const v1::Step& step, v1::StepResult& result) {
+  const TimePoint start = Now();
   result.Clear();
   exchange_.BeginStep(step.number());
   for (const v1::Release& release : step.releases()) {
     Release(release);
+  }
+  for (const uint32_t adapter : step.unloaded_adapters()) {
+    Apply({});
+    shelf_.Unload(adapter);
   }
   if (!step.resumes().empty()) {
     ResumeAll(step, result);
@@ -44,10 +51,32 @@ void StepRunner::Run(const v1::Step& step, v1::StepResult& result) {
     }
   }
 
-  BuildBatch(step, result);
-  if (batch_.empty()) {
-    return;
+  FindDueSlots(step);
+  const size_t sequences = due_.size();
+  size_t tokens = 0;
+  while (!due_.empty()) {
+    // A change is costly, so those that have the last step's adapters go first.
+    const auto has_applied = [this](uint32_t slot) { return slots_[slot]->adapters == applied_; };
+    if (std::ranges::none_of(due_, has_applied)) {
+      Apply(slots_[due_.front()]->adapters);
+    }
+    BuildBatch(result);
+    RunBatch(result);
+    tokens += batch_.size();
   }
+  recorder_.Note(v1::Span::KIND_STEP, start, step.number(), tokens);
+  log::Debug("step {} computed {} tokens of {} sequences in {:.3f} ms", step.number(), tokens,
+             sequences, 1000 * ToSeconds(Now() - start));
+}
+
+void StepRunner::Apply(const std::vector<ScaledAdapter>& adapters) {
+  if (adapters != applied_) {
+    backend_.ApplyAdapters(adapters);
+    applied_ = adapters;
+  }
+}
+
+void StepRunner::RunBatch(v1::StepResult& result) {
   if (const Status computed = Compute(); !computed.ok()) {
     for (const BatchToken& token : batch_) {
       if (slots_[token.slot]) {
@@ -56,14 +85,19 @@ void StepRunner::Run(const v1::Step& step, v1::StepResult& result) {
     }
     return;
   }
+  bool has_failure = false;
   for (size_t output = 0; output < outputs_.size(); ++output) {
     const float* row = &shared_[output * kRowWidth];
     const auto fate = static_cast<Fate>(static_cast<int>(row[kFateColumn]));
+    has_failure = has_failure || fate == Fate::kFails;
     v1::SequenceResult& sampled = sampled_[output];
     Advance(batch_[outputs_[output]].slot, fate, static_cast<int32_t>(row[kTokenColumn]), sampled);
     if (sampled.has_token() || sampled.has_failure() || sampled.kv_bytes() > 0) {
       *result.add_sequences() = std::move(sampled);
     }
+  }
+  if (has_failure) {
+    backend_.ScrubKv();
   }
 }
 
@@ -101,13 +135,18 @@ Status StepRunner::Resume(const v1::Resume& resume) {
   if (slots_[resume.slot()]) {
     return Error{Code::kInternal, fmt::format("slot {} is in use", resume.slot())};
   }
+  TANDEM_ASSIGN_OR_RETURN(std::vector<ScaledAdapter> adapters, shelf_.Find(resume.adapters()));
   slots_[resume.slot()] = {.sequence = resume.sequence(),
                            .length = resume.position(),
                            .input = input,
                            .decoding = true,
+                           .adapters = std::move(adapters),
                            .sampling = resume.sampling(),
                            .max_length = resume.max_length()};
-  return backend_.ImportKv(resume.slot(), kv, resume.position());
+  const TimePoint start = Now();
+  Status imported = backend_.ImportKv(resume.slot(), kv, resume.position());
+  recorder_.Note(v1::Span::KIND_KV_IMPORT, start, resume.sequence(), kv.size());
+  return imported;
 }
 
 Status StepRunner::AddChunk(const v1::PromptChunk& chunk) {
@@ -116,7 +155,8 @@ Status StepRunner::AddChunk(const v1::PromptChunk& chunk) {
   TANDEM_RETURN_IF_ERROR(CheckInput(chunk.slot(), end, tokens));
   std::optional<Occupant>& occupant = slots_[chunk.slot()];
   if (!occupant && chunk.position() == 0) {
-    occupant = {.sequence = chunk.sequence()};
+    TANDEM_ASSIGN_OR_RETURN(std::vector<ScaledAdapter> adapters, shelf_.Find(chunk.adapters()));
+    occupant = {.sequence = chunk.sequence(), .adapters = std::move(adapters)};
   }
   if (!occupant || occupant->sequence != chunk.sequence() || occupant->length != chunk.position()) {
     return Error{Code::kInternal, fmt::format("a prompt chunk at {} does not continue slot {}",
@@ -126,6 +166,7 @@ Status StepRunner::AddChunk(const v1::PromptChunk& chunk) {
   if (chunk.has_sampling()) {
     occupant->sampling = chunk.sampling();
     occupant->max_length = chunk.max_length();
+    occupant->decodes_after_prompt = chunk.decodes();
   }
   return {};
 }
@@ -139,14 +180,23 @@ Status StepRunner::CheckInput(uint32_t slot, uint64_t end, std::span<const int32
   return CheckTokenIds(backend_.vocabulary(), tokens);
 }
 
-void StepRunner::BuildBatch(const v1::Step& step, v1::StepResult& result) {
-  batch_.clear();
-  outputs_.clear();
+void StepRunner::FindDueSlots(const v1::Step& step) {
+  due_.clear();
   for (uint32_t slot = 0; slot < slots_.size(); ++slot) {
-    std::optional<Occupant>& occupant = slots_[slot];
     const bool sits_out =
         step.only_resumes() && std::ranges::count(step.resumes(), slot, &v1::Resume::slot) == 0;
-    if (!occupant || occupant->input.empty() || sits_out) {
+    if (slots_[slot] && !slots_[slot]->input.empty() && !sits_out) {
+      due_.push_back(slot);
+    }
+  }
+}
+
+void StepRunner::BuildBatch(v1::StepResult& result) {
+  batch_.clear();
+  outputs_.clear();
+  for (const uint32_t slot : due_) {
+    std::optional<Occupant>& occupant = slots_[slot];
+    if (occupant->adapters != applied_) {
       continue;
     }
     for (const int32_t token : occupant->input) {
@@ -161,6 +211,7 @@ void StepRunner::BuildBatch(const v1::Step& step, v1::StepResult& result) {
     }
     occupant->input.clear();
   }
+  std::erase_if(due_, [this](uint32_t slot) { return slots_[slot]->input.empty(); });
 }
 
 Status StepRunner::Compute() {
@@ -220,13 +271,16 @@ Status StepRunner::Sample(const Occupant& occupant, std::span<const float> logit
 void StepRunner::Advance(uint32_t slot, Fate fate, int32_t token, v1::SequenceResult& result) {
   Occupant& occupant = *slots_[slot];
   result.set_sequence(occupant.sequence);
+  occupant.decoding = occupant.decoding || occupant.decodes_after_prompt;
   if (fate == Fate::kGoesOn && occupant.decoding) {
     occupant.input.push_back(token);
     return;
   }
   if (fate == Fate::kGoesOn) {
     // The others need not hear of a failure here: a finished prompt leaves its slot either way.
+    const TimePoint start = Now();
     if (Result<std::string> kv = backend_.ExportKv(slot); kv.ok()) {
+      recorder_.Note(v1::Span::KIND_KV_EXPORT, start, occupant.sequence, kv->size());
       result.set_kv_bytes(kv->size());
       buffers_.Put(occupant.sequence, std::move(*kv));
     } else {

@@ -4,24 +4,34 @@
 #include <vector>
 
 #include "agent/exchange/exchange.h"
+#include "agent/worker/adapter_shelf.h"
 #include "agent/worker/backend.h"
 #include "agent/worker/kv_buffers.h"
+#include "agent/worker/recorder.h"
 #include "agent/worker/sampler.h"
 #include "proto/rank.pb.h"
 
 namespace tandem::worker {
 
-// The rank's side of the execute channel: applies a step's changes, runs one batch and samples.
-// A sequence that fails does not disturb the others, unless the batch as a whole fails.
+// The rank's side of the execute channel: applies a step's changes, runs one batch for each set of
+// adapters in use, and samples. A sequence that fails does not disturb the others, unless a batch
+// as a whole fails.
 //
 // The runners of a group get the same steps, and keep identical slots: whatever can turn out
 // differently on one rank goes through the exchange before it changes a slot. Each reports its own
 // failures and KV sizes, and only the root reports tokens and finishes.
 class StepRunner {
  public:
-  // The backend, the exchange and the buffers must outlive this.
-  StepRunner(Backend& backend, exchange::Exchange& exchange, KvBuffers& buffers,
-             const v1::LoadModel& settings);
+  // All must outlive the runner.
+  struct Parts {
+    Backend& backend;
+    exchange::Exchange& exchange;
+    KvBuffers& buffers;
+    AdapterShelf& adapters;
+    Recorder& recorder;
+  };
+
+  StepRunner(const Parts& parts, const v1::LoadModel& settings);
 
   void Run(const v1::Step& step, v1::StepResult& result);
 
@@ -34,6 +44,8 @@ class StepRunner {
     // Tokens for the next batch: a part of the prompt, or the one last sampled.
     std::vector<int32_t> input;
     bool decoding = false;
+    bool decodes_after_prompt = false;
+    std::vector<ScaledAdapter> adapters;
     // Absent until the last part of a prompt.
     std::optional<v1::Sampling> sampling;
     uint32_t max_length = 0;
@@ -48,7 +60,12 @@ class StepRunner {
   Status AddChunk(const v1::PromptChunk& chunk);
   [[nodiscard]] Status CheckInput(uint32_t slot, uint64_t end,
                                   std::span<const int32_t> tokens) const;
-  void BuildBatch(const v1::Step& step, v1::StepResult& result);
+  // Fills `due_`.
+  void FindDueSlots(const v1::Step& step);
+  void Apply(const std::vector<ScaledAdapter>& adapters);
+  // Of those in `due_` that have the applied adapters, and removes them there.
+  void BuildBatch(v1::StepResult& result);
+  void RunBatch(v1::StepResult& result);
   // Leaves a row in `shared_` for each token that wants logits, and on the root its result in
   // `sampled_`. It fails on every rank or on none.
   Status Compute();
@@ -63,8 +80,14 @@ class StepRunner {
   Backend& backend_;
   exchange::Exchange& exchange_;
   KvBuffers& buffers_;
+  AdapterShelf& shelf_;
+  Recorder& recorder_;
   uint32_t max_seq_len_;
   std::vector<std::optional<Occupant>> slots_;
+  // What the backend was last given.
+  std::vector<ScaledAdapter> applied_;
+  // The slots that have yet to be computed in this step, in order.
+  std::vector<uint32_t> due_;
   std::vector<BatchToken> batch_;
   // The indices in the batch of the tokens that want logits.
   std::vector<size_t> outputs_;

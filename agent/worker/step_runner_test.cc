@@ -87,7 +87,8 @@ Message Parse(const std::string& text) {
 struct Rank {
   explicit Rank(exchange::Exchange& exchange)
       : backend(exchange),
-        runner(backend, exchange, buffers, Parse<v1::LoadModel>("slots: 2 max_seq_len: 8")) {}
+        runner({backend, exchange, buffers, shelf, recorder},
+               Parse<v1::LoadModel>("slots: 2 max_seq_len: 8")) {}
 
   v1::StepResult Run(const std::string& step) {
     auto parsed = Parse<v1::Step>(step);
@@ -117,6 +118,8 @@ struct Rank {
 
   SummingBackend backend;
   KvBuffers buffers;
+  AdapterShelf shelf{backend};
+  Recorder recorder;
   StepRunner runner;
   uint64_t steps = 0;
 };

@@ -34,6 +34,11 @@ Response Answer(const ProbeOptions& options, const Request& request) {
   if (request.path == "/status" && options.status) {
     return {.content_type = "application/json", .body = options.status()};
   }
+  if (request.path == "/trace" && options.trace) {
+    if (std::string trace = options.trace(); !trace.empty()) {
+      return {.content_type = "application/x-protobuf", .body = std::move(trace)};
+    }
+  }
   return PlainText(404, "not found");
 }
 

@@ -22,9 +22,11 @@ struct ProbeOptions {
   std::shared_ptr<prometheus::Collectable> metrics;
   // The JSON for /status. Optional.
   std::function<std::string()> status;
+  // The bytes for /trace, or none while there are none. Optional.
+  std::function<std::string()> trace;
 };
 
-// Serves /healthz, /readyz, /metrics and /status until it is destroyed.
+// Serves /healthz, /readyz, /metrics, /status and /trace until it is destroyed.
 class ProbeServer {
  public:
   static Result<std::unique_ptr<ProbeServer>> Start(ProbeOptions options);

@@ -8,7 +8,7 @@ from typing import Literal
 from harness.paths import BIN
 from harness.wait import wait_for
 
-Moment = Literal["start", "load", "warm-up", "step", "now"]
+Moment = Literal["start", "load", "warm-up", "adapter", "step", "now"]
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,15 @@ class FaultyBackend final : public Backend {
     return real_->ImportKv(slot, kv, tokens);
   }
   void ClearKv(uint32_t slot) override { real_->ClearKv(slot); }
+  void ScrubKv() override { real_->ScrubKv(); }
+  Result<std::unique_ptr<worker::Adapter>> LoadAdapter(const std::string& path) override {
+    TANDEM_RETURN_IF_ERROR(Obey(folder_, {.moment = "adapter", .rank = &rank_}));
+    return real_->LoadAdapter(path);
+  }
+  [[nodiscard]] Status CheckCanReload() const override { return real_->CheckCanReload(); }
+  void ApplyAdapters(std::span<const worker::ScaledAdapter> adapters) override {
+    real_->ApplyAdapters(adapters);
+  }
 
  private:
   const OrderFolder folder_;

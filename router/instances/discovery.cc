@@ -175,13 +175,15 @@ class Discovery {
                          state.recovering() != instance.state.recovering();
     const bool relinked =
         state.links().SerializeAsString() != instance.state.links().SerializeAsString();
+    const bool has_other_adapters =
+        !std::ranges::equal(state.adapters(), instance.state.adapters());
     instance.state = state;
     instance.present = true;
     if (changed) {
       log::Info("{} at {} is {}; it runs revision {} on {}", state.instance(), instance.address,
                 Describe(state), state.revision(), rpc::NameRelease(state.release()));
     }
-    if (changed || relinked) {
+    if (changed || relinked || has_other_adapters) {
       table_.NoteChange(Now());
     }
   }

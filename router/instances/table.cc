@@ -12,8 +12,12 @@ namespace {
 
 constexpr size_t kMaxQuotedNameBytes = 256;
 
+bool Offers(const v1::InstanceState& state, const std::string& model) {
+  return state.model() == model || std::ranges::count(state.adapters(), model) > 0;
+}
+
 bool Meets(const v1::InstanceState& state, const Demand& demand) {
-  return state.model() == demand.model &&
+  return Offers(state, demand.model) &&
          (!demand.revision || state.revision() == *demand.revision) &&
          (!demand.max_seq_len_above || state.max_seq_len() > *demand.max_seq_len_above) &&
          !demand.full_revisions.contains(state.revision()) &&
@@ -108,6 +112,7 @@ std::vector<std::string> InstanceTable::Models() const {
   for (const auto& [address, instance] : by_address_) {
     if (!has_pair || IsPaired(*instance)) {
       models.insert(instance->state.model());
+      models.insert(instance->state.adapters().begin(), instance->state.adapters().end());
     }
   }
   models.erase("");
@@ -198,7 +203,7 @@ std::vector<Pool> InstanceTable::Pools(const Demand& demand) const {
 Error InstanceTable::Explain(const Demand& demand) const {
   // A model that is loading or recovering beside another is not listed, but it does exist.
   const bool is_present = std::ranges::any_of(by_address_, [&](const auto& entry) {
-    return entry.second->present && entry.second->state.model() == demand.model;
+    return entry.second->present && Offers(entry.second->state, demand.model);
   });
   if (!is_present) {
     TANDEM_RETURN_IF_ERROR(CheckModel(demand.model));

@@ -17,6 +17,7 @@ namespace tandem::router {
 
 // What a request needs of a revision.
 struct Demand {
+  // The base model's name, or an adapter's.
   std::string model;
   // Any, if absent.
   std::optional<std::string> revision;
@@ -50,7 +51,7 @@ class InstanceTable {
   void Remove(const std::string& address);
 
   // To be called when an instance has gone, has begun or ceased to be ready or recovering, or has
-  // other links.
+  // other links or adapters.
   void NoteChange(TimePoint now);
   Listeners<>& on_change() { return on_change_; }
 
@@ -68,7 +69,8 @@ class InstanceTable {
   // instance is recovering, and for `grace` after the last pair was lost.
   [[nodiscard]] TimePoint HopeUntil(Duration grace) const;
 
-  // The models that a ready pair serves. With no such pair, those of all that have reported.
+  // The models and adapters that a ready pair serves. With no such pair, those of all that have
+  // reported.
   [[nodiscard]] std::vector<std::string> Models() const;
   [[nodiscard]] Status CheckModel(const std::string& model) const;
 

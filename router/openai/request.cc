@@ -48,18 +48,6 @@ Status CheckShape(std::string_view text) {
   return {};
 }
 
-Result<json> ParseJson(std::string_view body) {
-  TANDEM_ASSIGN_OR_RETURN(const std::string text, DecodeText(body));
-  TANDEM_RETURN_IF_ERROR(CheckShape(text));
-  try {
-    return json::parse(text);
-  } catch (const json::exception& failure) {
-    // Drops the library's "[json.exception.parse_error.101] ".
-    const std::string_view message = failure.what();
-    return Error{Code::kInvalidArgument, std::string(message.substr(message.find(' ') + 1))};
-  }
-}
-
 v1::Sampling ReadSampling(Fields& body, uint64_t fallback_seed) {
   v1::Sampling sampling;
   sampling.set_temperature(body.Number("temperature", 0, 2).value_or(1));
@@ -159,14 +147,31 @@ ApiError NotJson(const Error& error) {
 
 }  // namespace
 
+Result<json> ParseBody(std::string_view body) {
+  TANDEM_ASSIGN_OR_RETURN(const std::string text, DecodeText(body));
+  TANDEM_RETURN_IF_ERROR(CheckShape(text));
+  try {
+    return json::parse(text);
+  } catch (const json::exception& failure) {
+    // Drops the library's "[json.exception.parse_error.101] ".
+    const std::string_view message = failure.what();
+    return Error{Code::kInvalidArgument, std::string(message.substr(message.find(' ') + 1))};
+  }
+}
+
 std::variant<CompletionRequest, ApiError> ParseRequest(Endpoint endpoint, std::string_view body,
                                                        uint64_t fallback_seed) {
-  const Result<json> parsed = ParseJson(body);
+  const Result<json> parsed = ParseBody(body);
   if (!parsed.ok()) {
     return NotJson(parsed.error());
   }
+  return ReadRequest(endpoint, *parsed, fallback_seed);
+}
+
+std::variant<CompletionRequest, ApiError> ReadRequest(Endpoint endpoint, const json& body,
+                                                      uint64_t fallback_seed) {
   std::optional<ApiError> error;
-  Fields fields(*parsed, "", error);
+  Fields fields(body, "", error);
   CompletionRequest request{
       .endpoint = endpoint,
       .model = fields.RequiredString("model"),
@@ -188,7 +193,7 @@ std::variant<CompletionRequest, ApiError> ParseRequest(Endpoint endpoint, std::s
 }
 
 std::variant<CompletionRequest, ApiError> ParseEnvelope(Endpoint endpoint, std::string_view body) {
-  const Result<json> parsed = ParseJson(body);
+  const Result<json> parsed = ParseBody(body);
   if (!parsed.ok()) {
     return NotJson(parsed.error());
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,6 +28,11 @@ struct CompletionRequest {
 // `fallback_seed` serves a request that names none.
 std::variant<CompletionRequest, ApiError> ParseRequest(Endpoint endpoint, std::string_view body,
                                                        uint64_t fallback_seed);
+
+// ParseRequest in two steps. The first bounds the JSON's depth and size.
+Result<nlohmann::json> ParseBody(std::string_view body);
+std::variant<CompletionRequest, ApiError> ReadRequest(Endpoint endpoint, const nlohmann::json& body,
+                                                      uint64_t fallback_seed);
 
 // For an engine that judges the rest itself: only the endpoint, the model and `stream`.
 std::variant<CompletionRequest, ApiError> ParseEnvelope(Endpoint endpoint, std::string_view body);

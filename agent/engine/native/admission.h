@@ -47,6 +47,9 @@ class Admission {
 
   [[nodiscard]] std::optional<Seat> SeatOf(SequenceId id) const;
 
+  [[nodiscard]] bool IsVacant(uint32_t group) const {
+    return groups_[group].free_slots.size() == limits_.slots;
+  }
   [[nodiscard]] size_t queued() const { return queue_.size(); }
   [[nodiscard]] size_t seated() const { return seated_.size(); }
   [[nodiscard]] uint64_t reserved_tokens() const;

@@ -75,12 +75,12 @@ Result<Progress> ExecutionLoop::Sequence::AwaitProgress() {
 }
 
 ExecutionLoop::ExecutionLoop(Executor& executor, RankRange ranks, const v1::AgentConfig& config,
-                             const NativeMetrics& metrics)
+                             const NativeMetrics& metrics, uint64_t last_step)
     : executor_(executor),
       ranks_(ranks),
       step_timeout_(StepTimeout(config)),
       metrics_(metrics),
-      scheduler_(config.native().max_batch_tokens()) {}
+      scheduler_(config.native().max_batch_tokens(), last_step) {}
 
 v1::Fault ExecutionLoop::Run() {
   while (true) {
@@ -107,10 +107,28 @@ void ExecutionLoop::Stop(const v1::Fault& fault) {
   step_submitted_.notify_one();
 }
 
+void ExecutionLoop::Retire(const std::string& reason) {
+  std::unique_lock lock(mutex_);
+  is_retired_ = true;
+  lock.unlock();
+  Stop(MakeFault(v1::Fault::CAUSE_REPORTED, {}, reason));
+}
+
+void ExecutionLoop::UnloadAdapter(uint32_t id) {
+  const std::lock_guard lock(mutex_);
+  scheduler_.UnloadAdapter(id);
+  SubmitSteps();
+}
+
+uint64_t ExecutionLoop::last_step() {
+  const std::lock_guard lock(mutex_);
+  return scheduler_.last_step();
+}
+
 std::optional<v1::Fault> ExecutionLoop::CollectOneStep() {
   std::unique_lock lock(mutex_);
   step_submitted_.wait(lock, [this] { return !in_flight_.empty() || stopped_; });
-  if (stopped_) {
+  if (stopped_ && (!is_retired_ || in_flight_.empty())) {
     return stopped_;
   }
   Executor::Pending& oldest = *in_flight_.front();
@@ -156,7 +174,7 @@ void ExecutionLoop::NoteNewcomers(const v1::Step& step) {
     if (chunk.position() == 0) {
       sequence.first_step_ = step.number();
     }
-    sequence.last_step_ = step.number();
+    sequence.last_step_ = chunk.decodes() ? kEveryStep : step.number();
   }
   for (const v1::Resume& resume : step.resumes()) {
     Sequence& sequence = *sequences_.at(resume.sequence());

@@ -66,9 +66,9 @@ class ExecutionLoop {
     bool is_unproven_suspect_ = false;
   };
 
-  // The executor and the metrics must outlive this.
+  // The executor and the metrics must outlive this. Steps are numbered from `last_step` + 1.
   ExecutionLoop(Executor& executor, RankRange ranks, const v1::AgentConfig& config,
-                const NativeMetrics& metrics);
+                const NativeMetrics& metrics, uint64_t last_step);
 
   // Collects results until a step fails or Stop is called, and returns why it ended. A step that is
   // being waited for ends when the executor is closed. The sequences wait for Stop.
@@ -77,6 +77,12 @@ class ExecutionLoop {
   // Fails every sequence, present and future: with kAborted those that were computed in the fault's
   // step, and with kUnavailable the others.
   void Stop(const v1::Fault& fault);
+  // As Stop, for ranks that are well: Run then ends only when they have answered every step, with a
+  // fault that blames none.
+  void Retire(const std::string& reason);
+
+  void UnloadAdapter(uint32_t id);
+  [[nodiscard]] uint64_t last_step();
 
  private:
   std::optional<v1::Fault> CollectOneStep();
@@ -101,6 +107,7 @@ class ExecutionLoop {
   // The latest steps that a suspect had to itself.
   std::set<uint64_t> solo_steps_;
   std::optional<v1::Fault> stopped_;
+  bool is_retired_ = false;
 };
 
 }  // namespace tandem::agent

@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <thread>
-
 #include "agent/engine/native/rank_commands.h"
+#include "agent/engine/native/tenure.h"
 #include "agent/health/restart_budget.h"
 #include "common/log.h"
 #include "common/sleep.h"
@@ -83,40 +82,70 @@ class GroupKeeper {
     if (!life->AwaitLaunch(std::chrono::seconds(config_.startup_timeout_seconds()))) {
       return FailedStart(*life);
     }
+    Course course;
+    // While the ranks reload: the group whose request that is.
+    std::shared_ptr<RankGroup> asker;
+    while (LoadAndServeOnce(life, asker, course)) {
+    }
+    if (asker) {
+      asker->reload().Answer(Error{Code::kUnavailable, course.fault.message()});
+    }
+    return course;
+  }
+
+  // True if the ranks have unloaded, to load again. Otherwise `course` has the fault.
+  bool LoadAndServeOnce(const std::shared_ptr<GroupLife>& life, std::shared_ptr<RankGroup>& asker,
+                        Course& course) {
     const TimePoint load_start = Now();
-    const Loading loading = LoadRanks(config_, ranks_, life->executor(), leadership_.weights);
+    const LoadOptions options{.step = asker ? asker->loop().last_step() + 1 : 0,
+                              .log_level = leadership_.groups.log_level()};
+    const Loading loading =
+        LoadRanks(config_, ranks_, life->executor(), leadership_.weights, options);
     const Result<KvLayout> layout =
         loading.shares.ok() ? KvLayout::Of(ranks_, *loading.shares) : loading.shares.error();
     if (!layout.ok()) {
-      const auto blamed = loading.failed_ranks.empty() ? ranks_.List() : loading.failed_ranks;
-      life->Abandon(MakeFault(v1::Fault::CAUSE_START, blamed, layout.error().message));
-      Course course = FailedStart(*life);
-      course.blames_model |= layout.error().code != Code::kUnavailable &&
-                             course.fault.cause() == v1::Fault::CAUSE_START;
-      return course;
+      const Duration served = course.served;
+      course = FailedLoad(*life, loading, layout.error());
+      course.served = served;
+      return false;
     }
-
     const auto serving = std::make_shared<ServingLife>();
     serving->life = life;
-    serving->group.emplace(config_, life->executor(), ranks_, *layout,
-                           loading.shares->front().fingerprint(), leadership_.metrics);
-    leadership_.legs.Open(group_, std::shared_ptr<RankGroup>(serving, &*serving->group));
-    life->Order(v1::GroupOrder::GOAL_SERVE);
-    ledger_.Serve(group_, *loading.shares, Now() - load_start);
-    log::Info("epoch {} of {} serves", ShownEpoch(life->epoch()), NameRanks(ranks_.List()));
-    return Serve(*life, serving->group->loop());
+    serving->group.emplace(
+        config_, life->executor(),
+        LoadedGroup{ranks_, *layout, loading.shares->front().fingerprint(), options.step},
+        leadership_.metrics, leadership_.wake);
+    const std::shared_ptr<RankGroup> group(serving, &*serving->group);
+
+    Tenure tenure(leadership_, group_, *life, group);
+    const Status opened = tenure.Open();
+    const TimePoint start = Now();
+    if (opened.ok()) {
+      ledger_.Serve(group_, *loading.shares, start - load_start);
+      log::Info("epoch {} of {} serves", ShownEpoch(life->epoch()), NameRanks(ranks_.List()));
+    }
+    if (const std::shared_ptr<RankGroup> earlier = std::exchange(asker, group)) {
+      earlier->reload().Answer(opened);
+    }
+    const bool reloads = opened.ok() && tenure.AwaitReload() && tenure.DrainAndUnload();
+    course.served += Now() - start;
+    if (!reloads) {
+      // First, so that no request is seated while the verdict is out.
+      tenure.Close(life->Verdict({}).message());
+      course.fault = Judge(*life);
+      life->Abandon(course.fault);
+      group->loop().Stop(course.fault);
+    }
+    return reloads;
   }
 
-  Course Serve(GroupLife& life, ExecutionLoop& loop) {
-    const TimePoint start = Now();
-    const std::jthread collector([&] { life.Abandon(loop.Run()); });
-    life.executor().AwaitEnd();
-    // First, so that no request is seated while the verdict is out.
-    leadership_.legs.Close(group_, {Code::kUnavailable, life.Verdict({}).message()});
-    const v1::Fault fault = Judge(life);
-    life.Abandon(fault);
-    loop.Stop(fault);
-    return {.fault = fault, .served = Now() - start};
+  Course FailedLoad(GroupLife& life, const Loading& loading, const Error& error) const {
+    const auto blamed = loading.failed_ranks.empty() ? ranks_.List() : loading.failed_ranks;
+    life.Abandon(MakeFault(v1::Fault::CAUSE_START, blamed, error.message));
+    Course course = FailedStart(life);
+    course.blames_model |=
+        error.code != Code::kUnavailable && course.fault.cause() == v1::Fault::CAUSE_START;
+    return course;
   }
 
   Course FailedStart(GroupLife& life) const {

@@ -4,6 +4,7 @@
 #include <stop_token>
 
 #include "agent/engine/native/legs.h"
+#include "agent/engine/native/serving_groups.h"
 #include "agent/engine/native/switchboard.h"
 #include "agent/engine/native/weights_check.h"
 
@@ -16,13 +17,16 @@ struct Leadership {
   Ledger& ledger;
   Switchboard& switchboard;
   NativeLegs& legs;
+  ServingGroups& groups;
   WeightsCheck& weights;
+  // Asks for the health to be published.
+  std::function<void()> wake;
   // Ends the whole instance, for what keeps it from ever starting.
   std::function<void(const v1::Dismissal&)> dismiss;
 };
 
-// Keeps one group serving: launches and loads its ranks, and after a failure clears up and starts
-// them again. It returns when it is asked to stop or has given up.
+// Keeps one group serving: launches and loads its ranks, reloads them when asked, and after a
+// failure clears up and starts them again. It returns when it is asked to stop or has given up.
 void KeepGroup(const Leadership& leadership, uint32_t group, const std::stop_token& stop);
 
 }  // namespace tandem::agent

@@ -6,13 +6,14 @@
 #include <thread>
 
 #include "agent/engine/dismissal.h"
+#include "agent/engine/native/commander.h"
 #include "agent/engine/native/group_keeper.h"
 #include "agent/rpc/pod_service.h"
 
 namespace tandem::agent {
 namespace {
 
-class Leader final : public Engine {
+class Leader final : public NativeLeader {
  public:
   Leader(const EngineOptions& options, std::vector<Placement> placements)
       : topology_(Topology::Of(options.config.native())),
@@ -22,12 +23,15 @@ class Leader final : public Engine {
         switchboard_(options.config, options.pod.instance, std::move(placements), ledger_, wake_),
         service_(&switchboard_.followers(), switchboard_.own_ranks().relays()),
         legs_(options.config, metrics_),
+        commander_(topology_, groups_),
         leadership_{.config = options.config,
                     .metrics = metrics_,
                     .ledger = ledger_,
                     .switchboard = switchboard_,
                     .legs = legs_,
+                    .groups = groups_,
                     .weights = weights_,
+                    .wake = wake_,
                     .dismiss = std::bind_front(&Leader::Dismiss, this)} {}
 
   ~Leader() override { Leader::Stop(); }
@@ -38,6 +42,8 @@ class Leader final : public Engine {
     return {.slots = topology_.groups * leadership_.config.native().max_batch_size()};
   }
 
+  RankControl* control() override { return &commander_; }
+
   void Start(uint16_t /*port*/) override {
     for (uint32_t group = 0; group < topology_.groups; ++group) {
       keepers_.emplace_back(
@@ -47,6 +53,8 @@ class Leader final : public Engine {
 
   [[nodiscard]] EngineHealth Probe() const override {
     EngineHealth health = ledger_.Describe();
+    groups_.DescribeAdapters(health);
+    health.commands = commander_.records();
     const Followers::View followers = switchboard_.followers().view();
     health.drain_requested = followers.drain_requested;
     for (const uint32_t pod : followers.missing_pods) {
@@ -74,6 +82,7 @@ class Leader final : public Engine {
       keeper.request_stop();
     }
     keepers_.clear();
+    commander_.Stop();
     switchboard_.followers().Dismiss(dismissal);
     switchboard_.own_ranks().Stop();
   }
@@ -87,6 +96,17 @@ class Leader final : public Engine {
 
   Status ServeKv(const v1::PullKvRequest& request, ReplyStream<v1::KvChunk>& peer) override {
     return legs_.ServeKv(request, peer);
+  }
+
+  Status ServeWhole(const v1::PrefillRequest& request,
+                    ReplyStream<v1::PrefillResult>& call) override {
+    return legs_.ServeWhole(request, call);
+  }
+
+  void Abandon(const std::string& reason) override {
+    v1::Dismissal dismissal;
+    dismissal.set_failure(reason);
+    Dismiss(dismissal);
   }
 
  private:
@@ -103,6 +123,8 @@ class Leader final : public Engine {
   Switchboard switchboard_;
   PodService service_;
   NativeLegs legs_;
+  ServingGroups groups_;
+  Commander commander_;
   WeightsCheck weights_;
   const Leadership leadership_;
 
@@ -115,8 +137,8 @@ class Leader final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> MakeLeader(const EngineOptions& options,
-                                   std::vector<Placement> placements) {
+std::unique_ptr<NativeLeader> MakeLeader(const EngineOptions& options,
+                                         std::vector<Placement> placements) {
   return std::make_unique<Leader>(options, std::move(placements));
 }
 

@@ -6,6 +6,17 @@
 namespace tandem::agent {
 
 // The engine of pod 0, which drives all the instance's ranks.
-std::unique_ptr<Engine> MakeLeader(const EngineOptions& options, std::vector<Placement> placements);
+class NativeLeader : public Engine {
+ public:
+  // A whole request on this instance's ranks, which must be of the prefill role to tokenize it.
+  virtual Status ServeWhole(const v1::PrefillRequest& request,
+                            ReplyStream<v1::PrefillResult>& call) = 0;
+
+  // Makes Stop tell the followers that the instance has failed.
+  virtual void Abandon(const std::string& reason) = 0;
+};
+
+std::unique_ptr<NativeLeader> MakeLeader(const EngineOptions& options,
+                                         std::vector<Placement> placements);
 
 }  // namespace tandem::agent

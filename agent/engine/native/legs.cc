@@ -10,6 +10,8 @@
 namespace tandem::agent {
 namespace {
 
+using Lacking = GroupAdapters::Lacking;
+
 // Covers the hand-off and the whole transfer: tens of gigabytes on a data-centre link.
 constexpr auto kLeaseTimeout = std::chrono::minutes(2);
 
@@ -47,8 +49,9 @@ AdmissionLimits LimitsOf(const v1::AgentConfig& config) {
           .max_queue_size = native.max_queue_size()};
 }
 
-v1::Resume ResumeFrom(const v1::NativeTicket& ticket) {
+v1::Resume ResumeFrom(const v1::NativeTicket& ticket, const GroupAdapters::Hold& adapters) {
   v1::Resume resume;
+  resume.mutable_adapters()->Add(adapters.applied.begin(), adapters.applied.end());
   resume.set_position(ticket.prompt_tokens());
   resume.set_token(ticket.first_token());
   *resume.mutable_sampling() = ticket.sampling();
@@ -121,6 +124,12 @@ Result<bool> NativeLegs::ComputeAndLend(const v1::PrefillRequest& request,
 
   TANDEM_ASSIGN_OR_RETURN(const auto reservation, lobby_.Enter(leg, ticket.prompt_tokens()));
   RankGroup& group = *reservation->group();
+  // A merged adapter that only this instance lacks must not take the base model down with it.
+  const auto lacking = request.answer_so_far().empty() ? Lacking::kDropsMerged : Lacking::kFails;
+  TANDEM_ASSIGN_OR_RETURN(const GroupAdapters::Hold adapters,
+                          group.adapters().Exactly(request.adapters(), lacking, leg));
+  work.adapters = adapters.applied;
+  *ticket.mutable_adapters() = adapters.set;
   ExecutionLoop::Sequence sequence(group.loop(), leg, reservation->id(), reservation->seat().slot);
   sequence.StartPrompt(std::move(work));
   TANDEM_ASSIGN_OR_RETURN(const Progress progress, sequence.AwaitProgress());
@@ -128,6 +137,7 @@ Result<bool> NativeLegs::ComputeAndLend(const v1::PrefillRequest& request,
   v1::PrefillResult result;
   result.set_prompt_tokens(ticket.prompt_tokens() - request.answer_so_far_size());
   *result.mutable_output() = progress.output;
+  *result.mutable_adapters() = adapters.set;
   if (progress.output.finish_reason() != v1::FINISH_REASON_NONE) {
     TANDEM_RETURN_IF_ERROR(leg.Send(result));
     return false;
@@ -159,11 +169,14 @@ Status NativeLegs::ServeKv(const v1::PullKvRequest& request, ReplyStream<v1::KvC
 
 Status NativeLegs::ServeDecode(DecodeLeg& leg) {
   // Nobody knows the sequence's length until prefill has tokenized its prompt.
-  const uint32_t guess =
-      std::min(leg.expected_length().value_or(config_.max_seq_len()), config_.max_seq_len());
+  const v1::DecodeRequest& opening = leg.opening();
+  const uint32_t guess = opening.has_expected_length()
+                             ? std::min(opening.expected_length(), config_.max_seq_len())
+                             : config_.max_seq_len();
   TANDEM_ASSIGN_OR_RETURN(auto reservation, lobby_.Enter(leg, guess));
+  TANDEM_ASSIGN_OR_RETURN(GroupAdapters::Hold adapters, ChooseAdapters(leg, *reservation->group()));
   v1::DecodeEvent event;
-  event.mutable_reserved();
+  *event.mutable_reserved()->mutable_adapters() = adapters.set;
   TANDEM_RETURN_IF_ERROR(leg.Send(event));
 
   TANDEM_ASSIGN_OR_RETURN(const v1::Handoff handoff, leg.AwaitHandoff());
@@ -176,10 +189,13 @@ Status NativeLegs::ServeDecode(DecodeLeg& leg) {
     TANDEM_ASSIGN_OR_RETURN(reservation, AsLoss(lobby_.Enter(leg, length)));
   }
   RankGroup& group = *reservation->group();
+  // The KV was computed with these, whatever has been ordered since.
+  TANDEM_ASSIGN_OR_RETURN(adapters,
+                          group.adapters().Exactly(ticket.adapters(), Lacking::kFails, leg));
   ExecutionLoop::Sequence sequence(group.loop(), leg, reservation->id(), reservation->seat().slot);
   TANDEM_RETURN_IF_ERROR(
       ImportKv(leg, handoff.prefill_address(), ticket, group, reservation->id()));
-  sequence.StartDecode({ResumeFrom(ticket), ticket.suspect()});
+  sequence.StartDecode({ResumeFrom(ticket, adapters), ticket.suspect()});
 
   while (event.output().finish_reason() == v1::FINISH_REASON_NONE) {
     TANDEM_ASSIGN_OR_RETURN(Progress progress, sequence.AwaitProgress());
@@ -187,6 +203,32 @@ Status NativeLegs::ServeDecode(DecodeLeg& leg) {
     TANDEM_RETURN_IF_ERROR(leg.Send(event));
   }
   return {};
+}
+
+Status NativeLegs::ServeWhole(const v1::PrefillRequest& request,
+                              ReplyStream<v1::PrefillResult>& call) {
+  TANDEM_ASSIGN_OR_RETURN(PromptWork work, PreparePrompt(request, call));
+  work.decodes = true;
+  v1::PrefillResult result;
+  result.set_prompt_tokens(work.tokens.size());
+  TANDEM_ASSIGN_OR_RETURN(const auto reservation, lobby_.Enter(call, work.max_length));
+  ExecutionLoop::Sequence sequence(reservation->group()->loop(), call, reservation->id(),
+                                   reservation->seat().slot);
+  sequence.StartPrompt(std::move(work));
+  while (result.output().finish_reason() == v1::FINISH_REASON_NONE) {
+    TANDEM_ASSIGN_OR_RETURN(Progress progress, sequence.AwaitProgress());
+    *result.mutable_output() = std::move(progress.output);
+    TANDEM_RETURN_IF_ERROR(call.Send(result));
+  }
+  return {};
+}
+
+Result<GroupAdapters::Hold> NativeLegs::ChooseAdapters(DecodeLeg& leg, RankGroup& group) const {
+  const v1::DecodeRequest& opening = leg.opening();
+  if (opening.has_adapters()) {
+    return group.adapters().Exactly(opening.adapters(), Lacking::kFails, leg);
+  }
+  return group.adapters().ByName(opening.model() == config_.model().name() ? "" : opening.model());
 }
 
 Result<PromptWork> NativeLegs::PreparePrompt(const v1::PrefillRequest& request, const Call& call) {

@@ -18,8 +18,10 @@ using testing::HasSubstr;
 // A router that hands over `ticket` and then leaves, and a prefill that sends `chunks`.
 class ScriptedLeg final : public DecodeLeg {
  public:
+  ScriptedLeg() { first.set_expected_length(1); }
+
   [[nodiscard]] bool cancelled() const override { return true; }
-  [[nodiscard]] std::optional<uint32_t> expected_length() const override { return 1; }
+  [[nodiscard]] const v1::DecodeRequest& opening() const override { return first; }
   Status Send(const v1::DecodeEvent& /*event*/) override { return {}; }
 
   Result<v1::Handoff> AwaitHandoff() override {
@@ -38,6 +40,7 @@ class ScriptedLeg final : public DecodeLeg {
   }
 
   std::function<void()> before_handoff = [] {};
+  v1::DecodeRequest first;
   v1::NativeTicket ticket;
   std::vector<v1::KvChunk> chunks = {MakeKvChunk(0, "abcd"), MakeKvChunk(4, "ef")};
 };
@@ -71,8 +74,8 @@ class DecodeLegTest : public testing::Test {
 
   void BeginEpoch() {
     const std::array shares = {Share(0, 1), Share(1, 2)};
-    group_ = std::make_shared<RankGroup>(config_, executor_, RankRange{0, 2},
-                                         *KvLayout::Of({0, 2}, shares), "", metrics_);
+    group_ = std::make_shared<RankGroup>(
+        config_, executor_, LoadedGroup{{0, 2}, *KvLayout::Of({0, 2}, shares)}, metrics_, [] {});
     legs_->Open(0, group_);
   }
 

@@ -70,6 +70,11 @@ void Lobby::Close(uint32_t number, const Error& reason) {
   }
 }
 
+bool Lobby::IsVacant(uint32_t number) {
+  const std::lock_guard lock(mutex_);
+  return admission_.IsVacant(number);
+}
+
 void Lobby::Announce(const std::vector<SequenceId>& seated) {
   for (const SequenceId id : seated) {
     reservations_.at(id)->seated_.notify_one();

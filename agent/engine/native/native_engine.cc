@@ -32,7 +32,7 @@ Result<std::unique_ptr<Engine>> MakeNativeEngine(const EngineOptions& options) {
       PlaceRanks(native, topology.Pod(pod.index).first, cpus, OwnEnvironment()));
   WarnOfTooFewCpus(native, cpus, placements.front().threads);
   if (pod.index == 0) {
-    return MakeLeader(options, std::move(placements));
+    return std::unique_ptr<Engine>(MakeLeader(options, std::move(placements)));
   }
   return MakeFollower(options, [&](PodListener& listener) {
     return std::make_unique<PodRanks>(native, pod.index, placements, listener, options.wake);

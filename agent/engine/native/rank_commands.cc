@@ -1,7 +1,6 @@
 #include "agent/engine/native/rank_commands.h"
 
 #include "agent/engine/native/execution_loop.h"
-#include "common/log.h"
 
 namespace tandem::agent {
 namespace {
@@ -39,10 +38,13 @@ Loading Refusal(const v1::AgentConfig& config, const Error& error, const Executo
 }  // namespace
 
 Loading LoadRanks(const v1::AgentConfig& config, RankRange ranks, Executor& executor,
-                  WeightsCheck& weights) {
+                  WeightsCheck& weights, const LoadOptions& options) {
   const std::chrono::seconds timeout(config.startup_timeout_seconds());
   const TimePoint deadline = After(timeout);
   v1::RankRequest request = LoadRequest(config);
+  if (options.log_level) {
+    request.mutable_load_model()->set_log_level(std::string(log::NameOf(*options.log_level)));
+  }
   const auto load = executor.Start(ranks, request, timeout);
   const Result<Replies> loaded = load->Wait();
   if (!loaded.ok()) {
@@ -61,7 +63,7 @@ Loading LoadRanks(const v1::AgentConfig& config, RankRange ranks, Executor& exec
             others};
   }
 
-  request.mutable_link_peers();
+  request.mutable_link_peers()->set_step(options.step);
   const auto time_left = std::chrono::ceil<std::chrono::seconds>(TimeUntil(deadline));
   const auto link = executor.Start(ranks, request, time_left);
   if (const Result<Replies> linked = link->Wait(); !linked.ok()) {
@@ -70,21 +72,32 @@ Loading LoadRanks(const v1::AgentConfig& config, RankRange ranks, Executor& exec
   return {shares};
 }
 
+std::optional<v1::Fault> UnloadRanks(const v1::AgentConfig& config, RankRange ranks,
+                                     Executor& executor) {
+  v1::RankRequest request;
+  request.mutable_unload_model();
+  const auto unload =
+      executor.Start(ranks, request, std::chrono::seconds(config.startup_timeout_seconds()));
+  const Result<Replies> unloaded = unload->Wait();
+  if (unloaded.ok()) {
+    return std::nullopt;
+  }
+  const std::vector<uint32_t> failed = unload->failed_ranks();
+  return MakeFault(v1::Fault::CAUSE_REPORTED, failed.empty() ? ranks.List() : failed,
+                   unloaded.error().message);
+}
+
 void InterruptRanks(RankRange ranks, Executor& executor) {
-  // One call for each, so that a lost rank does not keep the others from being told.
   v1::RankRequest request;
   request.mutable_interrupt();
-  std::map<uint32_t, std::unique_ptr<Executor::Pending>> calls;
-  for (const uint32_t rank : ranks.List()) {
-    calls[rank] = executor.Start({rank}, request, kInterruptTimeout);
-  }
-  for (const auto& [rank, call] : calls) {
-    const Result<Replies> replies = call->Wait();
-    if (replies.ok() && replies->front().interrupt().has_awaited_rank()) {
-      const v1::Position& position = replies->front().interrupt();
+  uint32_t rank = ranks.first;
+  for (const Result<v1::RankReply>& reply : executor.CallEach(ranks, request, kInterruptTimeout)) {
+    if (reply.ok() && reply->interrupt().has_awaited_rank()) {
+      const v1::Position& position = reply->interrupt();
       log::Info("rank {} was waiting for rank {} in step {}", rank, position.awaited_rank(),
                 position.step());
     }
+    ++rank;
   }
 }
 

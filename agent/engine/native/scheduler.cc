@@ -30,13 +30,15 @@ void Scheduler::Release(SequenceId id, uint32_t slot) {
 }
 
 bool Scheduler::NextStep(v1::Step& step) {
-  if (decoding_.empty() && prompts_.empty() && releases_.empty()) {
+  if (decoding_.empty() && prompts_.empty() && releases_.empty() && unloaded_adapters_.empty()) {
     return false;
   }
   step.Clear();
   step.set_number(++last_step_);
   step.mutable_releases()->Add(releases_.begin(), releases_.end());
   releases_.clear();
+  step.mutable_unloaded_adapters()->Add(unloaded_adapters_.begin(), unloaded_adapters_.end());
+  unloaded_adapters_.clear();
   AddResumes(step);
   AddPromptChunks(step, max_batch_tokens_ - decoding_.size());
   return true;
@@ -71,6 +73,9 @@ void Scheduler::AddPromptChunks(v1::Step& step, size_t budget) {
     chunk.set_sequence(prompt.id);
     chunk.set_slot(prompt.slot);
     chunk.set_position(prompt.tokens_sent);
+    if (prompt.tokens_sent == 0) {
+      chunk.mutable_adapters()->Add(prompt.work.adapters.begin(), prompt.work.adapters.end());
+    }
     const auto first = tokens.begin() + prompt.tokens_sent;
     chunk.mutable_tokens()->Add(first, first + count);
     prompt.tokens_sent += count;
@@ -78,6 +83,10 @@ void Scheduler::AddPromptChunks(v1::Step& step, size_t budget) {
     if (prompt.tokens_sent == tokens.size()) {
       *chunk.mutable_sampling() = prompt.work.sampling;
       chunk.set_max_length(prompt.work.max_length);
+      chunk.set_decodes(prompt.work.decodes);
+      if (prompt.work.decodes) {
+        decoding_.insert(prompt.id);
+      }
       prompts_.pop_front();
     }
   }

@@ -15,6 +15,9 @@ struct PromptWork {
   v1::Sampling sampling;
   uint32_t max_length = 0;
   bool suspect = false;
+  std::vector<v1::AppliedAdapter> adapters;
+  // Whether it goes on to decode on the same ranks.
+  bool decodes = false;
 };
 
 struct DecodeWork {
@@ -31,7 +34,9 @@ struct DecodeWork {
 // a rank fails in one of those, it is clear why.
 class Scheduler {
  public:
-  explicit Scheduler(uint32_t max_batch_tokens) : max_batch_tokens_(max_batch_tokens) {}
+  // Steps are numbered from `last_step` + 1.
+  explicit Scheduler(uint32_t max_batch_tokens, uint64_t last_step = 0)
+      : max_batch_tokens_(max_batch_tokens), last_step_(last_step) {}
 
   void StartPrompt(SequenceId id, uint32_t slot, PromptWork work);
   void StartDecode(SequenceId id, uint32_t slot, DecodeWork work);
@@ -41,6 +46,11 @@ class Scheduler {
 
   // After this, the slot may be given to another sequence.
   void Release(SequenceId id, uint32_t slot);
+
+  // After the release of the last sequence that used it.
+  void UnloadAdapter(uint32_t id) { unloaded_adapters_.push_back(id); }
+
+  [[nodiscard]] uint64_t last_step() const { return last_step_; }
 
   // Fills `step`; false if a step would do nothing. It does not need the previous step's result.
   bool NextStep(v1::Step& step);
@@ -62,7 +72,8 @@ class Scheduler {
   std::deque<PendingPrompt> prompts_;
   std::deque<DecodeWork> resumes_;
   std::vector<v1::Release> releases_;
-  uint64_t last_step_ = 0;
+  std::vector<uint32_t> unloaded_adapters_;
+  uint64_t last_step_;
   bool last_was_a_suspects_ = false;
 };
 

@@ -29,6 +29,22 @@ std::string FeedForwardKey(std::string_view architecture) {
 
 }  // namespace
 
+Status CheckIsGguf(const std::string& path) {
+  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  std::array<char, 4> magic{};
+  if (!file.valid() || read(file.get(), magic.data(), magic.size()) < 0) {
+    return ErrnoError("it cannot be read");
+  }
+  const std::string_view start(magic.data(), magic.size());
+  if (start == "vers") {
+    return Error{Code::kInvalidArgument, "it is a Git LFS pointer; run `git lfs pull`"};
+  }
+  if (start != "GGUF") {
+    return Error{Code::kInvalidArgument, "it is not a GGUF file"};
+  }
+  return {};
+}
+
 Result<GgufFile> GgufFile::Open(const std::string& path) {
   GgufFile gguf;
   gguf.file_ = UniqueFd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -54,13 +70,11 @@ Result<split::ModelShape> GgufFile::Shape() const {
                                     Abbreviate(architecture, kMaxQuotedBytes),
                                     fmt::join(kArchitectures, ", ")));
   }
-  const int64_t files = gguf_find_key(header_.get(), "split.count");
-  if (files >= 0 && gguf_get_kv_type(header_.get(), files) == GGUF_TYPE_UINT16 &&
-      gguf_get_val_u16(header_.get(), files) > 1) {
+  if (FileCount() > 1) {
     return Error{Code::kInvalidArgument,
                  fmt::format("it is one of {} files of a multi-file GGUF; join them with "
                              "`llama-gguf-split --merge`, or set tp to 1",
-                             gguf_get_val_u16(header_.get(), files))};
+                             FileCount())};
   }
   split::ModelShape model;
   TANDEM_ASSIGN_OR_RETURN(model.width, Number("embedding_length"));
@@ -108,10 +122,7 @@ Result<std::string> GgufFile::Fingerprint() const {
 
 gguf_context_ptr GgufFile::ShareHeader(const split::ModelShape& model,
                                        const split::RankShare& share) const {
-  gguf_context_ptr header(gguf_init_empty());
-  gguf_set_kv(header.get(), header_.get());
-  // A new header lays its tensors out with the default alignment, whatever this key says.
-  gguf_remove_key(header.get(), GGUF_KEY_GENERAL_ALIGNMENT);
+  gguf_context_ptr header = HeaderOfCuts(share.tensors);
   const std::string architecture = Architecture();
   const auto set = [&](std::string_view name, uint64_t value) {
     gguf_set_val_u32(header.get(), fmt::format("{}.{}", architecture, name).c_str(), value);
@@ -126,15 +137,21 @@ gguf_context_ptr GgufFile::ShareHeader(const split::ModelShape& model,
     // LocalExperts then computes them. llama.cpp only has to build a valid graph, and a small one.
     set("expert_used_count", 1);
   }
+  return header;
+}
 
+gguf_context_ptr GgufFile::HeaderOfCuts(std::span<const split::TensorCut> cuts) const {
+  gguf_context_ptr header(gguf_init_empty());
+  gguf_set_kv(header.get(), header_.get());
+  // A new header lays its tensors out with the default alignment, whatever this key says.
+  gguf_remove_key(header.get(), GGUF_KEY_GENERAL_ALIGNMENT);
   const ggml_context_ptr tensors(
-      ggml_init({.mem_size = share.tensors.size() * ggml_tensor_overhead(), .no_alloc = true}));
-  for (const split::TensorCut& cut : share.tensors) {
+      ggml_init({.mem_size = cuts.size() * ggml_tensor_overhead(), .no_alloc = true}));
+  for (const split::TensorCut& cut : cuts) {
     const char* name = cut.whole.name.c_str();
     const auto& [columns, rows, experts] = cut.kept;
-    ggml_tensor* tensor =
-        ggml_new_tensor_3d(tensors.get(), ggml_get_tensor(tensors_.get(), name)->type,
-                           columns.count, rows.count, experts.count);
+    ggml_tensor* tensor = ggml_new_tensor_3d(tensors.get(), TypeOf(cut.whole.name), columns.count,
+                                             rows.count, experts.count);
     gguf_add_tensor(header.get(), ggml_set_name(tensor, name));
   }
   return header;
@@ -145,10 +162,36 @@ uint64_t GgufFile::TensorOffset(const std::string& name) const {
          gguf_get_tensor_offset(header_.get(), gguf_find_tensor(header_.get(), name.c_str()));
 }
 
-std::string GgufFile::Architecture() const {
-  const int64_t key = gguf_find_key(header_.get(), "general.architecture");
-  const bool is_text = key >= 0 && gguf_get_kv_type(header_.get(), key) == GGUF_TYPE_STRING;
-  return is_text ? gguf_get_val_str(header_.get(), key) : "";
+ggml_type GgufFile::TypeOf(const std::string& name) const {
+  return gguf_get_tensor_type(header_.get(), gguf_find_tensor(header_.get(), name.c_str()));
+}
+
+Result<std::string> GgufFile::ReadTensor(const std::string& name) const {
+  const int64_t tensor = gguf_find_tensor(header_.get(), name.c_str());
+  std::string bytes(gguf_get_tensor_size(header_.get(), tensor), '\0');
+  const uint64_t start = TensorOffset(name);
+  for (size_t done = 0; done < bytes.size();) {
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(pread(fd(), &bytes[done], bytes.size() - done, start + done));
+    if (count <= 0) {
+      return count < 0 ? ErrnoError("it cannot be read")
+                       : Error{Code::kInvalidArgument, "it became shorter while it was read"};
+    }
+    done += count;
+  }
+  return bytes;
+}
+
+std::string GgufFile::Text(const char* key) const {
+  const int64_t index = gguf_find_key(header_.get(), key);
+  const bool is_text = index >= 0 && gguf_get_kv_type(header_.get(), index) == GGUF_TYPE_STRING;
+  return is_text ? gguf_get_val_str(header_.get(), index) : "";
+}
+
+uint32_t GgufFile::FileCount() const {
+  const int64_t key = gguf_find_key(header_.get(), "split.count");
+  const bool is_number = key >= 0 && gguf_get_kv_type(header_.get(), key) == GGUF_TYPE_UINT16;
+  return is_number ? std::max<uint32_t>(gguf_get_val_u16(header_.get(), key), 1) : 1;
 }
 
 Result<uint32_t> GgufFile::Number(const std::string& name,
@@ -174,7 +217,8 @@ Result<std::vector<split::TensorShape>> GgufFile::Tensors() const {
         .block_bytes = ggml_type_size(tensor->type)};
     std::copy_n(std::begin(tensor->ne), shape.size.size(), shape.size.begin());
     if (ggml_n_dims(tensor) > static_cast<int>(shape.size.size())) {
-      return Unsplittable(fmt::format("its tensor {} has four dimensions", shape.name));
+      return Error{Code::kInvalidArgument,
+                   fmt::format("its tensor {} has four dimensions", shape.name)};
     }
     const uint64_t offset = TensorOffset(shape.name);
     if (offset > file_bytes_ || ggml_nbytes(tensor) > file_bytes_ - offset) {

@@ -6,8 +6,33 @@
 #include <utility>
 
 namespace tandem::worker {
+namespace {
 
-NodeRole RoleOf(const ggml_tensor& node) {
+bool AddsAdapterTerm(const ggml_tensor& node) {
+  if (node.op != GGML_OP_ADD || node.src[1]->op != GGML_OP_SCALE) {
+    return false;
+  }
+  const ggml_tensor& term = *node.src[1]->src[0];
+  return term.op == GGML_OP_MUL_MAT && UsesWeight(term, ".lora_b");
+}
+
+// The product that `node` is, with all its adapters' terms. Null if it is anything else.
+const ggml_tensor* WholeProduct(const ggml_tensor& node, const AdapterCounts& adapters) {
+  const ggml_tensor* product = &node;
+  uint32_t terms = 0;
+  for (; AddsAdapterTerm(*product); product = product->src[0]) {
+    ++terms;
+  }
+  if (product->op != GGML_OP_MUL_MAT) {
+    return nullptr;
+  }
+  const auto expected = adapters.find(std::string_view(ggml_get_name(product->src[0])));
+  return terms == (expected == adapters.end() ? 0 : expected->second) ? product : nullptr;
+}
+
+}  // namespace
+
+NodeRole RoleOf(const ggml_tensor& node, const AdapterCounts& adapters) {
   const std::string_view name = ggml_get_name(&node);
   if (name.starts_with("ffn_moe_out-")) {
     return NodeRole::kExpertsOutput;
@@ -15,17 +40,18 @@ NodeRole RoleOf(const ggml_tensor& node) {
   if (node.op == GGML_OP_MUL_MAT_ID) {
     return NodeRole::kExpertProduct;
   }
-  if (node.op != GGML_OP_MUL_MAT) {
+  const ggml_tensor* product = WholeProduct(node, adapters);
+  if (product == nullptr) {
     return NodeRole::kOther;
   }
   // A product's own name passes to the addition of its bias, if there is one.
-  if (UsesWeight(node, "attn_output.weight")) {
+  if (UsesWeight(*product, "attn_output.weight")) {
     return NodeRole::kAttentionOutput;
   }
-  if (UsesWeight(node, "ffn_down.weight")) {
+  if (UsesWeight(*product, "ffn_down.weight")) {
     return NodeRole::kFeedForwardOutput;
   }
-  if (UsesWeight(node, "ffn_gate_inp.weight")) {
+  if (UsesWeight(*product, "ffn_gate_inp.weight")) {
     return NodeRole::kRouter;
   }
   return name == "result_output" ? NodeRole::kOutputHead : NodeRole::kOther;

@@ -3,6 +3,8 @@
 #include <ggml.h>
 
 #include <cstdint>
+#include <map>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -22,7 +24,12 @@ enum class NodeRole : uint8_t {
   kOutputHead,
 };
 
-NodeRole RoleOf(const ggml_tensor& node);
+// By the name of a weight, how many of the applied adapters change it.
+using AdapterCounts = std::map<std::string, uint32_t, std::less<>>;
+
+// Each adapter adds its term to a product in a node of its own. The last of those has the role that
+// the product would have had.
+NodeRole RoleOf(const ggml_tensor& node, const AdapterCounts& adapters);
 
 // Whether a product's matrix is the tensor of that name, in any layer.
 bool UsesWeight(const ggml_tensor& product, std::string_view name);

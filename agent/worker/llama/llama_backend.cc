@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "agent/worker/llama/llama_adapters.h"
 #include "agent/worker/llama/llama_device.h"
 #include "agent/worker/llama/llama_kv.h"
 #include "agent/worker/llama/llama_log.h"
@@ -40,12 +41,14 @@ class LlamaBackend final : public Backend {
  public:
   LlamaBackend(Parts parts, LlamaKv kv, v1::ModelShare share, const std::string& path)
       : rank_(std::move(parts.rank)),
-        model_(std::move(parts.model.weights)),
+        model_(std::move(parts.model)),
+        path_(path),
         reducer_(std::move(parts.reducer)),
         context_(std::move(parts.context)),
         kv_(std::move(kv)),
         share_(std::move(share)),
-        vocabulary_(*model_, path),
+        vocabulary_(*model_.weights, path),
+        adapters_(model_, *context_, reducer_.get()),
         capacity_(llama_n_batch(context_.get())),
         batch_(llama_batch_init(capacity_, 0, 1)) {}
   LlamaBackend(const LlamaBackend&) = delete;
@@ -80,6 +83,7 @@ class LlamaBackend final : public Backend {
       batch_.seq_id[index][0] = batch[index].slot;
       batch_.logits[index] = batch[index].wants_logits ? 1 : 0;
     }
+    const auto lock = adapters_.Lock();
     const int32_t code = llama_decode(context_.get(), batch_);
     if (code == kComputeFailed) {
       const std::string message = "llama.cpp failed to compute: " + TakeLlamaError();
@@ -109,14 +113,35 @@ class LlamaBackend final : public Backend {
 
   void ClearKv(uint32_t slot) override { kv_.Clear(slot); }
 
+  void ScrubKv() override {
+    if (const Status scrubbed = kv_.Scrub(); !scrubbed.ok()) {
+      rank_->report_device_fault(scrubbed.error().message);
+    }
+  }
+
+  Result<std::unique_ptr<Adapter>> LoadAdapter(const std::string& path) override {
+    return adapters_.Load(path);
+  }
+
+  [[nodiscard]] Status CheckCanReload() const override {
+    const Status unchanged = CheckIsUnchanged(path_, model_);
+    return unchanged.ok() ? unchanged : unchanged.error().Within("cannot reload " + path_);
+  }
+
+  void ApplyAdapters(std::span<const ScaledAdapter> adapters) override {
+    adapters_.Apply(adapters);
+  }
+
  private:
   std::unique_ptr<RankContext> rank_;
-  llama_model_ptr model_;
+  LlamaModel model_;
+  std::string path_;
   std::unique_ptr<Reducer> reducer_;
   llama_context_ptr context_;
   LlamaKv kv_;
   v1::ModelShare share_;
   LlamaVocabulary vocabulary_;
+  LlamaAdapters adapters_;
   size_t capacity_;
   llama_batch batch_;
 };

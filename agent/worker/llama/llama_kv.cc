@@ -5,6 +5,7 @@
 #include <array>
 #include <cstring>
 #include <utility>
+#include <vector>
 
 #include "agent/worker/llama/llama_log.h"
 
@@ -48,6 +49,28 @@ Status LlamaKv::Import(uint32_t slot, std::string_view kv, uint32_t tokens) {
 
 void LlamaKv::Clear(uint32_t slot) {
   llama_memory_seq_rm(llama_get_memory(context_), slot, -1, -1);
+}
+
+// llama.cpp zeroes only the whole cache, so what is in use is taken out meanwhile.
+Status LlamaKv::Scrub() {
+  struct Kept {
+    uint32_t slot;
+    uint32_t tokens;
+    std::string state;
+  };
+  llama_memory_t memory = llama_get_memory(context_);
+  std::vector<Kept> kept;
+  for (uint32_t slot = 0; slot < llama_n_seq_max(context_); ++slot) {
+    if (const uint32_t tokens = llama_memory_seq_pos_max(memory, slot) + 1; tokens > 0) {
+      TANDEM_RETURN_IF_ERROR(GetState(slot));
+      kept.push_back({slot, tokens, std::exchange(state_, {})});
+    }
+  }
+  llama_memory_clear(memory, /*data=*/true);
+  for (const Kept& one : kept) {
+    TANDEM_RETURN_IF_ERROR(SetState(one.slot, one.state, one.tokens));
+  }
+  return {};
 }
 
 Status LlamaKv::GetState(uint32_t slot) {

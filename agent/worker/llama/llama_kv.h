@@ -26,6 +26,7 @@ class LlamaKv {
   Result<std::string> Export(uint32_t slot);
   Status Import(uint32_t slot, std::string_view kv, uint32_t tokens);
   void Clear(uint32_t slot);
+  Status Scrub();
 
  private:
   // Into state_.

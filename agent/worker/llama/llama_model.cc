@@ -1,6 +1,5 @@
 #include "agent/worker/llama/llama_model.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <array>
@@ -8,27 +7,9 @@
 #include "agent/worker/llama/gguf_file.h"
 #include "agent/worker/llama/llama_log.h"
 #include "agent/worker/llama/share_stream.h"
-#include "common/unique_fd.h"
 
 namespace tandem::worker {
 namespace {
-
-// llama.cpp would refuse these files too, but in the words of its parser.
-Status CheckIsGguf(const std::string& path) {
-  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  std::array<char, 4> magic{};
-  if (!file.valid() || read(file.get(), magic.data(), magic.size()) < 0) {
-    return ErrnoError("it cannot be read");
-  }
-  const std::string_view start(magic.data(), magic.size());
-  if (start == "vers") {
-    return Error{Code::kInvalidArgument, "it is a Git LFS pointer; run `git lfs pull`"};
-  }
-  if (start != "GGUF") {
-    return Error{Code::kInvalidArgument, "it is not a GGUF file"};
-  }
-  return {};
-}
 
 Status CheckCanServe(const llama_model& model, const v1::LoadModel& settings) {
   if (llama_model_has_encoder(&model) ||
@@ -51,6 +32,17 @@ Result<LlamaModel::Split> Plan(const GgufFile& file, split::Layout layout, uint3
   return LlamaModel::Split{std::move(whole), std::move(share)};
 }
 
+Status Identify(const GgufFile& file, LlamaModel& model) {
+  model.architecture = file.Architecture();
+  Result<std::vector<split::TensorShape>> tensors = file.Tensors();
+  model.tensors.is_complete = tensors.ok() && file.FileCount() == 1;
+  if (tensors.ok()) {
+    model.tensors.all = *std::move(tensors);
+  }
+  TANDEM_ASSIGN_OR_RETURN(model.fingerprint, file.Fingerprint());
+  return {};
+}
+
 Result<LlamaModel> LoadWhole(const std::string& path, const llama_model_params& parameters) {
   LlamaModel model = {llama_model_ptr(llama_model_load_from_file(path.c_str(), parameters))};
   if (!model.weights) {
@@ -61,7 +53,7 @@ Result<LlamaModel> LoadWhole(const std::string& path, const llama_model_params& 
   if (auto split = Plan(file, {}, 0); split.ok()) {
     model.split = std::move(*split);
   }
-  TANDEM_ASSIGN_OR_RETURN(model.fingerprint, file.Fingerprint());
+  TANDEM_RETURN_IF_ERROR(Identify(file, model));
   return model;
 }
 
@@ -78,8 +70,11 @@ Result<LlamaModel> LoadPart(const std::string& path, split::Layout layout, uint3
   }
   TANDEM_ASSIGN_OR_RETURN(llama_model_ptr weights,
                           LoadShare(file, split.whole, split.share, parameters));
-  TANDEM_ASSIGN_OR_RETURN(std::string fingerprint, file.Fingerprint());
-  return LlamaModel{std::move(weights), std::move(split), std::move(fingerprint)};
+  LlamaModel model = {std::move(weights), std::move(split)};
+  TANDEM_RETURN_IF_ERROR(Identify(file, model));
+  model.tensors.share = model.split->share.tensors;
+  model.tensors.divides_experts = layout.ep > 1;
+  return model;
 }
 
 }  // namespace
@@ -104,6 +99,18 @@ Result<LlamaModel> LoadLlamaModel(const v1::LoadModel& settings, const RankConte
                             : LoadPart(settings.path(), layout, rank.exchange.index(), parameters));
   TANDEM_RETURN_IF_ERROR(CheckCanServe(*model.weights, settings));
   return model;
+}
+
+Status CheckIsUnchanged(const std::string& path, const LlamaModel& model) {
+  TANDEM_RETURN_IF_ERROR(CheckIsGguf(path));
+  TANDEM_ASSIGN_OR_RETURN(const GgufFile file, GgufFile::Open(path));
+  TANDEM_ASSIGN_OR_RETURN(const std::string fingerprint, file.Fingerprint());
+  if (fingerprint != model.fingerprint) {
+    return Error{Code::kFailedPrecondition,
+                 "it has other weights by now, which prefill and decode must take together; change "
+                 "model.revision to roll them out"};
+  }
+  return {};
 }
 
 }  // namespace tandem::worker

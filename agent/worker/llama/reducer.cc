@@ -52,7 +52,7 @@ bool Reducer::Wants(ggml_tensor& node) {
     Skip(node);
     return true;
   }
-  switch (RoleOf(node)) {
+  switch (RoleOf(node, adapters_)) {
     case NodeRole::kAttentionOutput:
     case NodeRole::kFeedForwardOutput:
     case NodeRole::kExpertsOutput:
@@ -93,7 +93,7 @@ void Reducer::Handle(ggml_tensor& node) {
 }
 
 Status Reducer::Reduce(ggml_tensor& node) {
-  switch (RoleOf(node)) {
+  switch (RoleOf(node, adapters_)) {
     case NodeRole::kRouter:
       return experts_->Route(node);
     case NodeRole::kExpertsOutput:

@@ -24,6 +24,9 @@ class Reducer {
   // For llama_context_params.cb_eval, with a Reducer as the user data.
   static bool OnNode(ggml_tensor* node, bool before_computing, void* reducer);
 
+  // For the passes from now on.
+  void ExpectAdapters(AdapterCounts adapters) { adapters_ = std::move(adapters); }
+
   // To be called after each llama_decode, which makes one pass or several. Gives the error that
   // ended them, or one if they did not have all the nodes that must be summed.
   Status Finish(bool decoded);
@@ -39,6 +42,7 @@ class Reducer {
   uint32_t width_;
   uint64_t reductions_per_pass_;
   std::unique_ptr<ExpertParallel> experts_;
+  AdapterCounts adapters_;
   // Keeps the capacity of the largest pass.
   std::vector<float> values_;
 

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace tandem {
+
+// Standard error, with one progress line that a terminal redraws in place. Failed writes are
+// ignored, since clean-up must go on after the terminal has gone.
+class Console {
+ public:
+  Console();
+
+  // Whole lines, each ending in a newline.
+  void Print(std::string_view lines);
+  // Away from a terminal, prints a line for each quarter.
+  void ShowProgress(std::string_view what, double fraction);
+  void EraseProgress();
+
+ private:
+  bool is_terminal_;
+  // What ShowProgress last wrote. On a terminal, empty once that has been erased.
+  std::string progress_;
+};
+
+}  // namespace tandem
