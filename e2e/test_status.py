@@ -194,7 +194,7 @@ def test_a_runtime_folder_that_others_control_is_refused(tmp_path, env, make, fl
 def test_up_serves_without_its_runtime_folder(dense_model, tmp_path):
     open_to_all(tmp_path / "runtime")
     with LocalDeployment(cpu_spec(dense_model), tmp_path) as up:
-        assert up.log.count("status and resume will not work for this run") == 1
+        assert up.log.count("other commands will not find this run") == 1
         assert list((tmp_path / "runtime").iterdir()) == []
 
 

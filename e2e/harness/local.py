@@ -104,6 +104,7 @@ class LocalDeployment:
             text = json.dumps(manifest(spec))
             spec = tmp_path / "manifest.json"
             spec.write_text(text)
+        self.manifest = spec
         self.command = [str(BIN / "tandem"), "up", "-f", str(spec), "--port", str(port)]
         if verbose:
             self.command.append("--verbose")

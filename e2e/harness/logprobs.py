@@ -19,11 +19,16 @@ class Choice:
 
 
 def greedy_answers(
-    client: openai.OpenAI, prompts: Sequence[str], max_tokens: int, *, at_once: bool = True
+    client: openai.OpenAI,
+    prompts: Sequence[str],
+    max_tokens: int,
+    *,
+    at_once: bool = True,
+    model: str = "test",
 ) -> list[list[Choice]]:
     def ask(prompt: str) -> list[Choice]:
         answer = client.chat.completions.create(
-            model="test",
+            model=model,
             messages=[{"role": "user", "content": prompt}],
             max_tokens=max_tokens,
             temperature=0,

@@ -24,6 +24,8 @@ CHATML_TEMPLATE = (
 BOS = "<|endoftext|>"
 EOS = "<|im_end|>"
 CONTROL_TOKENS = (BOS, "<|im_start|>", EOS)
+# The first channels, which no layer may write to. See _restrict_speech.
+WIRED_CHANNELS = 2
 
 _WORDS = (" the", " and", " of", " to", " is", "ing", "Hello", " world", "user", "assistant")
 # All but the last byte of some Chinese characters and some emoji.

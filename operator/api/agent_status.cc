@@ -22,12 +22,18 @@ constexpr std::size_t kMaxRanks = 1024;
 constexpr std::size_t kMaxAwaited = 64;
 constexpr std::size_t kMaxFailures = 16;
 constexpr std::size_t kMaxLastLines = 20;
+constexpr std::size_t kMaxAdapters = 64;
+constexpr std::size_t kMaxCommands = 4;
+// 253 characters.
+constexpr std::size_t kMaxAdapterNameBytes = 4 * kMaxNameBytes;
 
 // In the order of their enums.
 constexpr std::array<std::string_view, 7> kAgentStates = {
     "Unknown", "Loading", "Ready", "Degraded", "Recovering", "Draining", "Failed"};
 constexpr std::array<std::string_view, 5> kRankStates = {"Unknown", "Loading", "Ready", "Failed",
                                                          "Stopped"};
+constexpr std::array<std::string_view, 4> kAdapterStates = {"Unknown", "Loading", "Ready",
+                                                            "Failed"};
 
 const json& Field(const json& object, std::string_view key) {
   static const json absent;
@@ -120,6 +126,26 @@ AgentFailure ReadFailure(const json& failure) {
           .load_seconds = Amount(Field(failure, "loadSeconds"))};
 }
 
+AdapterStatus ReadAdapter(const json& adapter) {
+  return {.name = Text(Field(adapter, "name"), kMaxAdapterNameBytes),
+          .state = StateOf<AdapterState>(Field(adapter, "state"), kAdapterStates),
+          .message = Line(Field(adapter, "message")),
+          .fingerprint = Text(Field(adapter, "fingerprint"))};
+}
+
+RankOutcome ReadOutcome(const json& outcome) {
+  return {.rank = Small(Field(outcome, "rank")),
+          .ok = Field(outcome, "ok") == true,
+          .message = Line(Field(outcome, "message"))};
+}
+
+CommandStatus ReadCommand(const json& command) {
+  return {.id = Text(Field(command, "id")),
+          .done = Field(command, "done") == true,
+          .refusal = Line(Field(command, "refusal")),
+          .ranks = List(Field(command, "ranks"), ReadOutcome, kMaxRanks)};
+}
+
 // U+0080 to U+009F, which some terminals obey as they do escape sequences. `text` is valid UTF-8.
 std::string EscapeUpperControls(std::string_view text) {
   std::string escaped;
@@ -143,6 +169,10 @@ std::string_view StateName(RankState state) {
   return kRankStates.at(static_cast<std::size_t>(state));
 }
 
+std::string_view StateName(AdapterState state) {
+  return kAdapterStates.at(static_cast<std::size_t>(state));
+}
+
 std::string CleanLine(std::string_view text, std::size_t max_bytes) {
   // Escaping makes it longer, so it is cut again.
   return Abbreviate(EscapeUpperControls(EscapeControls(Abbreviate(text, max_bytes))), max_bytes);
@@ -161,6 +191,7 @@ Result<AgentStatus> ParseAgentStatus(std::string_view text) {
       .instance = Text(Field(status, "instance")),
       .role = Text(Field(status, "role")),
       .revision = Text(Field(status, "revision")),
+      .engine = Text(Field(status, "engine")),
       .run = Text(Field(status, "run")),
       .state = StateOf<AgentState>(Field(status, "state"), kAgentStates),
       .given_up = Line(Field(status, "givenUp")),
@@ -168,7 +199,10 @@ Result<AgentStatus> ParseAgentStatus(std::string_view text) {
       .waiting_for = List(Field(status, "waitingFor"), Line, kMaxAwaited),
       .ranks = List(Field(status, "ranks"), ReadRank, kMaxRanks),
       .failure_count = Large(Field(status, "failureCount")),
-      .failures = List(Field(status, "failures"), ReadFailure, 1, kMaxFailures - 1)};
+      .failures = List(Field(status, "failures"), ReadFailure, 1, kMaxFailures - 1),
+      .adapter_order = Text(Field(status, "adapterOrder")),
+      .adapters = List(Field(status, "adapters"), ReadAdapter, kMaxAdapters),
+      .commands = List(Field(status, "commands"), ReadCommand, 0, kMaxCommands)};
 }
 
 }  // namespace tandem::api

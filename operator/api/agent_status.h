@@ -16,14 +16,19 @@ namespace tandem::api {
 inline constexpr std::string_view kAgentStatusPath = "/status";
 // Holds 1024 ranks, and 16 failures with 20 lines of 4 KiB each.
 inline constexpr std::size_t kMaxAgentStatusBytes = 4 << 20;
+// A tandem.v1.Trace, from the last `profile` command.
+inline constexpr std::string_view kAgentTracePath = "/trace";
+inline constexpr std::size_t kMaxAgentTraceBytes = 64 << 20;
 
 // kUnknown is a state that a later agent has added.
 enum class AgentState { kUnknown, kLoading, kReady, kDegraded, kRecovering, kDraining, kFailed };
 enum class RankState { kUnknown, kLoading, kReady, kFailed, kStopped };
+enum class AdapterState { kUnknown, kLoading, kReady, kFailed };
 
 // As the agent spells them, or "Unknown".
 std::string_view StateName(AgentState state);
 std::string_view StateName(RankState state);
+std::string_view StateName(AdapterState state);
 
 struct RankStatus {
   int rank = 0;
@@ -66,10 +71,36 @@ struct AgentFailure {
   bool operator==(const AgentFailure&) const = default;
 };
 
+struct AdapterStatus {
+  std::string name;
+  AdapterState state = AdapterState::kUnknown;
+  // Why it has failed.
+  std::string message;
+  // Of the file that was loaded.
+  std::string fingerprint;
+
+  bool operator==(const AdapterStatus&) const = default;
+};
+
+struct RankOutcome {
+  int rank = 0;
+  bool ok = false;
+  std::string message;
+};
+
+struct CommandStatus {
+  std::string id;
+  bool done = false;
+  // Why it was not begun. Otherwise there is an outcome for each rank, once it is done.
+  std::string refusal;
+  std::vector<RankOutcome> ranks;
+};
+
 struct AgentStatus {
   std::string instance;
   std::string role;
   std::string revision;
+  std::string engine;
   // New for each agent process.
   std::string run;
   AgentState state = AgentState::kUnknown;
@@ -82,6 +113,11 @@ struct AgentStatus {
   // Of the whole run. `failures` has its first and its latest, oldest first.
   std::int64_t failure_count = 0;
   std::vector<AgentFailure> failures;
+  // The digest of the last adapter order that has taken effect, and the adapters of the newest.
+  std::string adapter_order;
+  std::vector<AdapterStatus> adapters;
+  // The latest few.
+  std::vector<CommandStatus> commands;
 };
 
 // Fails unless `text` is a JSON object with a state, of at most kMaxAgentStatusBytes. Fields that

@@ -109,7 +109,7 @@ TEST(Crd, HasTheParsersTypesAndBounds) {
     } else if (schema.contains("enum")) {
       EXPECT_EQ(Offered(Complaint(field, "zzzzzz")),
                 schema.at("enum").get<std::set<std::string>>());
-    } else if (type == "integer") {
+    } else if (type == "integer" || type == "number") {
       EXPECT_THAT(Complaint(field, "x"),
                   HasSubstr(fmt::format("from {} to {},", schema.at("minimum").dump(),
                                         schema.at("maximum").dump())));

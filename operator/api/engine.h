@@ -36,7 +36,8 @@ struct Resolution {
 struct EngineRules {
   Engine engine;
   std::string_view name;
-  // Whether the agent starts the ranks itself, so that a spec may name their program.
+  // Whether the agent starts the ranks itself, so that a spec may name their program, give them
+  // adapters, and command them.
   bool has_own_ranks;
   bool has_tls;
   // Whether `tandem up` can run it.

@@ -68,6 +68,20 @@ std::optional<int> Fields::Integer(std::string_view key, Range range) {
   return value == nullptr ? std::nullopt : CheckInteger(key, *value, range);
 }
 
+std::optional<double> Fields::Number(std::string_view key, Range range) {
+  const json* value = Find(key);
+  if (value == nullptr) {
+    return std::nullopt;
+  }
+  if (value->is_number() && value->get<double>() >= range.min &&
+      value->get<double>() <= range.max) {
+    return value->get<double>();
+  }
+  Fail(key,
+       fmt::format("must be a number from {} to {}, not {}", range.min, range.max, Show(*value)));
+  return std::nullopt;
+}
+
 std::optional<bool> Fields::Boolean(std::string_view key) {
   const json* value = Find(key);
   if (value == nullptr) {

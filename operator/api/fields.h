@@ -31,6 +31,7 @@ class Fields {
   std::optional<std::string> Choice(std::string_view key,
                                     const std::vector<std::string_view>& choices);
   std::optional<int> Integer(std::string_view key, Range range);
+  std::optional<double> Number(std::string_view key, Range range);
   std::optional<bool> Boolean(std::string_view key);
   Fields Object(std::string_view key);
   std::vector<Fields> Objects(std::string_view key, std::size_t max_items);

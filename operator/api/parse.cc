@@ -261,6 +261,9 @@ void ReadSpec(Fields fields, const Scenes& scenes, PDDeployment& deployment, Par
   const Scene* scene = ChooseEngine(fields, ReadScene(fields, scenes));
   spec.image = ReadImage(fields);
   spec.model = ReadModel(fields.Object("model"), deployment.name);
+  if (scene != nullptr) {
+    CheckEngineTakes(spec.model, scene->engine, parsed.errors);
+  }
   spec.max_seq_len = fields.Integer("maxSeqLen", kMaxSeqLenRange).value_or(0);
   spec.host_log_path = ReadHostLogPath(fields);
   // Without a scene, the other fields are still checked.

@@ -20,6 +20,9 @@ inline constexpr const char* kPodInfoVolume = "tandem-pod";
 
 // The operator keeps it up to date on running pods.
 inline constexpr const char* kChipFaultsAnnotation = "serving.tandem.dev/chip-faults";
+// On the leaders of the native engine. The operator writes the first, and `tandem` the second.
+inline constexpr const char* kAdaptersAnnotation = "serving.tandem.dev/adapters";
+inline constexpr const char* kCommandAnnotation = "serving.tandem.dev/command";
 
 // The containers that Tandem gives a role's pods.
 struct OwnContainers {

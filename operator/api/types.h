@@ -44,6 +44,16 @@ enum class Engine { kNative, kMindie, kVllm };
 
 enum class ModelSource { kHost, kClaim, kHub };
 
+struct Adapter {
+  std::string name;
+  // Relative to the model's volume, or to the cache of a model from the hub.
+  std::string path;
+  double scale = 1;
+  bool merge = false;
+
+  bool operator==(const Adapter&) const = default;
+};
+
 struct Model {
   ModelSource source = ModelSource::kHub;
   // A folder on the node, a claim's name, or org/name.
@@ -57,6 +67,7 @@ struct Model {
   std::string family;
   // Relative to `location`, like `path`. Empty for none.
   std::string expert_map_file;
+  std::vector<Adapter> adapters;
 };
 
 struct NativeConfig {

@@ -1,8 +1,9 @@
 add_subdirectory(local)
+add_subdirectory(ranks)
 add_subdirectory(status)
 
 tandem_library(tandem_cli
-               DEPS tandem_cli_local tandem_cli_status tandem_plan tandem_render tandem_scenes)
+               DEPS tandem_cli_local tandem_cli_ranks tandem_plan tandem_render tandem_scenes)
 tandem_program(tandem MAIN main.cc DEPS tandem_cli CLI11::CLI11)
 
 # kubectl finds its plugins by name.

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "common/exit_code.h"
+#include "common/files.h"
 #include "common/yaml/yaml.h"
 #include "operator/cli/import.h"
 #include "operator/cli/local/local_run.h"
@@ -121,14 +122,18 @@ int Import(const Input& input) {
 }
 
 int Up(const Input& input, const UpOptions& options) {
-  const auto manifest = Load(input, input.file);
-  if (!manifest.ok()) {
-    return Refuse(manifest.error().message);
-  }
-  if (manifest->deployments.size() > 1) {
-    return Refuse("tandem up runs one PDDeployment; put each in a file of its own");
-  }
-  return RunLocally(manifest->deployments.front(), options);
+  const auto read = [&input]() -> Result<api::PDDeployment> {
+    TANDEM_ASSIGN_OR_RETURN(const Manifest manifest, Load(input, input.file));
+    if (manifest.deployments.size() > 1) {
+      return Error{Code::kInvalidArgument,
+                   "tandem up runs one PDDeployment; put each in a file of its own"};
+    }
+    return manifest.deployments.front();
+  };
+  const ManifestFile file = {input.file, input.file == "-" ? "" : FileStamp(input.file), read};
+  const Result<api::PDDeployment> deployment = read();
+  return deployment.ok() ? RunLocally(*deployment, file, options)
+                         : Refuse(deployment.error().message);
 }
 
 }  // namespace tandem::cli

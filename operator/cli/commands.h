@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -53,5 +54,18 @@ struct StatusOptions {
 int ShowStatus(const Target& target, const StatusOptions& options);
 
 int Resume(const Target& target);
+
+// `timeout_seconds` is for each instance.
+int Reload(const Target& target, int timeout_seconds);
+
+struct ProfileOptions {
+  double seconds = 5;
+  // By default NAME-trace.json.
+  std::optional<std::string> output;
+};
+
+int Profile(const Target& target, const ProfileOptions& options);
+
+int SetLogLevel(const Target& target, const std::string& level);
 
 }  // namespace tandem::cli

@@ -1,5 +1,7 @@
 #include <cstdlib>
+#include <functional>
 #include <iostream>
+#include <map>
 #include <string>
 
 #include "common/command_line.h"
@@ -22,6 +24,69 @@ void AddTargetFlags(CLI::App& command, tandem::cli::Target& target) {
       ->type_name("FILE")
       ->excludes(local);
 }
+
+// The commands that address running deployments, with what their flags fill in.
+class TargetCommands {
+ public:
+  explicit TargetCommands(CLI::App& app) : app_(app) {
+    CLI::App& status = Add("status", "Show instances, ranks and their failures",
+                           [this] { return ShowStatus(target_, status_); });
+    status.get_option("name")->required(false)->description("A PDDeployment; default: all");
+    status.add_flag("-w,--watch", status_.watch, "Go on, and show each change");
+    status.add_option("-o,--output", status_.output, "The format")
+        ->check(CLI::IsMember({"text", "json"}))
+        ->capture_default_str();
+
+    Add("resume", "Retry the instances that are held", [this] { return Resume(target_); });
+
+    Add("reload", "Unload and load the model, one instance at a time",
+        [this] { return Reload(target_, reload_timeout_); })
+        .add_option("--timeout", reload_timeout_, "Seconds to wait for each instance")
+        ->check(CLI::Range(1, 86400))
+        ->capture_default_str();
+
+    CLI::App& profile = Add("profile", "Record every rank's steps, waits and transfers",
+                            [this] { return Profile(target_, profile_); });
+    profile.add_option("-s,--seconds", profile_.seconds, "For how long")
+        ->check(CLI::Range(0.01, 60.0))
+        ->capture_default_str();
+    profile.add_option("-o,--output", profile_.output, "The trace; default: NAME-trace.json")
+        ->type_name("FILE");
+
+    Add("log-level", "Change how much the ranks log",
+        [this] { return SetLogLevel(target_, level_); })
+        .add_option("level", level_, "The lowest level that is shown")
+        ->check(CLI::IsMember({"debug", "info", "warn", "error"}))
+        ->required();
+  }
+
+  // Returns only if none of them was chosen.
+  void RunChosen() const {
+    for (const auto& [command, run] : runs_) {
+      if (command->parsed()) {
+        // Static destructors would wait for any DNS look-up that the HTTP library has under way.
+        std::quick_exit(run());
+      }
+    }
+  }
+
+ private:
+  CLI::App& Add(const std::string& name, const std::string& description, std::function<int()> run) {
+    CLI::App& command = *app_.add_subcommand(name, description);
+    command.add_option("name", target_.name, "A PDDeployment")->type_name("NAME")->required();
+    AddTargetFlags(command, target_);
+    runs_[&command] = std::move(run);
+    return command;
+  }
+
+  CLI::App& app_;
+  std::map<const CLI::App*, std::function<int()>> runs_;
+  tandem::cli::Target target_;
+  tandem::cli::StatusOptions status_;
+  tandem::cli::ProfileOptions profile_;
+  int reload_timeout_ = 3600;
+  std::string level_;
+};
 
 }  // namespace
 
@@ -78,19 +143,7 @@ int main(int argc, char** argv) {
       ->capture_default_str();
   up->add_flag("-v,--verbose", up_options.verbose, "Show the agents' and the router's logs");
 
-  tandem::cli::Target target;
-  CLI::App* status = app.add_subcommand("status", "Show instances, ranks and their failures");
-  tandem::cli::StatusOptions status_options;
-  status->add_option("name", target.name, "A PDDeployment; default: all")->type_name("NAME");
-  status->add_flag("-w,--watch", status_options.watch, "Go on, and show each change");
-  status->add_option("-o,--output", status_options.output, "The format")
-      ->check(CLI::IsMember({"text", "json"}))
-      ->capture_default_str();
-  AddTargetFlags(*status, target);
-
-  CLI::App* resume = app.add_subcommand("resume", "Retry the instances that are held");
-  resume->add_option("name", target.name, "A PDDeployment")->type_name("NAME")->required();
-  AddTargetFlags(*resume, target);
+  TargetCommands target_commands(app);
 
   if (const auto exit_code = tandem::ParseCommandLine(app, argc, argv)) {
     return *exit_code;
@@ -110,11 +163,7 @@ int main(int argc, char** argv) {
   if (up->parsed()) {
     return tandem::cli::Up(input, up_options);
   }
-  if (status->parsed() || resume->parsed()) {
-    // Static destructors would wait for any DNS look-up that the HTTP library still has under way.
-    std::quick_exit(status->parsed() ? tandem::cli::ShowStatus(target, status_options)
-                                     : tandem::cli::Resume(target));
-  }
+  target_commands.RunChosen();
   std::cerr << app.help();
   return tandem::kExitUsage;
 }

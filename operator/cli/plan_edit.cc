@@ -149,6 +149,9 @@ std::string DescribeEdit(const api::PDDeployment& running, const api::PDDeployme
   if (before.revision != after.revision) {
     text += "  The revision changes, so new instances pair only with each other.\n";
   }
+  if (before.adapters != after.adapters) {
+    text += "  The adapters change, which restarts nothing.\n";
+  }
   if (before.rollout.refresh != after.rollout.refresh) {
     text +=
         "  rollout.refresh changes, so each role that the operator now renders otherwise restarts "

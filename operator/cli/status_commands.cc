@@ -1,63 +1,21 @@
-// The commands of commands.h that address running deployments.
+// The commands of commands.h that show running deployments, and resume them.
 
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <iostream>
-#include <memory>
 #include <thread>
 
 #include "common/exit_code.h"
-#include "operator/api/names.h"
 #include "operator/cli/commands.h"
-#include "operator/cli/local/local_source.h"
-#include "operator/cli/status/cluster_source.h"
 #include "operator/cli/status/report_json.h"
 #include "operator/cli/status/report_text.h"
 #include "operator/cli/status/watch.h"
+#include "operator/cli/target.h"
 
 namespace tandem::cli {
 namespace {
 
 constexpr auto kWatchInterval = std::chrono::seconds(1);
-
-int Refuse(const Error& error) {
-  std::cerr << PrintableLine(error.message);
-  return kExitFailure;
-}
-
-int Print(const std::string& text) {
-  return std::cout << text << std::flush
-             ? kExitOk
-             : Refuse({Code::kUnavailable, "cannot write to standard output"});
-}
-
-Result<std::unique_ptr<Source>> Open(const Target& target) {
-  if (!target.name.empty() && !api::IsDnsSubdomain(target.name)) {
-    return Error{Code::kInvalidArgument,
-                 api::Quote(target.name) + " cannot be the name of a PDDeployment"};
-  }
-  if (!target.namespace_name.empty() && !api::IsDnsLabel(target.namespace_name)) {
-    return Error{Code::kInvalidArgument,
-                 api::Quote(target.namespace_name) + " cannot be the name of a namespace"};
-  }
-  if (target.local) {
-    return MakeLocalSource(target.namespace_name);
-  }
-  kube::ConfigSources sources = kube::SourcesFromEnvironment();
-  sources.kubeconfig = target.kubeconfig;
-  sources.context = target.context;
-  Result<kube::Config> config = kube::LoadConfig(sources);
-  if (!config.ok()) {
-    const bool has_none = config.error().code == Code::kNotFound && target.kubeconfig.empty();
-    return Error{config.error().code,
-                 config.error().message + (has_none ? "; for tandem up, pass --local" : "")};
-  }
-  if (!target.namespace_name.empty()) {
-    config->namespace_name = target.namespace_name;
-  }
-  return MakeClusterSource(*config);
-}
 
 // Nothing unless standard output is a terminal that can be redrawn.
 std::optional<Screen> FindScreen() {
@@ -94,7 +52,7 @@ int Watch(Source& source, const std::string& name, bool as_json) {
 }  // namespace
 
 int ShowStatus(const Target& target, const StatusOptions& options) {
-  const auto opened = Open(target);
+  const auto opened = OpenTarget(target);
   if (!opened.ok()) {
     return Refuse(opened.error());
   }
@@ -118,7 +76,7 @@ int Resume(const Target& target) {
   if (target.name.empty()) {
     return Refuse({Code::kInvalidArgument, "the name is empty"});
   }
-  const auto source = Open(target);
+  const auto source = OpenTarget(target);
   if (!source.ok()) {
     return Refuse(source.error());
   }

@@ -32,6 +32,9 @@ struct Plan {
   // These two add nothing for an object that is being deleted, nor the first for a null patch.
   void Mend(const kube::Resource& resource, const kube::ObjectMeta& target, nlohmann::json patch);
   void Delete(const kube::Resource& resource, const kube::ObjectMeta& target);
+  // Sets an annotation, or with "" removes it. A pod that the plan already changes is left to the
+  // pass that this causes.
+  void Annotate(const kube::ObjectMeta& pod, const char* name, const std::string& value);
 
   // In order: a pod comes after its ConfigMap.
   std::vector<Action> actions;

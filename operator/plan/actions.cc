@@ -7,6 +7,7 @@
 #include <tuple>
 #include <utility>
 
+#include "operator/plan/adapters.h"
 #include "operator/plan/census.h"
 #include "operator/plan/chip_faults.h"
 #include "operator/plan/drift.h"
@@ -261,6 +262,7 @@ Plan PlanActions(const Intent& intent, const Observed& observed,
   PlanPodsAndGroups(intent, observed, blueprints, plan);
   PlanLeftoverGroups(observed, blueprints, plan);
   PlanChipFaults(observed, plan);
+  PlanAdapters(rendering, observed, plan);
   ReviewWhileRolling(census, observed, now, plan);
   return plan;
 }

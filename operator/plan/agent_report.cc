@@ -45,6 +45,9 @@ AgentReport Summarize(api::AgentStatus status) {
     failure.message = Abbreviate(failure.message, kMaxFailureMessageBytes);
     failure.last_lines = Tail(failure.last_lines);
   }
+  for (api::AdapterStatus& adapter : status.adapters) {
+    adapter.message = Abbreviate(adapter.message, kMaxFailureMessageBytes);
+  }
   return {.run = std::move(status.run),
           .state = status.state,
           .given_up = Abbreviate(status.given_up, kMaxFailureMessageBytes),
@@ -52,7 +55,9 @@ AgentReport Summarize(api::AgentStatus status) {
           .failures = std::move(status.failures),
           .waiting_for = status.waiting_for.empty()
                              ? ""
-                             : Abbreviate(status.waiting_for.front(), kMaxLineBytes)};
+                             : Abbreviate(status.waiting_for.front(), kMaxLineBytes),
+          .adapter_order = std::move(status.adapter_order),
+          .adapters = std::move(status.adapters)};
 }
 
 }  // namespace tandem::plan

@@ -19,6 +19,8 @@ struct AgentReport {
   std::vector<api::AgentFailure> failures;
   // The first peer that has yet to join. Empty for none.
   std::string waiting_for;
+  std::string adapter_order;
+  std::vector<api::AdapterStatus> adapters;
 
   bool operator==(const AgentReport&) const = default;
 };

@@ -97,18 +97,9 @@ Result<std::string> SummarizeChipFaults(std::string_view device_info) {
 void PlanChipFaults(const Observed& observed, Plan& plan) {
   for (const ObservedPod& pod : observed.pods) {
     const auto wanted = observed.chip_faults.find(pod.node);
-    if (!pod.chip_faults || !pod.live() || wanted == observed.chip_faults.end() ||
-        wanted->second == *pod.chip_faults) {
-      continue;
-    }
-    const auto changes_it = [&](const Action& action) {
-      return action.resource == kube::kPods && action.target.key == pod.meta.key;
-    };
-    if (std::ranges::none_of(plan.actions, changes_it)) {
-      json patch;
-      patch["metadata"]["annotations"][api::kChipFaultsAnnotation] =
-          wanted->second.empty() ? json() : json(wanted->second);
-      plan.Mend(kube::kPods, pod.meta, std::move(patch));
+    if (pod.chip_faults && pod.live() && wanted != observed.chip_faults.end() &&
+        wanted->second != *pod.chip_faults) {
+      plan.Annotate(pod.meta, api::kChipFaultsAnnotation, wanted->second);
     }
   }
 }

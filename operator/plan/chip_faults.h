@@ -20,7 +20,7 @@ inline constexpr size_t kMaxChipFaults = 128;
 // always give the same text. An entry that names no chip is left out.
 Result<std::string> SummarizeChipFaults(std::string_view device_info);
 
-// Call it last: a pod that the plan already changes waits for the pass that this causes.
+// Call it after whatever else changes pods.
 void PlanChipFaults(const Observed& observed, Plan& plan);
 
 }  // namespace tandem::plan

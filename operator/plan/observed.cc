@@ -8,6 +8,7 @@
 #include "operator/api/types.h"
 #include "operator/kube/fields.h"
 #include "operator/plan/conditions.h"
+#include "operator/render/adapters.h"
 #include "operator/render/labels.h"
 #include "operator/render/pod_info.h"
 #include "operator/render/render.h"
@@ -202,7 +203,10 @@ ObservedPod ObservePod(const json& pod) {
       observed.config_maps.push_back(TextAt(volume, {"configMap", "name"}));
     }
   }
-  if (render::ReadsChipFaults(pod)) {
+  if (render::TakesAdapters(pod)) {
+    observed.adapters = TextAt(pod, {"metadata", "annotations", api::kAdaptersAnnotation});
+  }
+  if (render::ReadsAnnotation(pod, api::kChipFaultsAnnotation)) {
     observed.chip_faults = TextAt(pod, {"metadata", "annotations", api::kChipFaultsAnnotation});
   }
   return observed;

@@ -101,6 +101,8 @@ struct ObservedPod {
   std::vector<std::string> config_maps;
   // Its annotation of that name, or "" for none. Nothing if its agent does not read it.
   std::optional<std::string> chip_faults;
+  // The same of its adapter order, which only a leader reads.
+  std::optional<std::string> adapters;
   std::optional<Problem> problem;
   // Null but for a leader that has answered. ObservePod cannot know it.
   std::shared_ptr<const AgentReport> report;

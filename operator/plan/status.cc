@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "operator/kube/fields.h"
+#include "operator/plan/adapters.h"
 #include "operator/plan/census.h"
 #include "operator/plan/conditions.h"
 #include "operator/plan/counts.h"
@@ -107,8 +108,11 @@ StatusPlan PlanStatus(const json& deployment, const Intent& intent, const Observ
     plan.status["observedResume"] = replacing.observed_resume;
   }
 
+  const AdapterVerdict adapters = JudgeAdapters(rendering, census);
+  plan.status["adapters"] = adapters.list;
   const Troubles troubles = {.problem = refusal ? refusal : replacing.hold,
-                             .setback = WorstSetback(census, observed, replacing.recoveries)};
+                             .setback = WorstSetback(census, observed, replacing.recoveries),
+                             .adapters = adapters.unready};
   const Conditions conditions = Judge(intent, observed, census, troubles, now);
   ReviewBy(conditions.review_at, plan.review_at);
   AddCounts(census, observed, plan.status);
@@ -120,8 +124,8 @@ StatusPlan PlanRefusedStatus(const json& deployment, const std::string& mistakes
   FailureLog log(ReadFailures(At(deployment, {"status"})));
   StatusPlan plan{.announcements = log.Record(SightFailures(observed))};
   plan.status["failures"] = ListOf(log);
-  for (const char* field :
-       {"url", "revision", "rendering", "newerRendering", "recoveries", "observedResume"}) {
+  for (const char* field : {"url", "revision", "rendering", "newerRendering", "recoveries",
+                            "observedResume", "adapters"}) {
     plan.status[field] = At(deployment, {"status", field});
   }
   const Census census(render::Rendering(), observed.pods);

@@ -50,10 +50,12 @@ Plan PlanUpkeep(const json& deployment, const Observed& observed, const Renderer
   if (!parsed.deployment) {
     return {};
   }
-  const Intent intent = ResolveIntent(accepted, *parsed.deployment, observed, renderer);
+  Intent intent = ResolveIntent(accepted, *parsed.deployment, observed, renderer);
   if (!intent.to_store.is_null()) {
     return {};
   }
+  // The accepted adapters are not stored, but the pods have them.
+  intent.rendering.adapters.reset();
   Plan plan = PlanActions(intent, observed, ReadRecoveries(status), now);
   // What the Services were asked to be is not stored.
   std::erase_if(plan.actions,

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "operator/plan/actions.h"
+#include "operator/plan/adapters.h"
 #include "operator/plan/blame.h"
 #include "operator/plan/counts.h"
 #include "operator/plan/progress.h"
@@ -93,6 +94,10 @@ Conditions Judge(const Intent& intent, const Observed& observed, const Census& c
   } else if (troubles.setback) {
     conditions.ready = {false, troubles.setback->reason, troubles.setback->message};
     conditions.progressing = {true, conditions.ready.reason, conditions.ready.message};
+  } else if (outstanding.empty() && troubles.adapters) {
+    conditions.ready = *troubles.adapters;
+    conditions.progressing = conditions.ready;
+    conditions.progressing.holds = conditions.ready.reason == kLoadingAdaptersReason;
   } else if (outstanding.empty()) {
     conditions.ready = Finished(intent, census, progress);
     conditions.progressing = {false, "Complete", "nothing is left to do"};

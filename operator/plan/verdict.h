@@ -29,6 +29,8 @@ struct Conditions {
 struct Troubles {
   std::optional<Problem> problem;
   std::optional<Setback> setback;
+  // What Ready says in place of AllReady, while the adapters are not as the spec asks.
+  std::optional<Condition> adapters;
 };
 
 Conditions Judge(const Intent& intent, const Observed& observed, const Census& census,

@@ -32,6 +32,9 @@ class EngineRenderer {
   // Where the engine's container finds the model.
   [[nodiscard]] virtual std::string ModelPath(const api::Spec& spec, api::Role role) const = 0;
 
+  // Where it finds adapters. Empty if it takes none.
+  [[nodiscard]] virtual std::string AdapterFolder(const api::Spec& /*spec*/) const { return ""; }
+
   // Gives a pod's spec and its engine container the model, and whatever else the engine reads.
   virtual void Equip(const api::PDDeployment& deployment, api::Role role, const Options& options,
                      nlohmann::json& pod_spec, nlohmann::json& container) const = 0;

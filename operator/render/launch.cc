@@ -63,14 +63,14 @@ std::string Revision(const api::Spec& spec, const std::string& engine_image) {
 }
 
 json AgentConfig(const api::PDDeployment& deployment, api::Role role, const std::string& revision,
-                 const std::string& model_file) {
+                 const ModelPaths& paths) {
   const api::Spec& spec = deployment.spec;
   json config = {
       {"deployment", QualifiedName(deployment)},
       {"role", role == api::Role::kPrefill ? "ROLE_PREFILL" : "ROLE_DECODE"},
       {"revision", revision},
       {"revisionTerms", RevisionTerms(spec)},
-      {"model", {{"name", spec.model.name}, {"path", model_file}}},
+      {"model", {{"name", spec.model.name}, {"path", paths.model}}},
       {"maxSeqLen", spec.max_seq_len},
       {"drainTimeoutSeconds", spec.drain_timeout_seconds},
       {"startupTimeoutSeconds", spec.startup_timeout_seconds},
@@ -78,6 +78,9 @@ json AgentConfig(const api::PDDeployment& deployment, api::Role role, const std:
       {"maxRestarts", spec.max_restarts},
       {"restartWindowSeconds", spec.restart_window_seconds},
   };
+  if (!paths.adapter_folder.empty()) {
+    config["model"]["adapterFolder"] = paths.adapter_folder;
+  }
   config[api::RulesOf(spec.engine).name] = RendererOf(spec.engine).AgentSettings(spec, role);
   return config;
 }

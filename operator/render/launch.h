@@ -14,9 +14,16 @@ namespace tandem::render {
 // layout of the KV cache belongs to the engine's build.
 std::string Revision(const api::Spec& spec, const std::string& engine_image);
 
-// The JSON form of tandem.v1.AgentConfig. `model_file` is the model as the agent will find it.
+// As the agent will find them.
+struct ModelPaths {
+  std::string model;
+  // Empty for an engine without adapters.
+  std::string adapter_folder;
+};
+
+// The JSON form of tandem.v1.AgentConfig.
 nlohmann::json AgentConfig(const api::PDDeployment& deployment, api::Role role,
-                           const std::string& revision, const std::string& model_file);
+                           const std::string& revision, const ModelPaths& paths);
 
 // Arguments that give an agent its place in an instance. `leader` is HOST:PORT; member 0 does not
 // need it.

@@ -48,6 +48,10 @@ std::string ModelFileInPod(const api::Model& model) {
                                : std::string(kModelFolder) + "/" + model.path;
 }
 
+std::string AdapterFolderInPod(const api::Model& model) {
+  return model.source == ModelSource::kHub ? kCacheFolder : kModelFolder;
+}
+
 void AddWeightsVolume(const api::Model& model, json& pod_spec) {
   if (model.source == ModelSource::kHost) {
     // With type Directory, a missing folder would hold the pod in ContainerCreating and show only

@@ -1,6 +1,7 @@
 #include "operator/render/native.h"
 
 #include "operator/render/model_volumes.h"
+#include "operator/render/pod_info.h"
 #include "operator/render/pod_parts.h"
 
 namespace tandem::render {
@@ -63,6 +64,10 @@ class Native final : public EngineRenderer {
     return ModelFileInPod(spec.model);
   }
 
+  [[nodiscard]] std::string AdapterFolder(const Spec& spec) const override {
+    return AdapterFolderInPod(spec.model);
+  }
+
   void Equip(const api::PDDeployment& deployment, Role role, const Options& options, json& pod_spec,
              json& container) const override {
     const Spec& spec = deployment.spec;
@@ -72,6 +77,7 @@ class Native final : public EngineRenderer {
       pod_spec["initContainers"].push_back(*prepare);
     }
     AddModelVolumes(spec.model, pod_spec, container);
+    AddOrderFiles(pod_spec, container);
   }
 
   [[nodiscard]] Result<json> UserConfig(const api::PDDeployment& deployment) const override {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "operator/api/pod_template.h"
 #include "operator/api/testing/ascend.h"
 #include "operator/render/render.h"
 
@@ -24,7 +25,8 @@ TEST(PodInfo, AnExternalEnginesAgentLearnsItsAddressesAndDevices) {
   for (const std::string engine : {"mindie", "vllm"}) {
     const json pod =
         DecodePod("engine: " + engine + ", decode: {env: [{name: TANDEM_POD_IP, value: mine}]}");
-    EXPECT_TRUE(ReadsChipFaults(pod));
+    EXPECT_TRUE(ReadsAnnotation(pod, api::kChipFaultsAnnotation));
+    EXPECT_FALSE(ReadsAnnotation(pod, api::kAdaptersAnnotation));
     const json& container = pod["spec"]["containers"][0];
     EXPECT_THAT(container["command"].get<std::vector<std::string>>(),
                 testing::IsSupersetOf({"--pod-ip=$(TANDEM_POD_IP)", "--host-ip=$(TANDEM_HOST_IP)",
@@ -43,9 +45,11 @@ TEST(PodInfo, AnExternalEnginesAgentLearnsItsAddressesAndDevices) {
   }
 }
 
-TEST(PodInfo, ANativePodHasNone) {
+TEST(PodInfo, ANativePodLearnsOnlyItsOrders) {
   const json pod = DecodePod("engine: native");
-  EXPECT_FALSE(ReadsChipFaults(pod));
+  EXPECT_FALSE(ReadsAnnotation(pod, api::kChipFaultsAnnotation));
+  EXPECT_TRUE(ReadsAnnotation(pod, api::kAdaptersAnnotation));
+  EXPECT_TRUE(ReadsAnnotation(pod, api::kCommandAnnotation));
   EXPECT_THAT(pod.dump(), Not(HasSubstr("--pod-ip")));
 }
 

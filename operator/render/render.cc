@@ -6,6 +6,7 @@
 
 #include "operator/api/engine.h"
 #include "operator/api/overlay.h"
+#include "operator/render/adapters.h"
 #include "operator/render/companions.h"
 #include "operator/render/engine.h"
 #include "operator/render/labels.h"
@@ -25,7 +26,8 @@ using nlohmann::json;
 json AgentConfigMap(const api::PDDeployment& deployment, Role role, const std::string& revision) {
   const api::Spec& spec = deployment.spec;
   const EngineRenderer& engine = RendererOf(spec.engine);
-  const json config = AgentConfig(deployment, role, revision, engine.ModelPath(spec, role));
+  const ModelPaths paths = {engine.ModelPath(spec, role), engine.AdapterFolder(spec)};
+  const json config = AgentConfig(deployment, role, revision, paths);
   json config_map = OwnedObject(deployment, "ConfigMap");
   config_map["immutable"] = true;
   config_map["data"] = engine.Files(spec, role);
@@ -128,6 +130,7 @@ Rendering Render(const api::PDDeployment& deployment, const Options& options) {
                  .window = std::chrono::seconds(spec.restart_window_seconds),
                  .max_replacements = spec.max_replacements},
       .rollout = spec.rollout,
+      .adapters = AdapterOrder(spec.model.adapters),
   };
 }
 
@@ -221,6 +224,7 @@ std::vector<json> AllObjects(const Rendering& rendering) {
       }
       for (int member = 0; member < pods.pods_per_replica; ++member) {
         objects.push_back(MakePod(pods, index, member));
+        GiveAdapters(rendering.adapters.value_or(""), objects.back());
       }
     }
   }

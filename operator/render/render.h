@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -60,6 +61,8 @@ struct Rendering {
   RoleRendering router;
   RecoveryBudget budget;
   api::Rollout rollout;
+  // The leaders' adapter order, which no template hash covers. Nothing leaves them theirs.
+  std::optional<std::string> adapters;
 };
 
 Rendering Render(const api::PDDeployment& deployment, const Options& options);

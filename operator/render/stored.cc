@@ -85,6 +85,7 @@ json SpecOfPods(json spec) {
        {"maxSurge", "maxUnavailable", "partition", "paused", "progressDeadlineSeconds"}) {
     Remove(spec, "rollout", field);
   }
+  Remove(spec, "model", "adapters");
   Remove(spec, "router", "service");
   Remove(spec, "recovery", "maxReplacements");
   return spec;

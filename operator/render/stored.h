@@ -31,8 +31,8 @@ std::string StoredName(const api::PDDeployment& deployment, const nlohmann::json
 
 nlohmann::json StoredConfigMap(const api::PDDeployment& deployment, const StoredRendering& stored);
 
-// Nothing if the document is damaged. What is not stored (counts, Services, policies, the owner)
-// is taken from `current`.
+// Nothing if the document is damaged. What is not stored (counts, Services, policies, adapters,
+// the owner) is taken from `current`.
 std::optional<StoredRendering> ReadStored(const nlohmann::json& document, const Rendering& current);
 
 // Replaces all that the role's pods are made from.

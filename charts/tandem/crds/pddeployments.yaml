@@ -144,8 +144,11 @@ spec:
                   x-kubernetes-validations:
                     - rule: "!has(self.tokenSecretName) || self.uri.startsWith('hf://')"
                       message: tokenSecretName applies only to an hf:// model
-                    - rule: "!has(self.cacheClaimName) || self.uri.startsWith('hf://')"
-                      message: cacheClaimName applies only to an hf:// model
+                    - rule: >-
+                        !has(self.cacheClaimName) || self.uri.startsWith('hf://') ||
+                        (has(self.path) && self.path != '' ? self.path : self.uri)
+                        .matches('[.](tgz|tar([.](gz|bz2|xz))?)$')
+                      message: cacheClaimName applies only to an hf:// model or a tar package
                   properties:
                     uri:
                       type: string
@@ -161,7 +164,8 @@ spec:
                     path:
                       type: string
                       description: >-
-                        A GGUF file or a checkpoint folder inside the uri. Defaults to all of it.
+                        A GGUF file, a checkpoint folder or a tar package inside the uri. Defaults to
+                        all of it.
                       maxLength: 1024
                       x-kubernetes-validations: &inside-volume
                         - rule: "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')"
@@ -194,10 +198,45 @@ spec:
                     cacheClaimName:
                       type: string
                       description: >-
-                        For hf://, a PersistentVolumeClaim that keeps the download and its
-                        conversion. All prefill and decode pods mount it. Without it, each new pod
-                        downloads the model.
+                        For hf:// or a tar package, a PersistentVolumeClaim that keeps what is
+                        downloaded, unpacked and converted. All prefill and decode pods mount it.
+                        Without it, each new pod does that for itself.
                       maxLength: 253
+                    adapters:
+                      type: array
+                      description: >-
+                        LoRA adapters, for the native engine. An edit restarts nothing, and a
+                        request keeps those that it began with.
+                      maxItems: 64
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys: [name]
+                      items:
+                        type: object
+                        description: One adapter.
+                        required: [name, path]
+                        properties:
+                          name:
+                            type: string
+                            description: The model name by which clients ask for it.
+                            minLength: 1
+                            maxLength: 253
+                          path:
+                            type: string
+                            description: >-
+                              Its GGUF file inside the uri, or for hf:// inside cacheClaimName.
+                            minLength: 1
+                            maxLength: 1024
+                            x-kubernetes-validations: *inside-volume
+                          scale:
+                            type: number
+                            description: Multiplies its effect. Defaults to 1.
+                            minimum: -100
+                            maximum: 100
+                          merge:
+                            type: boolean
+                            description: >-
+                              Whether it also applies to requests for the model's own name, on top
+                              of the others that do.
                 maxSeqLen:
                   type: integer
                   description: >-
@@ -813,6 +852,23 @@ spec:
                         items:
                           type: string
                           description: A pod's UID.
+                adapters:
+                  type: array
+                  description: How far the instances are with spec.model.adapters.
+                  maxItems: 64
+                  items:
+                    type: object
+                    description: One adapter.
+                    properties:
+                      name:
+                        type: string
+                        description: As in the spec.
+                      state:
+                        type: string
+                        description: Loading, Ready on every instance, or Failed on some.
+                      message:
+                        type: string
+                        description: Where and why it failed.
                 observedResume:
                   type: string
                   description: The value of the annotation serving.tandem.dev/resume last acted on.

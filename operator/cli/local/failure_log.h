@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "operator/cli/local/console.h"
+#include "common/console.h"
 #include "operator/cli/status/report.h"
 
 namespace tandem::cli {

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "operator/api/pod_template.h"
+#include "operator/cli/local/run_folder.h"
 #include "operator/cli/status/failures.h"
 #include "operator/cli/status/report_text.h"
 #include "operator/render/launch.h"
@@ -35,6 +37,9 @@ Interruption LocalInstance::Start(const std::string& config_file) {
                      render::MemberArguments(name_, member, leads ? "" : address().ToString()),
                      api::EngineRoleOf(context_.deployment.spec, role_).env};
     launch.arguments.insert(launch.arguments.begin(), {"run", "--config=" + config_file});
+    if (leads) {
+      launch.arguments.push_back("--pod-info=" + InfoFolder());
+    }
     const auto pages = leads ? Prober::Pages::kReadinessAndStatus : Prober::Pages::kReadiness;
     if (auto ending = pods_[member].Start(std::move(launch), 0, pages)) {
       return ending;
@@ -47,6 +52,7 @@ void LocalInstance::Observe() {
   for (LocalPod& pod : pods_) {
     if (std::optional<api::AgentStatus> status = pod.Probe()) {
       RecordFailures(*status);
+      ShowAdapterNews(*status);
       leader_ = std::move(status);
     }
   }
@@ -70,6 +76,10 @@ void LocalInstance::Supervise() {
     std::ranges::for_each(pods_, &LocalPod::Renew);
     verdict_ = Verdict::kLeave;
   }
+}
+
+Status LocalInstance::OrderAdapters(const std::string& order) const {
+  return Annotate(InfoFolder(), api::kAdaptersAnnotation, order);
 }
 
 void LocalInstance::Resume() {
@@ -118,6 +128,19 @@ void LocalInstance::RecordFailures(const api::AgentStatus& status) {
       context_.failures.Record(FailureOf(Report(), status.run, cause));
     }
   }
+}
+
+void LocalInstance::ShowAdapterNews(const api::AgentStatus& status) const {
+  for (const api::AdapterStatus& adapter : status.adapters) {
+    const bool is_known = leader_ && std::ranges::count(leader_->adapters, adapter) > 0;
+    if (!is_known && adapter.state != api::AdapterState::kLoading) {
+      context_.console.Print(PrintableLine(fmt::format("{}: {}", name_, DescribeAdapter(adapter))));
+    }
+  }
+}
+
+std::string LocalInstance::InfoFolder() const {
+  return fmt::format("{}/{}", context_.scratch.PathOf(kPodInfoFolder), name_);
 }
 
 void LocalInstance::RecordDeath(int member, api::AgentFailure cause) {

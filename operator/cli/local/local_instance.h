@@ -24,6 +24,9 @@ class LocalInstance {
   // blocks.
   void Supervise();
 
+  // Its leader finds the order now, or when it starts.
+  [[nodiscard]] Status OrderAdapters(const std::string& order) const;
+
   // Forgets earlier replacements, and replaces it now if it has failed.
   void Resume();
 
@@ -41,6 +44,8 @@ class LocalInstance {
 
  private:
   void RecordFailures(const api::AgentStatus& status);
+  void ShowAdapterNews(const api::AgentStatus& status) const;
+  [[nodiscard]] std::string InfoFolder() const;
   void RecordDeath(int member, api::AgentFailure cause);
   void Judge();
   void Replace(const std::string& why);

@@ -15,6 +15,9 @@ namespace tandem::cli {
 // For steps that take under a second on an idle machine.
 inline constexpr auto kStepTimeout = std::chrono::seconds(60);
 
+// In the scratch folder.
+inline constexpr const char* kPodInfoFolder = "pod-info";
+
 // What all the parts of a run share. It outlives them.
 struct RunContext {
   const api::PDDeployment& deployment;

@@ -9,6 +9,7 @@
 
 #include "common/exit_code.h"
 #include "common/files.h"
+#include "common/launcher.h"
 #include "operator/cli/local/local_instance.h"
 #include "operator/cli/local/preflight.h"
 #include "operator/cli/local/run_folder.h"
@@ -26,13 +27,20 @@ Ending Failure(const Error& error) {
   return {kExitFailure, error.message};
 }
 
+Result<RunFolder> MakeRunFolder(const ScratchFolder& scratch) {
+  TANDEM_ASSIGN_OR_RETURN(RunFolder folder, RunFolder::Create(RuntimeFolder()));
+  TANDEM_RETURN_IF_ERROR(folder.LinkPodInfo(scratch.PathOf(kPodInfoFolder)));
+  return folder;
+}
+
 // The stages of `tandem up`, in order.
 class LocalRun {
  public:
-  explicit LocalRun(const RunContext& context)
+  LocalRun(const RunContext& context, const ManifestFile& manifest)
       : context_(context),
         spec_(context.deployment.spec),
-        folder_(RunFolder::Create(RuntimeFolder())),
+        folder_(MakeRunFolder(context.scratch)),
+        adapters_(context.deployment, manifest, context.console),
         router_("router-0", context) {
     for (const api::Role role : api::kEngineRoles) {
       for (int index = 0; index < api::PodsOf(spec_, role).replicas; ++index) {
@@ -48,6 +56,9 @@ class LocalRun {
       return ending;
     }
     stage_.clear();
+    if (const Status ordered = OrderAdapters(); !ordered.ok()) {
+      return Failure(ordered.error());
+    }
     for (const api::Role role : api::kEngineRoles) {
       if (auto ending = StartAgents(role)) {
         return ending;
@@ -75,6 +86,9 @@ class LocalRun {
         instance.Observe();
       }
       SuperviseRouter();
+      if (const Status ordered = adapters_.Look() ? OrderAdapters() : Status(); !ordered.ok()) {
+        context_.console.Print(PrintableLine(ordered.error().message));
+      }
       if (folder_.ok() && folder_->IsAskedToResume()) {
         std::ranges::for_each(instances_, &LocalInstance::Resume);
         Publish();
@@ -104,12 +118,19 @@ class LocalRun {
     return std::nullopt;
   }
 
+  [[nodiscard]] Status OrderAdapters() const {
+    for (const LocalInstance& instance : instances_) {
+      TANDEM_RETURN_IF_ERROR(instance.OrderAdapters(adapters_.order()));
+    }
+    return {};
+  }
+
   Interruption StartAgents(api::Role role) {
     const std::string revision = render::Render(context_.deployment, {}).revision;
     const std::string config_file =
         context_.scratch.PathOf(fmt::format("{}.json", api::RoleName(role)));
-    const nlohmann::json config =
-        render::AgentConfig(context_.deployment, role, revision, model_file_);
+    const nlohmann::json config = render::AgentConfig(
+        context_.deployment, role, revision, {model_file_, LocalAdapterFolder(spec_.model)});
     if (const Status written = WriteFileAtomically(config_file, config.dump()); !written.ok()) {
       return Failure(written.error());
     }
@@ -187,8 +208,8 @@ class LocalRun {
                                ? folder_->Publish(FormatJson({Report()}, JsonLayout::kOneLine))
                                : folder_.error();
     if (std::exchange(can_publish_, outcome.ok()) && !outcome.ok()) {
-      context_.console.Print(PrintableLine("Note: status and resume will not work for this run: " +
-                                           outcome.error().message));
+      context_.console.Print(
+          PrintableLine("Note: other commands will not find this run: " + outcome.error().message));
     }
   }
 
@@ -211,6 +232,7 @@ class LocalRun {
   const RunContext& context_;
   const api::Spec& spec_;
   Result<RunFolder> folder_;
+  AdapterFeed adapters_;
   TimePoint published_;
   bool can_publish_ = true;
   // What goes on before there are agents to ask.
@@ -221,8 +243,10 @@ class LocalRun {
   LocalPod router_;
 };
 
-Ending Run(const api::PDDeployment& deployment, const UpOptions& options, Console& console) {
-  for (const Status& check : {CheckRunsLocally(deployment.spec), CheckPortIsFree(options.port)}) {
+Ending Run(const api::PDDeployment& deployment, const ManifestFile& manifest,
+           const UpOptions& options, Console& console) {
+  for (const Status& check : {RefuseLauncher("tandem up"), CheckRunsLocally(deployment.spec),
+                              CheckPortIsFree(options.port)}) {
     if (!check.ok()) {
       return Failure(check.error());
     }
@@ -238,7 +262,7 @@ Ending Run(const api::PDDeployment& deployment, const UpOptions& options, Consol
   Supervisor supervisor(signals, *scratch, console, options.verbose);
   FailureLog failures(console, options.verbose);
   const RunContext context = {deployment, *scratch, console, supervisor, failures};
-  LocalRun run(context);
+  LocalRun run(context, manifest);
   if (auto ending = run.Start(options.port)) {
     return *ending;
   }
@@ -247,10 +271,11 @@ Ending Run(const api::PDDeployment& deployment, const UpOptions& options, Consol
 
 }  // namespace
 
-int RunLocally(const api::PDDeployment& deployment, const UpOptions& options) {
+int RunLocally(const api::PDDeployment& deployment, const ManifestFile& manifest,
+               const UpOptions& options) {
   Console console;
   // Reported once the children are gone, so that it is the last thing on the screen.
-  const Ending ending = Run(deployment, options, console);
+  const Ending ending = Run(deployment, manifest, options, console);
   if (!ending.message.empty()) {
     console.Print("tandem up: " + ending.message + "\n");
   }

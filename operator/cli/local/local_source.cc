@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "common/http/client.h"
+#include "operator/api/pod_template.h"
 #include "operator/cli/local/run_folder.h"
 #include "operator/cli/status/ask_leaders.h"
 #include "operator/cli/status/report_json.h"
@@ -21,13 +22,6 @@ struct Run {
   DeploymentReport report;
 };
 
-Result<std::string> Fetch(const PodReport& leader, Duration timeout) {
-  TANDEM_ASSIGN_OR_RETURN(const HostPort address, ParseHostPort(leader.probe_address));
-  TANDEM_ASSIGN_OR_RETURN(http::Response response,
-                          http::Get(address, api::kAgentStatusPath, timeout));
-  return std::move(response.body);
-}
-
 // In a cluster the operator does this.
 void Judge(DeploymentReport& report) {
   const auto is_served = [&](std::string_view role) {
@@ -35,7 +29,11 @@ void Judge(DeploymentReport& report) {
       return instance.role == role && Serves(instance);
     });
   };
-  const auto is_ready = [](const InstanceReport& instance) { return StateOf(instance) == "Ready"; };
+  const auto is_ready = [](const InstanceReport& instance) {
+    return StateOf(instance) == "Ready" && instance.leader &&
+           std::ranges::count(instance.leader->adapters, api::AdapterState::kReady,
+                              &api::AdapterStatus::state) == std::ssize(instance.leader->adapters);
+  };
   report.available = std::ranges::any_of(report.routers, &PodReport::ready) &&
                      is_served("prefill") && is_served("decode");
   report.ready = report.available && std::ranges::all_of(report.instances, is_ready);
@@ -56,7 +54,7 @@ class LocalSource final : public Source {
       }
       reports.push_back(std::move(run.report));
     }
-    AskLeaders(reports, Fetch);
+    AskLeaders(reports, std::bind_front(&Source::ReadStatus, this));
     std::ranges::for_each(reports, Judge);
     return reports;
   }
@@ -75,6 +73,26 @@ class LocalSource final : public Source {
       sentences.push_back(fmt::format("{}: {}", title, DescribeResumption(run.report)));
     }
     return sentences;
+  }
+
+  Status Command(const DeploymentReport& deployment, const InstanceReport& instance,
+                 const std::string& command) override {
+    TANDEM_ASSIGN_OR_RETURN(const std::vector<Run> runs, Find(deployment.name));
+    for (const Run& run : runs) {
+      if (run.report.pid == deployment.pid) {
+        return Annotate(PodInfoIn(run.folder) + "/" + instance.name, api::kCommandAnnotation,
+                        command);
+      }
+    }
+    return Error{Code::kUnavailable, "tandem up has ended"};
+  }
+
+  Result<std::string> ReadPage(const PodReport& pod, const Page& page) override {
+    TANDEM_ASSIGN_OR_RETURN(const HostPort address, ParseHostPort(pod.probe_address));
+    TANDEM_ASSIGN_OR_RETURN(
+        http::Response response,
+        http::Client({address}).Fetch({page.path}, {After(page.timeout)}, page.max_bytes));
+    return std::move(response.body);
   }
 
   [[nodiscard]] std::string DescribeEmpty() const override {

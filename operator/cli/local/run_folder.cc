@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "common/files.h"
+#include "operator/render/pod_info.h"
 
 namespace tandem::cli {
 namespace {
@@ -126,6 +127,15 @@ Status RunFolder::Publish(const std::string& state) {
   return {};
 }
 
+Status RunFolder::LinkPodInfo(const std::string& folder) const {
+  const std::string link = PodInfoIn(path_);
+  std::error_code ignored;
+  if (symlink(std::filesystem::absolute(folder, ignored).c_str(), link.c_str()) != 0) {
+    return ErrnoError("cannot make " + link);
+  }
+  return {};
+}
+
 bool RunFolder::IsAskedToResume() const {
   return Exists(path_ + kResumeFile);
 }
@@ -154,6 +164,17 @@ Result<std::vector<FoundRun>> FindRuns(const std::string& parent) {
     }
   }
   return runs;
+}
+
+std::string PodInfoIn(const std::string& folder) {
+  return folder + "/pod-info";
+}
+
+Status Annotate(const std::string& info_folder, std::string_view annotation,
+                const std::string& value) {
+  std::error_code reported_below;
+  std::filesystem::create_directories(info_folder, reported_below);
+  return WriteFileAtomically(fmt::format("{}/{}", info_folder, render::FileOf(annotation)), value);
 }
 
 Status AskToResume(const std::string& folder, TimePoint deadline) {

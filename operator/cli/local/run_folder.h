@@ -30,6 +30,9 @@ class RunFolder {
   // The run can be found from the first call on.
   Status Publish(const std::string& state);
 
+  // Makes PodInfoIn lead to `folder`.
+  [[nodiscard]] Status LinkPodInfo(const std::string& folder) const;
+
   [[nodiscard]] bool IsAskedToResume() const;
   void ConfirmResume() const;
 
@@ -49,6 +52,12 @@ struct FoundRun {
 
 // The runs that live. Fails if others can write to `parent`.
 Result<std::vector<FoundRun>> FindRuns(const std::string& parent);
+
+// Has a folder for each instance, which stands in for its leader's annotations.
+std::string PodInfoIn(const std::string& folder);
+
+Status Annotate(const std::string& info_folder, std::string_view annotation,
+                const std::string& value);
 
 // Returns once the run has confirmed it. At the deadline the request is withdrawn.
 Status AskToResume(const std::string& folder, TimePoint deadline);

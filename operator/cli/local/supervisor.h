@@ -8,13 +8,13 @@
 #include <vector>
 
 #include "common/clock.h"
+#include "common/console.h"
 #include "common/process.h"
 #include "common/scratch_folder.h"
 #include "common/signals.h"
 #include "common/unique_fd.h"
 #include "operator/api/types.h"
 #include "operator/cli/local/child_log.h"
-#include "operator/cli/local/console.h"
 
 namespace tandem::cli {
 

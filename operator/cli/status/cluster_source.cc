@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "operator/api/pod_template.h"
 #include "operator/api/types.h"
 #include "operator/cli/status/ask_leaders.h"
 #include "operator/cli/status/cluster_report.h"
@@ -28,7 +29,7 @@ constexpr int kPatchAttempts = 5;
 constexpr auto kOperatorTimeout = std::chrono::seconds(10);
 constexpr auto kOperatorPollInterval = std::chrono::milliseconds(200);
 
-// A person waits less long for a silent server than a controller does.
+// A person waits less long for a silent server than a controller does. A trace is just large.
 class ImpatientTransport final : public kube::Transport {
  public:
   explicit ImpatientTransport(std::unique_ptr<kube::Transport> inner) : inner_(std::move(inner)) {}
@@ -37,7 +38,9 @@ class ImpatientTransport final : public kube::Transport {
                                   const kube::Credentials& credentials, const kube::BodySink& sink,
                                   const std::stop_token& stop) override {
     kube::Request hurried = request;
-    hurried.timeout = std::min(request.timeout, kCallTimeout);
+    if (!request.target.ends_with(api::kAgentTracePath)) {
+      hurried.timeout = std::min(request.timeout, kCallTimeout);
+    }
     return inner_->Send(hurried, credentials, sink, stop);
   }
 
@@ -59,13 +62,7 @@ class ClusterSource final : public Source {
     for (const json& deployment : deployments) {
       reports.push_back(ReportOnCluster(deployment, pods));
     }
-    AskLeaders(reports, [this](const PodReport& leader, Duration timeout) {
-      return client_.GetPodPage({.pod = {namespace_name_, leader.name},
-                                 .port = render::kProbePort,
-                                 .path = api::kAgentStatusPath,
-                                 .timeout = timeout,
-                                 .max_bytes = api::kMaxAgentStatusBytes});
-    });
+    AskLeaders(reports, std::bind_front(&Source::ReadStatus, this));
     for (std::size_t index = 0; index < reports.size(); ++index) {
       NoteForbiddenLeaders(deployments[index], reports[index]);
     }
@@ -81,6 +78,32 @@ class ClusterSource final : public Source {
           "The operator has not acted on that yet; is it running? The request stands.");
     }
     return sentences;
+  }
+
+  Status Command(const DeploymentReport& /*deployment*/, const InstanceReport& instance,
+                 const std::string& command) override {
+    const std::string& leader = instance.pods.front().name;
+    json patch;
+    patch["metadata"]["annotations"][api::kCommandAnnotation] = command;
+    for (int attempt = 1;; ++attempt) {
+      const Result<json> pod = client_.Get(kube::kPods, {namespace_name_, leader});
+      const Result<json> patched =
+          pod.ok() ? client_.Patch(kube::kPods, kube::MetaOf(*pod), patch) : pod;
+      if (patched.ok()) {
+        return {};
+      }
+      if (patched.error().code != Code::kAborted || attempt == kPatchAttempts) {
+        return patched.error().Within("cannot annotate pod " + leader);
+      }
+    }
+  }
+
+  Result<std::string> ReadPage(const PodReport& pod, const Page& page) override {
+    return client_.GetPodPage({.pod = {namespace_name_, pod.name},
+                               .port = render::kProbePort,
+                               .path = page.path,
+                               .timeout = page.timeout,
+                               .max_bytes = page.max_bytes});
   }
 
   [[nodiscard]] std::string DescribeEmpty() const override {

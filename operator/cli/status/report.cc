@@ -83,6 +83,14 @@ std::string DescribeResumption(const DeploymentReport& deployment) {
                      fmt::join(names, ", "));
 }
 
+std::string DescribeAdapter(const api::AdapterStatus& adapter) {
+  if (adapter.state == api::AdapterState::kFailed) {
+    return fmt::format("adapter {} has failed: {}", adapter.name, adapter.message);
+  }
+  return fmt::format("adapter {} is {}", adapter.name,
+                     adapter.state == api::AdapterState::kReady ? "ready" : "loading");
+}
+
 std::string ResumeCommand(const DeploymentReport& deployment) {
   return fmt::format("tandem resume {} {}", deployment.name,
                      deployment.pid != 0 ? "--local" : "-n " + deployment.namespace_name);

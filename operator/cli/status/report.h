@@ -113,6 +113,9 @@ bool CanBeResumed(const DeploymentReport& deployment);
 // What resuming does to the deployment, in a sentence.
 std::string DescribeResumption(const DeploymentReport& deployment);
 
+// Its name and its state, with the reason if it has failed.
+std::string DescribeAdapter(const api::AdapterStatus& adapter);
+
 // The command that makes held instances try again.
 std::string ResumeCommand(const DeploymentReport& deployment);
 

@@ -67,6 +67,12 @@ json InstanceJson(const InstanceReport& instance) {
   entry["givenUp"] = leader.given_up;
   entry["loadProgress"] = leader.load_progress;
   entry["waitingFor"] = leader.waiting_for;
+  entry["adapters"] = json::array();
+  for (const api::AdapterStatus& adapter : leader.adapters) {
+    entry["adapters"].push_back({{"name", adapter.name},
+                                 {"state", api::StateName(adapter.state)},
+                                 {"message", adapter.message}});
+  }
   entry["ranks"] = json::array();
   for (const api::RankStatus& rank : leader.ranks) {
     entry["ranks"].push_back(RankJson(rank, instance));

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "operator/cli/status/failure_text.h"
 #include "operator/cli/status/rank_grid.h"
@@ -83,6 +84,30 @@ Lines PodProblems(const std::vector<PodReport>& pods, std::string_view noun = "p
   return problems;
 }
 
+Lines AdapterProblems(const api::AgentStatus& leader) {
+  Lines problems;
+  for (const api::AdapterStatus& adapter : leader.adapters) {
+    if (adapter.state != api::AdapterState::kReady) {
+      problems.push_back(DescribeAdapter(adapter));
+    }
+  }
+  return problems;
+}
+
+void AddReadyAdapters(const DeploymentReport& deployment, Lines& lines) {
+  std::set<std::string> names;
+  for (const InstanceReport& instance : deployment.instances) {
+    for (const auto& adapter : instance.leader.value_or(api::AgentStatus()).adapters) {
+      if (adapter.state == api::AdapterState::kReady) {
+        names.insert(adapter.name);
+      }
+    }
+  }
+  if (!names.empty()) {
+    lines.push_back(fmt::format("  adapters: {}", fmt::join(names, ", ")));
+  }
+}
+
 std::string ReadyPods(const std::vector<PodReport>& pods) {
   return pods.empty()
              ? "?"
@@ -127,6 +152,7 @@ Entry InstanceEntry(const DeploymentReport& deployment, const InstanceReport& in
     awaited.push_back("waits for " + whom);
   }
   AddSome(awaited, entry.remarks);
+  AddSome(AdapterProblems(leader), entry.remarks);
   AddSome(PodProblems(instance.pods), entry.remarks);
   AddSome(PodProblems(instance.former_pods, "former pod"), entry.remarks);
   if (!instance.held.empty()) {
@@ -168,7 +194,9 @@ void AddTable(const DeploymentReport& deployment, Lines& lines) {
   std::map<std::string, int> well_by_role;
   bool needs_legend = false;
   for (const InstanceReport& instance : deployment.instances) {
-    if (!IsWell(instance) || ++well_by_role[instance.role] <= kMaxWellInstancesPerRole) {
+    const bool lacks_adapters = instance.leader && !AdapterProblems(*instance.leader).empty();
+    if (!IsWell(instance) || lacks_adapters ||
+        ++well_by_role[instance.role] <= kMaxWellInstancesPerRole) {
       entries.push_back(InstanceEntry(deployment, instance));
     }
     needs_legend = needs_legend || (instance.leader && !IsWell(instance));
@@ -217,6 +245,7 @@ std::string FormatText(const Reports& reports, std::optional<kube::WallTime> now
       lines.push_back("  " + deployment.url);
     }
     AddCounts(deployment, lines);
+    AddReadyAdapters(deployment, lines);
     for (const std::string& note : deployment.notes) {
       lines.push_back("  " + note);
     }

@@ -1,0 +1,1 @@
+tandem_library(tandem_cli_ranks DEPS tandem_cli_status tandem_proto)
