@@ -14,7 +14,7 @@ import shutil
 import tarfile
 import zlib
 from pathlib import Path
-from typing import IO
+from typing import IO, Self
 
 from tandem_model.errors import ModelError, PrepareError
 from tandem_model.folder import reject_lfs_pointer
@@ -23,6 +23,7 @@ from tandem_model.progress import ProgressBar, say
 
 ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MAX_ENTRIES = 100_000
+_WEIGHT_ENDINGS = (".gguf", ".GGUF", ".safetensors")
 _MAX_LINK_STEPS = 40
 _CHUNK_BYTES = 1 << 20
 _CLASHES = (errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG)
@@ -63,12 +64,26 @@ def _unpack_whole(archive: Path, label: str, target: Path) -> None:
 
 
 def _descend(folder: Path) -> Path:
-    """Most packages wrap their files in a folder. macOS adds entries beside it."""
+    """Most packages wrap their model in a folder. macOS adds entries beside it."""
     while True:
         entries = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "__"))]
-        if len(entries) != 1 or not entries[0].is_dir():
+        folders = [entry for entry in entries if entry.is_dir()]
+        if len(folders) != 1 or any(entry.suffix in _WEIGHT_ENDINGS for entry in entries):
             return folder
-        folder = entries[0]
+        folder = folders[0]
+
+
+class _CheckedEntry(tarfile.TarInfo):
+    """tarfile takes a header that is damaged or missing for the end of the archive."""
+
+    @classmethod
+    def fromtarfile(cls, package: tarfile.TarFile) -> Self:  # type: ignore[override]
+        try:
+            return super().fromtarfile(package)
+        except tarfile.HeaderError as error:
+            if type(error).__name__ == "EOFHeaderError":
+                raise
+            raise tarfile.ReadError(str(error)) from error
 
 
 class _Unpacker:
@@ -83,7 +98,7 @@ class _Unpacker:
             reject_lfs_pointer(file.read(64), self._label)
             file.seek(0)
             with (
-                tarfile.open(fileobj=file) as package,
+                tarfile.open(fileobj=file, tarinfo=_CheckedEntry) as package,
                 ProgressBar(desc="unpacking", total=archive.stat().st_size) as bar,
             ):
                 for count, entry in enumerate(package, 1):
@@ -91,19 +106,11 @@ class _Unpacker:
                         raise ModelError(f"{self._label} has more than {MAX_ENTRIES} entries")
                     self._take(package, entry)
                     bar.update(file.tell() - bar.n)
-                self._check_end(package)
+                # A compressed stream's checksum is at its very end.
+                while package.fileobj and package.fileobj.read(_CHUNK_BYTES):
+                    pass
         for name in self._links:
             self._link(name)
-
-    def _check_end(self, package: tarfile.TarFile) -> None:
-        """tarfile stops quietly at a bad header, and before a compressed stream's checksum."""
-        stream = package.fileobj
-        assert stream is not None
-        stream.seek(package.offset)
-        if stream.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-            raise tarfile.ReadError("no end marker")
-        while stream.read(_CHUNK_BYTES):
-            pass
 
     def _inside(self, path: str, entry: tarfile.TarInfo) -> str:
         normal = posixpath.normpath(path)
@@ -113,6 +120,8 @@ class _Unpacker:
 
     def _take(self, package: tarfile.TarFile, entry: tarfile.TarInfo) -> None:
         name = self._inside(entry.name, entry)
+        if entry.islnk() and posixpath.normpath(entry.linkname) == name:
+            return  # GNU tar's entry for a file that it was given twice
         self._links.pop(name, None)
         if entry.issym():
             target = posixpath.join(posixpath.dirname(name), entry.linkname)

@@ -74,7 +74,8 @@ def _find_gguf(source: Source, path: str) -> str | None:
         return posixpath.join(path, ggufs[0])
     if ggufs:
         shown = ", ".join(ggufs[:_MAX_NAMES_SHOWN])
-        raise ModelError(f"{label} has {len(ggufs)} GGUF files; name one as the path: {shown}")
+        advice = "pack only one" if label.endswith(ENDINGS) else "name one as the path"
+        raise ModelError(f"{label} has {len(ggufs)} GGUF files; {advice}: {shown}")
     if any(name.startswith("pytorch_model") for name in names):
         raise ModelError(f"{label} has only pickled PyTorch weights; use safetensors or GGUF")
     raise ModelError(f"{label} has no GGUF file, {SINGLE_FILE} or {SHARD_INDEX}")

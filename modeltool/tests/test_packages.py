@@ -33,7 +33,7 @@ def pack(path, *entries):
 
 @pytest.mark.parametrize("ending", [".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz"])
 def test_a_package_is_unpacked_once(prepare, tmp_path, weights, ending):
-    files = [entry("./größe 1/a.gguf", weights), entry("./._größe 1", b"resource fork")]
+    files = [entry("./größe 1/a.gguf", weights), entry("./._größe 1", b"fork"), entry("README")]
     package = pack(tmp_path / f"v1.2{ending}", *files)
     assert prepare(package).read_bytes() == weights
     assert "unpacking" in prepare.stderr
@@ -77,6 +77,7 @@ def test_links_inside_the_package_work(prepare, tmp_path, weights):
     hard_link = entry("blobs/copy", kind=tarfile.LNKTYPE, target="blobs/1")
     loop = [symlink("x", "y"), symlink("y", "x")]
     files = [symlink("a.gguf", "blobs/copy"), entry("blobs/1", weights), hard_link, *loop]
+    files.append(entry("a.gguf", kind=tarfile.LNKTYPE, target="a.gguf"))
     assert prepare(pack(tmp_path / "model.tar", *files)).read_bytes() == weights
 
 
