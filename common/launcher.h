@@ -11,14 +11,20 @@ namespace tandem {
 
 // What torchrun, mpirun or srun has told one of the processes that it started.
 struct LauncherPlace {
+  struct Local {
+    uint32_t rank = 0;
+    uint32_t size = 1;
+  };
+
   // The launcher, and the variable that gave it away. For messages.
   std::string launcher;
   std::string size_variable;
   uint32_t rank = 0;
   uint32_t size = 1;
-  // Among those on this machine. A launcher that does not say has them all here.
-  uint32_t local_rank = 0;
-  uint32_t local_size = 1;
+  // Among those on this machine, if the launcher says.
+  std::optional<Local> local;
+  // Whether it may give each process CPUs of its own.
+  bool binds_cpus = false;
   // The same for all of the job's processes, and unlike other jobs'. It may be empty.
   std::string job;
 };

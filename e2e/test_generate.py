@@ -3,8 +3,8 @@
 import json
 import os
 import pty
+import shutil
 import signal
-import socket
 import subprocess
 import tarfile
 from contextlib import suppress
@@ -56,8 +56,7 @@ class Generate:
 
     def launch(self, size, *flags, names=("RANK", "WORLD_SIZE"), ranks=None):
         """As torchrun would, but for ending the others when one fails."""
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            master = ["MASTER_ADDR=127.0.0.1", f"MASTER_PORT={listener.getsockname()[1] - 1}"]
+        master = ["MASTER_ADDR=127.0.0.1", f"MASTER_PORT={os.getpid() % 65536}"]
         return [
             self.start(*flags, launcher=["env", *master, f"{names[0]}={r}", f"{names[1]}={size}"])
             for r in ranks or range(size)
@@ -244,6 +243,32 @@ def test_when_a_launched_rank_dies_or_freezes_the_others_fail(generate, victim, 
         last_line = finish(process, 1).splitlines()[-1]
         assert f"rank {victim}" in last_line.partition("): ")[2]
     assert all(record["text"] for record in generate.records())
+
+
+def test_each_process_may_have_the_model_somewhere_else(generate, served, dense_model, tmp_path):
+    processes = generate.launch(2, ranks=[0])
+    (tmp_path / "copy").mkdir()
+    shutil.copy(dense_model, tmp_path / "copy")
+    generate.command[2] = f"--model={tmp_path}/copy"
+    for process in processes + generate.launch(2, ranks=[1]):
+        finish(process, 0)
+    assert generate.texts() == served
+
+
+def test_a_process_without_its_model_fails_the_others(generate, tmp_path):
+    [leader] = generate.launch(2, "--timeout=10", ranks=[0])
+    generate.command[2] = f"--model={tmp_path}/absent"
+    assert "does not exist" in finish(*generate.launch(2, ranks=[1]), 3)
+    finish(leader, 1)
+
+
+def test_a_reader_that_stalls_does_not_keep_it_from_stopping(generate):
+    generate.set_lines([{"prompt": "a", "id": "x" * 100000}] * 4)
+    generate.command.pop()
+    process = generate.start(stdout=subprocess.PIPE)
+    assert process.stdout.read(1) == "{"
+    process.terminate()
+    assert process.wait(60) == 128 + signal.SIGTERM
 
 
 def test_a_dead_local_rank_is_named(generate):

@@ -75,7 +75,7 @@ Result<CompletionRequest> ReadLine(const Line& line, const LineDefaults& default
     }
   }
   const Endpoint endpoint = body.contains("messages") ? Endpoint::kChat : Endpoint::kCompletion;
-  auto request = router::ReadRequest(endpoint, body, defaults.seed + line.number);
+  auto request = router::ReadRequest(endpoint, body, defaults.seed + line.index);
   if (const auto* error = std::get_if<router::ApiError>(&request)) {
     return Mistake(error->message);
   }

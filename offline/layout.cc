@@ -13,7 +13,8 @@ namespace {
 constexpr uint32_t kMaxTp = 16;
 constexpr uint32_t kMaxLocalRanks = 64;
 constexpr uint32_t kStepTokens = 512;
-constexpr uint32_t kLoadTimeoutSeconds = 3600;
+// A download may be part of it.
+constexpr uint32_t kLoadTimeoutSeconds = 12 * 3600;
 constexpr const char* kLoopback = "127.0.0.1";
 // Below those that Linux gives to clients, and torchrun's own.
 constexpr uint16_t kFirstJobPort = 20000;
@@ -70,13 +71,17 @@ v1::AgentConfig MakeConfig(const Options& options, uint32_t tp, uint32_t ranks_p
   return config;
 }
 
-// MASTER_PORT itself is torchrun's.
+uint16_t PortOfJob(size_t job) {
+  return kFirstJobPort + job % kJobPorts;
+}
+
+// MASTER_PORT itself is torchrun's, and the next one often another job's.
 Result<HostPort> BesideMaster(const std::string& host, const std::string& port) {
   const Result<HostPort> master = ParseHostPort(":" + port);
-  if (!master.ok() || master->port == 0 || master->port == UINT16_MAX) {
-    return Mistake("MASTER_PORT must be a number from 1 to 65534");
+  if (!master.ok()) {
+    return Mistake("MASTER_PORT must be a number from 0 to 65535");
   }
-  return HostPort{host, static_cast<uint16_t>(master->port + 1)};
+  return HostPort{host, PortOfJob(master->port)};
 }
 
 Result<HostPort> FindRendezvous(const Options& options, const LauncherPlace& place,
@@ -87,25 +92,26 @@ Result<HostPort> FindRendezvous(const Options& options, const LauncherPlace& pla
   if (environment.contains("MASTER_ADDR") && environment.contains("MASTER_PORT")) {
     return BesideMaster(environment.at("MASTER_ADDR"), environment.at("MASTER_PORT"));
   }
-  if (place.local_size < place.size) {
+  if (place.local && place.local->size < place.size) {
     return Mistake(
         fmt::format("the processes of {} are on several machines; pass --rendezvous HOST:PORT with "
                     "the machine of process 0, or set MASTER_ADDR and MASTER_PORT",
                     place.launcher));
   }
-  const size_t job = place.job.empty() ? getppid() : std::hash<std::string>()(place.job);
-  return HostPort{kLoopback, static_cast<uint16_t>(kFirstJobPort + job % kJobPorts)};
+  return HostPort{kLoopback,
+                  PortOfJob(place.job.empty() ? getppid() : std::hash<std::string>()(place.job))};
 }
 
 // The launcher may have given this process CPUs and a device of its own, or left it all of them.
 Result<agent::Placement> PlaceLaunchedRank(v1::NativeConfig native, const LauncherPlace& place,
-                                           const Machine& machine) {
+                                           LauncherPlace::Local local, const Machine& machine) {
   const auto devices = machine.environment.find(native.device_variable());
   const bool has_own_device =
       devices != machine.environment.end() && devices->second.find(',') == std::string::npos;
-  const uint32_t sharers = has_own_device ? 1 : place.local_size;
-  const uint32_t index = has_own_device ? 0 : place.local_rank;
-  const uint32_t cpus = std::clamp(machine.cpus / place.local_size, 1U, machine.usable_cpus);
+  const uint32_t sharers = has_own_device ? 1 : local.size;
+  const uint32_t index = has_own_device ? 0 : local.rank;
+  const uint32_t shared_cpus = place.binds_cpus ? machine.cpus : machine.usable_cpus;
+  const uint32_t cpus = std::clamp(shared_cpus / local.size, 1U, machine.usable_cpus);
   native.set_ranks_per_pod(sharers);
   TANDEM_ASSIGN_OR_RETURN(
       const std::vector<agent::Placement> placements,
@@ -116,15 +122,20 @@ Result<agent::Placement> PlaceLaunchedRank(v1::NativeConfig native, const Launch
 Status JoinJob(const Options& options, const LauncherPlace& place, const Machine& machine,
                Layout& layout) {
   TANDEM_ASSIGN_OR_RETURN(HostPort leader, FindRendezvous(options, place, machine.environment));
+  const bool meets_here =
+      leader.host.empty() || leader.host == kLoopback || leader.host == "localhost";
+  // Unless the launcher says, all are here, or else each has a machine of its own.
+  using Local = LauncherPlace::Local;
+  const Local local = place.local.value_or(meets_here ? Local{place.rank, place.size} : Local());
   // Nothing is to be reached from other machines unless it has to be.
-  const bool is_local = place.local_size >= place.size;
-  if (is_local) {
+  const bool are_all_here = local.size >= place.size;
+  if (are_all_here) {
     leader.host = kLoopback;
   }
-  layout.listen = {is_local ? kLoopback : "", place.rank == 0 ? leader.port : uint16_t{0}};
+  layout.listen = {are_all_here ? kLoopback : "", place.rank == 0 ? leader.port : uint16_t{0}};
   layout.pod = {.instance = "job " + place.job, .index = place.rank, .leader = leader};
   TANDEM_ASSIGN_OR_RETURN(layout.placements.emplace_back(),
-                          PlaceLaunchedRank(layout.config.native(), place, machine));
+                          PlaceLaunchedRank(layout.config.native(), place, local, machine));
   return {};
 }
 

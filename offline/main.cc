@@ -4,7 +4,6 @@
 #include <cstdlib>
 
 #include "agent/worker/llama/llama_backend.h"
-#include "agent/worker/rank.h"
 #include "common/command_line.h"
 #include "common/log.h"
 #include "offline/run.h"
@@ -23,7 +22,7 @@ void AddLineFlags(CLI::App& app, Options& options) {
       ->check(CLI::Range(1, 1 << 20));
   app.add_option("--temperature", options.defaults.temperature, "For lines that do not say")
       ->check(CLI::Range(0.0, 2.0));
-  app.add_option("--seed", options.defaults.seed, "A line without one uses this plus its number");
+  app.add_option("--seed", options.defaults.seed, "For the first prompt; each next one adds 1");
 }
 
 void AddRankFlags(CLI::App& app, Options& options) {
@@ -51,10 +50,6 @@ void AddRankFlags(CLI::App& app, Options& options) {
       ->check(CLI::Range(1, 86400));
 }
 
-tandem::Status ServeRankInThread(int segment, const std::vector<int>& links) {
-  return tandem::worker::ServeRank(tandem::worker::LoadLlamaBackend, {segment, links});
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -71,5 +66,5 @@ int main(int argc, char** argv) {
   setenv("TANDEM_LOG_LEVEL", "warn", /*replace=*/0);
   tandem::log::Init("generate");
   // A rank that is stuck in a thread of ours may still use what static destructors would free.
-  std::quick_exit(tandem::offline::Run(options, ServeRankInThread));
+  std::quick_exit(tandem::offline::Run(options, tandem::worker::LoadLlamaBackend));
 }

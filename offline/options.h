@@ -12,7 +12,7 @@ namespace tandem::offline {
 struct LineDefaults {
   uint32_t max_tokens = 256;
   double temperature = 1;
-  // A line's seed is this plus its number.
+  // That of the first prompt. Each further one gets the next.
   uint64_t seed = 0;
 };
 

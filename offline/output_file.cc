@@ -1,10 +1,15 @@
 #include "offline/output_file.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <climits>
 #include <filesystem>
+
+#include "common/files.h"
 
 namespace tandem::offline {
 
@@ -26,18 +31,29 @@ Result<OutputFile> OutputFile::Open(const std::string& path, const std::string& 
   return output;
 }
 
-Status OutputFile::Write(std::string_view text) {
-  if (std::exchange(must_empty_, false) && ftruncate(file_.get(), 0) != 0) {
+void OutputFile::AddLine(std::string_view line) {
+  unwritten_ += line;
+  unwritten_ += '\n';
+}
+
+// Others may share the descriptor, so it stays blocking. A pipe that has room takes PIPE_BUF bytes.
+Status OutputFile::Flush(TimePoint deadline) {
+  if (is_behind() && std::exchange(must_empty_, false) && ftruncate(file_.get(), 0) != 0) {
     return ErrnoError("cannot write " + name_);
   }
-  while (!text.empty()) {
-    const ssize_t count = write(file_.get(), text.data(), text.size());
-    if (count < 0 && errno != EINTR) {
-      return ErrnoError("cannot write " + name_);
+  std::string_view rest = unwritten_;
+  Status status;
+  while (status.ok() && !rest.empty() && WaitForFd(file_.get(), POLLOUT, deadline)) {
+    const ssize_t count = write(file_.get(), rest.data(), std::min<size_t>(rest.size(), PIPE_BUF));
+    if (count < 0 && errno != EINTR && errno != EAGAIN) {
+      status = ErrnoError("cannot write " + name_);
     }
-    text.remove_prefix(std::max<ssize_t>(count, 0));
+    const std::string_view written = rest.substr(0, std::max<ssize_t>(count, 0));
+    lines_written_ += std::ranges::count(written, '\n');
+    rest.remove_prefix(written.size());
   }
-  return {};
+  unwritten_.erase(0, unwritten_.size() - rest.size());
+  return status;
 }
 
 }  // namespace tandem::offline

@@ -14,7 +14,7 @@ bool IsWide(std::string_view bytes) {
   return bytes.substr(0, kMarkAndCharacter).find('\0') != std::string_view::npos;
 }
 
-std::vector<Line> Split(std::string_view text) {
+Result<std::vector<Line>> Split(std::string_view text) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   std::vector<Line> lines;
   for (size_t number = 1; !text.empty(); ++number) {
@@ -26,8 +26,12 @@ std::vector<Line> Split(std::string_view text) {
       line.remove_prefix(kByteOrderMark.size());
     }
     if (line.find_first_not_of(" \t") != std::string_view::npos) {
-      lines.push_back({number, std::string(line)});
+      lines.push_back({number, lines.size(), std::string(line)});
     }
+  }
+  if (!lines.empty() && lines.front().text.starts_with('[') && lines.back().text.ends_with(']')) {
+    return Error{Code::kInvalidArgument,
+                 "it is one JSON array; put each object on a line of its own, as jq -c '.[]' does"};
   }
   return lines;
 }

@@ -14,6 +14,8 @@ inline constexpr size_t kMaxInputBytes = size_t{1} << 30;
 struct Line {
   // From 1, as an editor shows it.
   size_t number = 0;
+  // From 0, among those that are not blank.
+  size_t index = 0;
   std::string text;
 };
 

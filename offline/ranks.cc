@@ -5,7 +5,6 @@
 
 #include "agent/engine/follower.h"
 #include "agent/engine/native/pod_ranks.h"
-#include "common/exit_code.h"
 
 namespace tandem::offline {
 namespace {
@@ -16,6 +15,11 @@ constexpr auto kCheckInterval = std::chrono::milliseconds(100);
 
 void Wake() {
   kill(getpid(), SIGCHLD);
+}
+
+Outcome Pause(const SignalWaiter& signals) {
+  const std::optional<int> signal = signals.WaitUntil(After(kCheckInterval));
+  return signal && *signal != SIGCHLD ? Outcome({128 + *signal, "stopped"}) : std::nullopt;
 }
 
 Ranks::Ranks(Layout layout, const SignalWaiter& signals)
@@ -53,18 +57,21 @@ Status Ranks::Start() {
   return {};
 }
 
-std::optional<Failure> Ranks::Tend() {
-  const std::optional<int> signal = signals_.WaitUntil(After(kCheckInterval));
+Outcome Ranks::Tend() {
+  const Outcome stopped = Pause(signals_);
   engine_->Supervise();
   health_ = engine_->Probe();
   has_gathered_ = has_gathered_ || health_.waiting_for.empty();
-  if (signal && *signal != SIGCHLD) {
-    return Failure{128 + *signal, "stopped"};
-  }
-  return Judge();
+  return stopped ? stopped : Judge();
 }
 
-std::optional<Failure> Ranks::Judge() const {
+void Ranks::Abandon(const Failure& failure) {
+  if (leader_ != nullptr) {
+    leader_->Abandon(failure.message);
+  }
+}
+
+Outcome Ranks::Judge() const {
   if (const std::optional<agent::EngineFailure>& fatal = health_.fatal) {
     const bool is_model = fatal->cause == agent::EngineFailure::Cause::kModel;
     return Failure{is_model ? kExitBadModel : kExitFailure, fatal->message};

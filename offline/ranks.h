@@ -3,24 +3,20 @@
 #include <prometheus/registry.h>
 
 #include <memory>
-#include <optional>
-#include <string>
 
 #include "agent/engine/native/leader.h"
 #include "agent/rpc/instance_server.h"
 #include "common/signals.h"
+#include "offline/failure.h"
 #include "offline/layout.h"
 
 namespace tandem::offline {
 
-// Why a run has failed.
-struct Failure {
-  int exit_code = 0;
-  std::string message;
-};
-
 // Asks the thread that is in Ranks::Tend to return. Any thread may call it.
 void Wake();
+
+// Waits for a moment, or until a child ends. It fails if we are told to stop.
+Outcome Pause(const SignalWaiter& signals);
 
 // This process's ranks, with the engine that drives them or follows process 0. Nothing is ever
 // restarted. For the thread that waits for signals.
@@ -33,7 +29,10 @@ class Ranks {
   Status Start();
 
   // Waits for a moment, or for news, and looks after the ranks.
-  std::optional<Failure> Tend();
+  Outcome Tend();
+
+  // In process 0, makes the others fail too. Another just leaves, and is missed.
+  void Abandon(const Failure& failure);
 
   // As of the last Tend.
   [[nodiscard]] const agent::EngineHealth& health() const { return health_; }
@@ -41,7 +40,7 @@ class Ranks {
   [[nodiscard]] agent::NativeLeader* leader() const { return leader_; }
 
  private:
-  [[nodiscard]] std::optional<Failure> Judge() const;
+  [[nodiscard]] Outcome Judge() const;
 
   Layout layout_;
   const SignalWaiter& signals_;

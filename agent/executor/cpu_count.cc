@@ -11,7 +11,7 @@ namespace tandem::agent {
 int UsableCpuCount() {
   cpu_set_t allowed;
   const int count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-  return std::min(count, CgroupCpuLimit("/sys/fs/cgroup").value_or(count));
+  return std::min(count, CgroupCpuLimit(kCgroupRoot).value_or(count));
 }
 
 std::optional<int> CgroupCpuLimit(const std::string& root) {

@@ -5,6 +5,8 @@
 
 namespace tandem::agent {
 
+inline constexpr const char* kCgroupRoot = "/sys/fs/cgroup";
+
 // The CPUs that this process can keep busy: its affinity, cut to its container's CPU limit. Threads
 // beyond the limit would be throttled while the others spin at a barrier for them.
 int UsableCpuCount();

@@ -37,7 +37,9 @@ void OnLog(ggml_log_level level, const char* text, void* /*user_data*/) {
       first_error = WithoutFunctionName(line);
     }
   }
-  const bool notable = level == GGML_LOG_LEVEL_ERROR || level == GGML_LOG_LEVEL_WARN;
+  // It warns of any context that is shorter than the model's, which is what users ask for.
+  const bool notable = level == GGML_LOG_LEVEL_ERROR ||
+                       (level == GGML_LOG_LEVEL_WARN && !line.ends_with("will not be utilized"));
   log::Write(notable ? log::Level::kWarn : log::Level::kDebug, line);
 }
 
