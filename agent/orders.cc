@@ -76,6 +76,10 @@ void OrderReader::Look() {
 
 bool OrderReader::HasChanged(std::string_view name, std::string& text) const {
   Result<std::string> now = ReadAnnotation(info_folder_, name);
+  // A file can seem to be missing at the moment when a kubelet replaces it.
+  if (now.ok() && now->empty() && !text.empty()) {
+    now = ReadAnnotation(info_folder_, name);
+  }
   if (!now.ok() || *now == text) {
     return false;
   }

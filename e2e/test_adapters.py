@@ -17,7 +17,16 @@ from harness.local import LocalDeployment, cpu_spec
 from harness.local_load import LocalLoad, streamed_text
 from harness.logprobs import greedy_answers, largest_difference
 from harness.models import MOE, UNEVEN, write_model
-from harness.ranks import GENERATED, rank_pid, status_of, wait_for_recovery
+from harness.programs import client_of
+from harness.ranks import (
+    GENERATED,
+    QUEUED,
+    frozen_rank,
+    rank_pid,
+    status_of,
+    wait_for_metric,
+    wait_for_recovery,
+)
 from harness.wait import wait_for
 
 PROMPTS = ["A", "Hello world", "def fibonacci(n):\n", "It was the best of times. " * 5]
@@ -185,6 +194,36 @@ def test_a_request_in_flight_keeps_an_adapter_that_is_removed(up, slow_steps):
     up.wait_for_log("unloaded the adapter", unloads + 2)
     set_adapters(up, [adapter("poet")])
     assert text == streamed_text(up.client(), "poet", 480)
+
+
+def test_a_queued_request_keeps_an_adapter_that_is_removed(model, tmp_path):
+    one_slot = {"config": {"maxBatchSize": 1}}
+    spec = cpu_spec(model, prefill=one_slot, decode=one_slot)
+    with LocalDeployment(spec, tmp_path) as up, ThreadPoolExecutor(2) as pool:
+        set_adapters(up, [adapter("poet")])
+        poet, [decode] = streamed_text(up.client(), "poet"), up.members("decode")
+        with frozen_rank(decode):
+            pending = [pool.submit(streamed_text, up.client(), "poet") for _ in range(2)]
+            wait_for_metric(decode, QUEUED, 1)
+            set_adapters(up, [])
+        assert [one.result() for one in pending] == [poet] * 2
+
+
+def test_a_merged_adapter_that_differs_between_roles_is_left_out(programs, model, tmp_path):
+    programs.model, agents = model, []
+    for role, name in (("prefill", "poet"), ("decode", "coder")):
+        folder = tmp_path / role
+        folder.mkdir()
+        shutil.copy(model.with_name(f"{name}.gguf"), folder / "tuned.gguf")
+        (folder / "adapters").write_text(json.dumps({"adapters": [adapter("tuned", merge=True)]}))
+        paths = {"name": "test", "path": str(model), "adapterFolder": str(folder)}
+        agents.append(programs.agent(role, model=paths, flags=[f"--pod-info={folder}"]))
+    router = programs.ready_router(*agents)
+    text = streamed_text(client_of(router))
+    for role, agent in zip(("prefill", "decode"), agents, strict=True):
+        (tmp_path / role / "adapters").write_text("")
+        wait_for("the adapter to go", lambda agent=agent: status_of(agent)["adapterOrder"] == "")
+    assert text == streamed_text(client_of(router))
 
 
 def test_a_restarted_rank_has_the_current_set_and_a_stream_resumes_with_its_own(model, tmp_path):

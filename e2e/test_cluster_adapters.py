@@ -1,6 +1,7 @@
 """A model package, adapters and rank commands on a real two-node cluster."""
 
 import json
+import re
 import tarfile
 
 import pytest
@@ -85,8 +86,7 @@ def test_commands_report_each_rank_and_fail_no_request(served, tmp_path):
     ranks = [f"{prefill} rank 0", f"{decode} rank 0", f"{decode} rank 1"]
 
     def reported(*arguments):
-        lines = served.tandem(*arguments).splitlines()
-        return [line.partition(": ")[0] for line in lines[: len(ranks)]]
+        return re.findall(r"^(\S+ rank \d+): ", served.tandem(*arguments), re.MULTILINE)
 
     with load_on(served, tmp_path, "tuned", "poet") as load:
         assert reported("reload") == ranks

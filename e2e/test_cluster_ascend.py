@@ -8,6 +8,7 @@ import pytest
 
 from harness.ascend_image import IMAGES, build_vendor_images
 from harness.ascend_plugin import CONFIGURATION, SUPER_POD, DevicePlugin, chips_of, driver_installed
+from harness.paths import BIN
 from harness.pod_history import ENGINE_ROLES, PodHistory
 from harness.served import Served, name_of, operator_on_first_node
 from harness.stream_load import StreamLoad
@@ -220,6 +221,12 @@ def test_vllm_on_a910_93_serves_and_recovers(ascend, deploy, tmp_path):
         assert (trial.shape("prefill"), trial.shape("decode")) == ((1, 1, 16), (2, 2, 32))
         trial.kill_server("decode", 19, blamed=16)
         trial.upset_chip("prefill", 9)
+        for verb, *more in (["reload"], ["profile"], ["log-level", "debug"]):
+            refused = ascend.run(BIN / "tandem", verb, served.name, *more, check=False)
+            assert refused.returncode == 1
+            assert (
+                f"vllm engine, which starts its ranks itself and takes no {verb}" in refused.stderr
+            )
 
 
 def small_roles(**fields):

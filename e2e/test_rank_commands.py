@@ -92,6 +92,20 @@ def test_a_rank_that_dies_in_a_reload_is_named_and_comes_back(tmp_path, dense_mo
         assert streamed_text(up.client()) == text
 
 
+def test_reload_spares_an_instance_whose_stand_in_is_down(tmp_path, dense_model):
+    orders = Orders(tmp_path / "orders")
+    decode = {"replicas": 2, "workerCommand": orders.command}
+    with LocalDeployment(cpu_spec(dense_model, decode=decode), tmp_path) as up:
+        orders.always("stick", at="load")
+        os.kill(rank_pid(up.members("decode")[1]), signal.SIGKILL)
+        orders.wait_for_deed("stick")
+        result = up.tandem("reload", "test")
+        assert result.returncode == 1
+        assert "prefill-0 is the only prefill, so requests wait" in result.stdout
+        assert "decode-0: FAILED: not reloaded: decode-1 is Recovering" in result.stdout
+        assert streamed_text(up.client())
+
+
 def spans_of(path):
     """Each span of a trace, with the names of its instance and thread."""
     events = json.loads(path.read_text())["traceEvents"]

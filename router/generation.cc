@@ -178,6 +178,11 @@ Task<Result<Assignment>> Generation::AwaitDecode() {
     if (decode.ok()) {
       co_return std::move(decode);
     }
+    const bool adapter_is_gone =
+        decode.error().code == Code::kNotFound && CurrentDemand().model != base_model_;
+    if (adapter_is_gone) {
+      co_return decode.error();
+    }
     const Duration limit = WorthWaiting(decode.error());
     if (limit == Duration::zero()) {
       co_return resumption_.OutOfPatience(decode.error());

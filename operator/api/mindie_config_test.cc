@@ -92,6 +92,7 @@ TEST(MindieConfig, GivesOneErrorForOneMistake) {
       {"model: {name: org/r1}", "not a name that MindIE takes"},
       {"model: {expertMapFile: ../map.json}", "may not leave its volume"},
       {"model: {family: deepsek}", R"(did you mean "deepseek"?)"},
+      {"model: {adapters: [{name: a, path: a}]}", "cannot give them adapters"},
       {"hostLogPath: logs", "absolute path"},
       {"tls: {ccae: {secretName: s}}", "no CCAE channel"},
       {"tls: {infer: {}}", "spec.tls.infer.secretName: is required"},

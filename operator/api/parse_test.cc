@@ -59,6 +59,24 @@ TEST(Parse, ARolloutsAmountIsANumberOrAWholePercentage) {
   }
 }
 
+TEST(Parse, AnAdapterHasANameOfItsOwnAndAFileOnTheVolume) {
+  const auto model = [](const std::string& adapters) {
+    return "model: {uri: 'pvc://weights', adapters: [" + adapters + "]}";
+  };
+  const Adapter adapter = ValidSpec(model("{name: a, path: ./x/a.gguf}")).model.adapters.at(0);
+  EXPECT_EQ(std::tuple(adapter.path, adapter.scale, adapter.merge),
+            std::tuple("x/a.gguf", 1, false));
+  for (const auto& [spec, cause] : std::vector<std::pair<std::string, std::string>>{
+           {model("{name: chat, path: a}"), "is the name of the model"},
+           {model("{name: a, path: a}, {name: a, path: b}"), "is the name of another adapter"},
+           {model("{name: a, path: ../a}"), "may not leave its volume"},
+           {model("{name: a}"), "spec.model.adapters[0].path"},
+           {model("{name: a, path: a, scale: 101}"), "spec.model.adapters[0].scale"},
+           {"model: {adapters: [{name: a, path: a}]}", "set spec.model.cacheClaimName"}}) {
+    EXPECT_THAT(Describe(ParseSpec(spec).errors), HasSubstr(cause));
+  }
+}
+
 TEST(Parse, KeepsZeroAndFalseOverDefaults) {
   const Spec spec = ValidSpec(R"(
       drainTimeoutSeconds: 0,

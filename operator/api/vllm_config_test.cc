@@ -39,6 +39,8 @@ TEST(Vllm, EachMistakeIsNamedOnce) {
       {"image: ''", "spec.image: is required"},
       {"model: {uri: 'hf://org/name'}", "does not download weights for vLLM"},
       {"model: {expertMapFile: map.json}", "spec.model.expertMapFile"},
+      {"model: {adapters: [{name: a, path: a}]}", "cannot give them adapters"},
+      {"model: {path: r1.tar.gz}", "reads only a folder"},
       {"hostLogPath: /var/log/x", "spec.hostLogPath"},
       {"tls: {mode: Mutual}", "the vllm engine has no TLS"},
       {"decode: {workerCommand: [a]}", "starts its ranks itself"},

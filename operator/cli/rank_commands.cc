@@ -114,6 +114,48 @@ int CollectTraces(Source& source, const std::vector<Errand>& errands, TraceFile&
   return exit_code;
 }
 
+// Whether another instance takes its requests meanwhile. It fails if one should and cannot.
+Result<bool> HasStandIn(const InstanceReport& instance, const DeploymentReport& deployment) {
+  if (StateOf(instance) != "Ready" || !instance.leader) {
+    return Error{Code::kFailedPrecondition, fmt::format("it is {}", StateOf(instance))};
+  }
+  std::string absent;
+  for (const InstanceReport& other : deployment.instances) {
+    if (other.name == instance.name || other.role != instance.role ||
+        (other.leader && other.leader->revision != instance.leader->revision)) {
+      continue;
+    }
+    if (Serves(other)) {
+      return true;
+    }
+    absent = fmt::format("{} is {}", other.name, StateOf(other));
+  }
+  if (!absent.empty()) {
+    return Error{Code::kFailedPrecondition, absent + ", so none would serve in its place"};
+  }
+  return std::ranges::any_of(instance.leader->ranks, &api::RankStatus::dp_rank);
+}
+
+// It looks afresh, since the instances before this one may have taken long.
+Result<int> ReloadInstance(Source& source, const std::string& deployment_name,
+                           const std::string& name, Duration timeout) {
+  TANDEM_ASSIGN_OR_RETURN(const Reports reports, source.Gather(deployment_name));
+  const DeploymentReport& deployment = reports.front();
+  const auto instance = std::ranges::find(deployment.instances, name, &InstanceReport::name);
+  if (instance == deployment.instances.end()) {
+    return Print(PrintableLine(name + ": has gone meanwhile"));
+  }
+  TANDEM_ASSIGN_OR_RETURN(const bool has_stand_in, HasStandIn(*instance, deployment));
+  if (!has_stand_in) {
+    Print(PrintableLine(
+        fmt::format("{} is the only {}, so requests wait while it loads", name, instance->role)));
+  }
+  std::vector<Errand> errands;
+  errands.emplace_back(source, deployment, *instance, json{{"verb", "reload"}}, timeout);
+  AwaitErrands(errands);
+  return PrintOutcomes(errands);
+}
+
 }  // namespace
 
 int Reload(const Target& target, int timeout_seconds) {
@@ -128,11 +170,13 @@ int Reload(const Target& target, int timeout_seconds) {
       Print(PrintableLine(instance.name + ": left as it is, after the failure above"));
       continue;
     }
-    std::vector<Errand> errands;
-    errands.emplace_back(*addressee->source, addressee->deployment, instance,
-                         json{{"verb", "reload"}}, std::chrono::seconds(timeout_seconds));
-    AwaitErrands(errands);
-    exit_code = PrintOutcomes(errands);
+    const Result<int> reloaded = ReloadInstance(*addressee->source, target.name, instance.name,
+                                                std::chrono::seconds(timeout_seconds));
+    exit_code = reloaded.ok() ? *reloaded : kExitFailure;
+    if (!reloaded.ok()) {
+      Print(PrintableLine(
+          fmt::format("{}: FAILED: not reloaded: {}", instance.name, reloaded.error().message)));
+    }
   }
   return exit_code;
 }

@@ -106,8 +106,9 @@ AdapterVerdict JudgeAdapters(const render::Rendering& rendering, const Census& c
     return (leader->report ? leader->report->adapter_order : "") != digest;
   };
   if (const auto late = std::ranges::find_if(leaders, lags); late != leaders.end()) {
-    verdict.unready = {false, kLoadingAdaptersReason,
-                       (*late)->InstanceName() + " has yet to change its adapters"};
+    const char* trouble =
+        (*late)->report ? " has yet to change its adapters" : " has not reported on its adapters";
+    verdict.unready = {false, kLoadingAdaptersReason, (*late)->InstanceName() + trouble};
   }
   bool has_failure = false;
   for (const std::string& name : render::NamesInOrder(order)) {

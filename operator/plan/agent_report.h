@@ -10,7 +10,7 @@ namespace tandem::plan {
 // As much of a leader's /status as planning needs. It stays equal while nothing happens.
 struct AgentReport {
   std::string run;
-  // kUnknown once the agent no longer answers. Its failures are still true then.
+  // kUnknown once the agent no longer answers. Its failures and adapters are kept then.
   api::AgentState state = api::AgentState::kUnknown;
   std::string given_up;
   // Those of the groups that are wholly ready.

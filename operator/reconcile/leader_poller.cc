@@ -30,7 +30,10 @@ Outcome OutcomeOf(const Result<plan::AgentReport>& answer) {
 void ForgetState(std::shared_ptr<const plan::AgentReport>& report) {
   if (report && report->state != api::AgentState::kUnknown) {
     report = std::make_shared<const plan::AgentReport>(
-        plan::AgentReport{.run = report->run, .failures = report->failures});
+        plan::AgentReport{.run = report->run,
+                          .failures = report->failures,
+                          .adapter_order = report->adapter_order,
+                          .adapters = report->adapters});
   }
 }
 

@@ -21,6 +21,8 @@ constexpr Duration kLongestRetryDelay = std::chrono::minutes(1);
 // Instances hear of an edit, or notice a new file, at different moments. Meanwhile requests that
 // began on another still ask for what this one has given up.
 constexpr Duration kLinger = 3 * kLookInterval;
+// A network volume may show another node the old file for this long.
+constexpr Duration kSupersededLinger = std::chrono::minutes(1);
 // Twice what two whole orders have, which leaves room for those of long requests.
 constexpr size_t kMaxSources = 256;
 
@@ -134,7 +136,7 @@ Result<GroupAdapters::Hold> GroupAdapters::Exactly(const v1::AdapterSet& set, La
   return hold;
 }
 
-// kNotFound if the path has nothing that can be loaded.
+// kNotFound if that content cannot be loaded from the path.
 Result<std::shared_ptr<GroupAdapters::File>> GroupAdapters::Obtain(const v1::Adapter& adapter,
                                                                    const Call& call) {
   const std::string& path = adapter.path();
@@ -170,7 +172,7 @@ Result<std::shared_ptr<GroupAdapters::File>> GroupAdapters::Obtain(const v1::Ada
   if (tried->second.failure) {
     return Error{Code::kNotFound, tried->second.failure->message};
   }
-  return Error{Code::kUnavailable,
+  return Error{Code::kNotFound,
                FullPath(path) + " differs from the file that the request began with"};
 }
 
@@ -278,7 +280,7 @@ std::vector<uint32_t> GroupAdapters::Sweep() {
     if (is_served || file.use_count() > 1) {
       file->last_used = Now();
     }
-    if (Now() < file->last_used + kLinger) {
+    if (Now() < file->last_used + (IsOrdered(file->path) ? kSupersededLinger : kLinger)) {
       return false;
     }
     log::Info("unloaded the adapter {}", FullPath(file->path));

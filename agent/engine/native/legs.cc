@@ -173,8 +173,12 @@ Status NativeLegs::ServeDecode(DecodeLeg& leg) {
   const uint32_t guess = opening.has_expected_length()
                              ? std::min(opening.expected_length(), config_.max_seq_len())
                              : config_.max_seq_len();
+  // Before the queue, since an edit may remove them meanwhile.
+  TANDEM_ASSIGN_OR_RETURN(GroupAdapters::Hold adapters, ChooseAdapters(leg));
   TANDEM_ASSIGN_OR_RETURN(auto reservation, lobby_.Enter(leg, guess));
-  TANDEM_ASSIGN_OR_RETURN(GroupAdapters::Hold adapters, ChooseAdapters(leg, *reservation->group()));
+  const auto lacking = opening.has_adapters() ? Lacking::kFails : Lacking::kDropsMerged;
+  TANDEM_ASSIGN_OR_RETURN(adapters,
+                          reservation->group()->adapters().Exactly(adapters.set, lacking, leg));
   v1::DecodeEvent event;
   *event.mutable_reserved()->mutable_adapters() = adapters.set;
   TANDEM_RETURN_IF_ERROR(leg.Send(event));
@@ -223,12 +227,13 @@ Status NativeLegs::ServeWhole(const v1::PrefillRequest& request,
   return {};
 }
 
-Result<GroupAdapters::Hold> NativeLegs::ChooseAdapters(DecodeLeg& leg, RankGroup& group) const {
+Result<GroupAdapters::Hold> NativeLegs::ChooseAdapters(DecodeLeg& leg) {
+  TANDEM_ASSIGN_OR_RETURN(const std::shared_ptr<RankGroup> group, lobby_.AnyGroup());
   const v1::DecodeRequest& opening = leg.opening();
   if (opening.has_adapters()) {
-    return group.adapters().Exactly(opening.adapters(), Lacking::kFails, leg);
+    return group->adapters().Exactly(opening.adapters(), Lacking::kFails, leg);
   }
-  return group.adapters().ByName(opening.model() == config_.model().name() ? "" : opening.model());
+  return group->adapters().ByName(opening.model() == config_.model().name() ? "" : opening.model());
 }
 
 Result<PromptWork> NativeLegs::PreparePrompt(const v1::PrefillRequest& request, const Call& call) {

@@ -33,7 +33,7 @@ class NativeLegs {
   // True if it has sent a ticket, and that KV has been pulled.
   Result<bool> ComputeAndLend(const v1::PrefillRequest& request,
                               ReplyStream<v1::PrefillResult>& leg);
-  Result<GroupAdapters::Hold> ChooseAdapters(DecodeLeg& leg, RankGroup& group) const;
+  Result<GroupAdapters::Hold> ChooseAdapters(DecodeLeg& leg);
   Result<v1::NativeTicket> ReadTicket(const v1::Handoff& handoff, const RankGroup& group) const;
   Status ImportKv(DecodeLeg& leg, const std::string& address, const v1::NativeTicket& ticket,
                   RankGroup& group, SequenceId sequence);

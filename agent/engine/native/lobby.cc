@@ -70,6 +70,14 @@ void Lobby::Close(uint32_t number, const Error& reason) {
   }
 }
 
+Result<std::shared_ptr<RankGroup>> Lobby::AnyGroup() {
+  const std::lock_guard lock(mutex_);
+  if (open_.empty()) {
+    return closed_;
+  }
+  return open_.begin()->second;
+}
+
 bool Lobby::IsVacant(uint32_t number) {
   const std::lock_guard lock(mutex_);
   return admission_.IsVacant(number);

@@ -53,6 +53,8 @@ class Lobby {
   void Open(uint32_t number, const std::shared_ptr<RankGroup>& group);
   // While no group is open, every Enter fails with the last reason, so that it is tried elsewhere.
   void Close(uint32_t number, const Error& reason);
+  // Any group that is open, or else why none is.
+  Result<std::shared_ptr<RankGroup>> AnyGroup();
   // Whether no sequence has a seat in the group.
   [[nodiscard]] bool IsVacant(uint32_t number);
 
