@@ -5,7 +5,7 @@ import os
 import re
 import signal
 import subprocess
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -109,12 +109,21 @@ def test_reload_spares_an_instance_whose_stand_in_is_down(tmp_path, dense_model)
 def spans_of(path):
     """Each span of a trace, with the names of its instance and thread."""
     events = json.loads(path.read_text())["traceEvents"]
-    names = {(e["pid"], e["tid"]): e["args"]["name"] for e in events if e["ph"] == "M"}
+    names = {event["tid"]: event["args"]["name"] for event in events if event["ph"] == "M"}
     return [
-        event | {"instance": names[event["pid"], 0], "thread": names[event["pid"], event["tid"]]}
+        event | {"instance": names[event["pid"]], "thread": names[event["tid"]]}
         for event in events
         if event["ph"] == "X"
     ]
+
+
+def assert_nested(spans):
+    """Perfetto drops a span that overlaps another of its thread without lying inside it."""
+    open_ends = defaultdict(list)
+    for span in sorted(spans, key=lambda span: span["ts"]):
+        ends = open_ends[span["tid"]] = [end for end in open_ends[span["tid"]] if end > span["ts"]]
+        ends.append(span["ts"] + span["dur"])
+        assert ends[-1] == min(ends), span
 
 
 @pytest.mark.parametrize("slow", [0, 1])
@@ -125,6 +134,7 @@ def test_a_trace_shows_the_rank_that_the_others_wait_for(up, orders, tmp_path, s
         order.unlink()
     assert list(outcomes(result)) == RANKS
     spans = spans_of(tmp_path / "trace.json")
+    assert_nested(spans)
     for instance in ("decode-0", "decode-1"):
         assert f"{instance}: the others wait for rank {slow}, " in result.stdout
         waited = Counter()

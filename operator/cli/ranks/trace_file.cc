@@ -98,21 +98,22 @@ Status TraceFile::Finish() {
 }
 
 void TraceFile::AddName(const char* kind, uint32_t thread, const std::string& name) {
-  AddEvent(fmt::format(R"("ph":"M","tid":{},"name":"{}","args":{{"name":{}}})", thread, kind,
-                       nlohmann::json(name).dump()));
+  AddEvent(thread, fmt::format(R"("ph":"M","name":"{}","args":{{"name":{}}})", kind,
+                               nlohmann::json(name).dump()));
 }
 
 void TraceFile::AddSpan(const v1::RankTrace& rank, const v1::Span& span) {
   const uint32_t thread = IsTransfer(span) ? TransferThread(rank.rank()) : StepThread(rank.rank());
-  AddEvent(fmt::format(R"("ph":"X","tid":{},"ts":{},"dur":{},{})", thread,
-                       rank.began() + span.start(), span.duration(), DescribeSpan(span)));
+  AddEvent(thread, fmt::format(R"("ph":"X","ts":{},"dur":{},{})", rank.began() + span.start(),
+                               span.duration(), DescribeSpan(span)));
 }
 
-void TraceFile::AddEvent(const std::string& event) {
-  // Perfetto takes a thread whose id is its process's for the main one, so they must differ.
-  constexpr int kFirstProcess = 10000;
+void TraceFile::AddEvent(uint32_t thread, const std::string& event) {
+  // As in a real system, no two threads have the same id, and the main one has its process's.
+  constexpr uint32_t kIdsInProcess = 10000;
+  const uint32_t process = instances_ * kIdsInProcess;
   file_ << (std::exchange(has_events_, true) ? ",\n" : "\n")
-        << fmt::format(R"({{"pid":{},{}}})", kFirstProcess + instances_, event);
+        << fmt::format(R"({{"pid":{},"tid":{},{}}})", process, process + thread, event);
 }
 
 // A rank that is late makes the others wait, directly or through the root, and never waits itself.

@@ -30,7 +30,7 @@ class TraceFile {
  private:
   void AddName(const char* kind, uint32_t thread, const std::string& name);
   void AddSpan(const v1::RankTrace& rank, const v1::Span& span);
-  void AddEvent(const std::string& event);
+  void AddEvent(uint32_t thread, const std::string& event);
 
   const std::string path_;
   const std::string partial_path_;
