@@ -32,8 +32,9 @@ TEST(LoadBoard, IsSealedOnlyWithoutLegsAndThenTakesNoMore) {
 TEST(LoadBoard, WakesAWatcherForAChangeAndForTheEnd) {
   LoadBoard board;
   const TimePoint far_off = After(std::chrono::hours(1));
+  const auto first = board.Await("a", std::nullopt, far_off);
   const std::jthread readier([&] { board.Set(LoadBoard::Readiness::kReady); });
-  const auto view = board.Await("a", LoadBoard::View{}, far_off);
+  const auto view = board.Await("a", first, far_off);
   EXPECT_EQ(view->readiness, LoadBoard::Readiness::kReady);
   const std::jthread closer([&] { board.Close(); });
   EXPECT_EQ(board.Await("a", view, far_off), std::nullopt);
