@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bench.engines import measure_engines
 from bench.idle import measure_idle
+from bench.live import measure_adapter_mixes, measure_cycles, measure_profiling
 from bench.memory import measure_idle_memory
 from bench.operator.parts import (
     measure_bystanders,
@@ -53,6 +54,9 @@ def _parts(folder: Path) -> dict[str, Callable[[], bool]]:
         "parallelism": lambda: measure_tensor_parallelism(model(), folder),
         "rings": lambda: measure_rings(folder),
         "memory": lambda: measure_idle_memory(model(), folder),
+        "cycles": lambda: measure_cycles(folder),
+        "profiling": lambda: measure_profiling(model(), folder),
+        "adapters": lambda: measure_adapter_mixes(model(), folder),
         "idle": lambda: measure_idle(folder),
         "engines": lambda: measure_engines(folder),
         "overload": lambda: measure_overload(folder),

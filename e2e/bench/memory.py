@@ -38,19 +38,17 @@ def _data_path(model: Path, folder: Path) -> dict[str, float]:
             client.completions.create(model="test", prompt="Once upon a time " * 10, max_tokens=8)
         wait_until_idle(deployment)
         roles = {"prefill": "prefill agent", "decode": "decode agent", "router": "router"}
-        return {
-            name: _resident_mib(deployment.members(role)[0].pid) for role, name in roles.items()
-        }
+        return {name: resident_mib(deployment.members(role)[0].pid) for role, name in roles.items()}
 
 
 def _operator(model: Path, folder: Path) -> float:
     with Cluster(nodes=0) as cluster, chart_operator(cluster, folder) as operator:
         cluster.kubectl("apply", "-f", "-", input=json.dumps(manifest(cpu_spec(model))))
         wait_for("the deployment's pods", lambda: len(cluster.get("pods")) == 3)
-        return _resident_mib(operator.pid)
+        return resident_mib(operator.pid)
 
 
-def _resident_mib(pid: int) -> float:
+def resident_mib(pid: int) -> float:
     """VmRSS: shared libraries and the rings count in full."""
     status = Path(f"/proc/{pid}/status").read_text()
     return int(re.findall(r"VmRSS:\s+(\d+) kB", status)[0]) / 1024
