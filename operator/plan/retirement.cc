@@ -26,6 +26,10 @@ bool IsBroken(const ObservedPod& pod) {
   return loops || !pod.agent_started || pod.problem->reason == Reason::kModelUnavailable;
 }
 
+bool IsNewAndReady(const Replica& replica) {
+  return replica.kind == Kind::kNew && replica.ready;
+}
+
 bool KeepsFloor(const Capacity::Serving& before, const Capacity::Serving& after, int floor) {
   return after.ready >= std::min(before.ready, floor) &&
          after.available >= std::min(before.available, floor) &&
@@ -130,18 +134,23 @@ class Retirer {
     // A later life may just be waiting for the devices of the one before.
     const Instance& instance = *replica.instance;
     return instance.AnyPod(IsBroken) || (instance.life.number == 0 && instance.LacksNode()) ||
-           (replica.stranded && NewOnesHaveHalfTheRoom(replica.role));
+           (replica.stranded && (NewOnesHaveHalfTheRoom(replica.role) ||
+                                 IsShutOut(Role::kPrefill) || IsShutOut(Role::kDecode)));
+  }
+
+  // Whether new partners are ready for the role, which has no room for its first new instance.
+  [[nodiscard]] bool IsShutOut(Role role) const {
+    return std::ranges::any_of(fleet_.Of(PartnerOf(role)).replicas, IsNewAndReady) &&
+           std::ranges::count(fleet_.Of(role).replicas, Kind::kNew, &Replica::kind) == 0 &&
+           !fleet_.HasRoom(role);
   }
 
   // Then neither revision can get a pair until the old one gives way.
   [[nodiscard]] bool NewOnesHaveHalfTheRoom(Role role) const {
-    const auto is_new_and_ready = [](const Replica& replica) {
-      return replica.kind == Kind::kNew && replica.ready;
-    };
     const auto is_new_and_stranded = [](const Replica& replica) {
       return replica.kind == Kind::kNew && replica.stranded;
     };
-    return std::ranges::any_of(fleet_.Of(role).replicas, is_new_and_ready) &&
+    return std::ranges::any_of(fleet_.Of(role).replicas, IsNewAndReady) &&
            std::ranges::any_of(fleet_.Of(PartnerOf(role)).replicas, is_new_and_stranded);
   }
 

@@ -25,6 +25,24 @@ const Rendering* BestEarlier(const Intent& intent, const Fleet& fleet, Role role
   return best;
 }
 
+// Renderings of one revision may share a role's pods while the other role's work in only one.
+const Rendering* BestToGatherOn(const Intent& intent, const Fleet& fleet, Role role) {
+  const Rendering* best = nullptr;
+  std::pair<int, int> best_worth;
+  for (const Intent::Earlier& entry : intent.earlier) {
+    const auto worth_in = [&](Role one) {
+      return fleet.Worth(one, entry.rendering.revision,
+                         render::RoleOf(entry.rendering, one).template_hash);
+    };
+    const std::pair<int, int> worth = worth_in(role);
+    if (worth.second > 0 && worth_in(PartnerOf(role)).second > 0 && worth > best_worth) {
+      best = &entry.rendering;
+      best_worth = worth;
+    }
+  }
+  return best != nullptr ? best : BestEarlier(intent, fleet, role);
+}
+
 // After an edit in mid-rollout, a role may be full of instances that are each the last of an old
 // revision. None can go without its partners, and those have nothing new to pair with. Then the
 // deployment first gathers on one of the old revisions, which this returns.
@@ -38,7 +56,7 @@ const Rendering* Detour(const Intent& intent, const Fleet& fleet) {
     });
     if (each_is_last && own.kept < own.bounds.replicas &&
         std::ssize(revisions) >= std::max(own.bounds.ceiling, 2)) {
-      return BestEarlier(intent, fleet, role);
+      return BestToGatherOn(intent, fleet, role);
     }
   }
   return nullptr;

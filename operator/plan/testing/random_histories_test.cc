@@ -56,6 +56,8 @@ class History {
     partition_ = 0;
     WriteSpec();
     Settle();
+    simulator_.Wait(kPlacementPatience);
+    Settle();
     RemoveDeadNodes();
     Settle();
     ExpectTheEndOfAFreshStart();
@@ -292,7 +294,7 @@ class History {
 
 TEST(RolloutProperty, EveryPassKeepsTheBoundsAndEveryHistoryEndsLikeAFreshStart) {
   // First those that once found a fault.
-  std::vector<int> seeds = {714};
+  std::vector<int> seeds = {102, 714, 1123};
   for (int seed = 0; seed < SeedCount(); ++seed) {
     seeds.push_back(seed);
   }
