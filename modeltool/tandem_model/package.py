@@ -77,7 +77,7 @@ class _CheckedEntry(tarfile.TarInfo):
     """tarfile takes a header that is damaged or missing for the end of the archive."""
 
     @classmethod
-    def fromtarfile(cls, package: tarfile.TarFile) -> Self:  # type: ignore[override]
+    def fromtarfile(cls, package: tarfile.TarFile) -> Self:
         try:
             return super().fromtarfile(package)
         except tarfile.HeaderError as error:

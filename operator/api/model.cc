@@ -109,7 +109,8 @@ Adapter ReadAdapter(Fields& fields, const Model& model) {
                      .scale = fields.Number("scale", kAdapterScaleRange).value_or(1),
                      .merge = fields.Boolean("merge").value_or(false)};
   for (const char* key : {"name", "path"}) {
-    if (fields.Has(key) && fields.Json().at(key) == "") {
+    if (fields.Has(key) && fields.Json().at(key).is_string() &&
+        fields.Json().at(key).get<std::string>().empty()) {
       fields.Fail(key, "is empty; fill it in");
     }
   }
