@@ -82,7 +82,8 @@ def test_edits_reach_the_ranks_and_the_status_with_no_restart(served, tmp_path):
 
 def test_commands_report_each_rank_and_fail_no_request(served, tmp_path):
     before = lives(served)
-    prefill, decode = (name_of(served.pods(role)[0]) for role in ROLES[:2])
+    prefill = name_of(served.pods("prefill")[0])
+    decode = name_of(served.pods("decode")[0]).removesuffix("-0")  # less the leader's number
     ranks = [f"{prefill} rank 0", f"{decode} rank 0", f"{decode} rank 1"]
 
     def reported(*arguments):
