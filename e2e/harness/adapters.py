@@ -10,7 +10,7 @@ import gguf
 import numpy as np
 
 from harness.local import LocalDeployment, Member
-from harness.models import WIRED_CHANNELS
+from harness.models import WIRED_CHANNELS, finish_file
 from harness.ranks import status_of
 from harness.wait import wait_for
 
@@ -45,12 +45,7 @@ def write_adapter(
             b[..., :WIRED_CHANNELS, :] = 0
         writer.add_tensor(f"{tensor.name}.lora_a", a.astype(dtype))
         writer.add_tensor(f"{tensor.name}.lora_b", b.astype(dtype))
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
-    path.chmod(0o644)
-    return path
+    return finish_file(writer, path)
 
 
 def adapter(name: str, **fields: Any) -> dict[str, Any]:

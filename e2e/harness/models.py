@@ -104,6 +104,11 @@ def write_model(
     for name, shape in (extra_tensors or {}).items():
         weights[name] = np.ones(shape, np.float32)
     _add_tensors(writer, weights, weight_type)
+    return finish_file(writer, path)
+
+
+def finish_file(writer: gguf.GGUFWriter, path: Path) -> Path:
+    """Writes what the writer holds, for any user to read."""
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
