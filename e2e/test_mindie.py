@@ -1,6 +1,7 @@
 """The files and roles that MindIE's servers get, and the results that decode's give."""
 
 import json
+import resource
 import stat
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -161,3 +162,15 @@ def test_keep_alives_are_passed_over(served):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(served.client.check, [chat(stream=True)] * 4))
     assert connections(served.decode) == before
+
+
+def test_the_agent_may_open_more_descriptors_than_it_was_started_with(tmp_path):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with Deployment(tmp_path, "mindie") as deployment:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(1024, hard - 1), hard))
+        try:
+            deployment.serve()
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+        for pod in (deployment.decode.leader, deployment.client.router):
+            assert resource.prlimit(pod.process.pid, resource.RLIMIT_NOFILE) == (hard, hard)

@@ -9,6 +9,7 @@ import pytest
 
 from harness.external import ENGINES, SPREAD, Deployment
 from harness.external_client import ENDLESS, chat
+from harness.external_pod import chip_fault
 from harness.ranks import is_running
 from harness.wait import wait_for
 from vllm_double.client import set_faults, state
@@ -52,10 +53,6 @@ def restart_after(served, instance, before):
     assert [pid for pid in pids(before) if is_running(pid)] == []
     served.client.check()
     return after["failures"][-1]
-
-
-def chip_fault(handling, chip="3"):
-    return [{"device": chip, "type": "CardUnhealthy", "code": "80E01801", "handling": handling}]
 
 
 def test_a_killed_server_is_named(served):

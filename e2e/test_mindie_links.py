@@ -76,3 +76,16 @@ def test_links_follow_instances_that_come_restart_and_go(tmp_path):
         client.check(chat())
         assert new_decode.status()["failures"] == []
         assert [state["problems"] for state in new_decode.states()] == [[], []]
+
+
+def test_a_failed_link_is_tried_again(tmp_path):
+    model = {"ModelDeployConfig": {"ModelConfig": [{"kv_link_timeout": 1}]}}
+    fields = {"decode": {"config": {"BackendConfig": model}}}
+    with Deployment(tmp_path, "mindie", **fields) as deployment:
+        prefill = deployment.serve().prefill
+        prefill.set_faults(management_reply="error")  # so it cannot be told of a new peer
+        late = deployment.add("decode").start()
+        wait_until_it_lacks(late, 'a link is "failed')
+        prefill.set_faults()
+        wait_for_peers(late, prefill)
+        assert late.wait_until_ready()["failures"] == []

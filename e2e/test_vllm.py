@@ -5,7 +5,8 @@ import pytest
 
 from harness.external import SPREAD, Deployment
 from harness.external_client import chat, completion
-from harness.external_pod import CHIPS
+from harness.external_pod import CHIPS, chip_fault
+from harness.wait import wait_for
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +86,7 @@ def test_decode_computes_the_prompt_if_prefill_holds_nothing(served):
 def test_a_refusal_by_decode_alone_reaches_the_client(served, stream):
     with pytest.raises(openai.BadRequestError, match="maximum context length"):
         served.client.text(chat(100000, stream=stream))
+    assert served.prefill.states()[0]["leases"] == 0
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -121,3 +123,13 @@ def test_it_needs_no_annotation_and_is_blamed_when_it_calls_itself_unwell(tmp_pa
         [failure] = decode.wait_for_status("fail", lambda status: status["failures"])["failures"]
         assert (failure["reason"], failure["ranks"]) == ("Reported", [0, 1])
         assert "/health: it answered 503" in failure["message"]
+
+
+def test_faults_of_chips_that_may_be_anothers_are_warned_of(tmp_path, capfd):
+    with Deployment(tmp_path, "vllm") as deployment:
+        decode = deployment.add("decode")
+        decode.leader.annotate(CHIPS, "")
+        decode.start().wait_until_ready()
+        decode.leader.annotate("chip-faults", chip_fault("SeparateNPU"))
+        wait_for("the warning", lambda: "this pod's is unknown" in capfd.readouterr().err, 30)
+        assert decode.status()["failures"] == []

@@ -24,6 +24,11 @@ _REFERENCE = re.compile(r"\$\$|\$\((\w+)\)")
 _MOVED = re.compile(f"/tandem/|/dev/termination-log|{ASCEND}")
 
 
+def chip_fault(handling: str, chip: str = "3") -> list[Json]:
+    """The operator's annotation for one fault."""
+    return [{"device": chip, "type": "CardUnhealthy", "code": "80E01801", "handling": handling}]
+
+
 class Pod:
     """`flags` replace those of the same names, which have names of the cluster's DNS."""
 
