@@ -1,6 +1,7 @@
 #include "agent/worker/adapter_shelf.h"
 
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <algorithm>
 
@@ -68,8 +69,11 @@ Result<std::vector<ScaledAdapter>> AdapterShelf::Find(const Wanted& wanted) cons
 
 void AdapterShelf::Unload(uint32_t id) {
   std::unique_lock lock(mutex_);
-  const auto unloaded = loaded_.extract(id);
+  auto unloaded = loaded_.extract(id);
   lock.unlock();
+  unloaded = {};
+  // Otherwise a rank stays as large as it was with the most adapters.
+  malloc_trim(0);
 }
 
 }  // namespace tandem::worker

@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
@@ -16,6 +17,8 @@ namespace {
 
 tandem::Status Serve() {
   TANDEM_RETURN_IF_ERROR(tandem::RefuseLauncher("tandem-worker serve"));
+  // malloc_trim leaves the free end of every arena but the first, and adapters load on threads.
+  mallopt(M_ARENA_MAX, 1);  // NOLINT(concurrency-mt-unsafe): no other thread runs.
   return tandem::worker::ServeRank(tandem::worker::LoadLlamaBackend);
 }
 
