@@ -138,7 +138,13 @@ class Trial:
         self.assert_streams()
         chips = [chip for pod in served.pods(role) for chip in chips_of(pod)]
         assert chip not in chips
-        assert [rank["deviceId"] for rank in self.ranks(role)] == [str(c.number) for c in chips]
+        numbers = [str(chip.number) for chip in chips]
+        # vLLM does not wait for the plugin's annotation.
+        wait_for(
+            f"the ranks to show chips {numbers}",
+            lambda: [rank["deviceId"] for rank in self.ranks(role)] == numbers,
+            STEP_SECONDS,
+        )
         assert uids(served) == before | {role: served.uids(role)}
         assert self._recorded() == self._failures
 

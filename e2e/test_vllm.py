@@ -133,3 +133,17 @@ def test_faults_of_chips_that_may_be_anothers_are_warned_of(tmp_path, capfd):
         decode.leader.annotate("chip-faults", chip_fault("SeparateNPU"))
         wait_for("the warning", lambda: "this pod's is unknown" in capfd.readouterr().err, 30)
         assert decode.status()["failures"] == []
+
+
+def test_chips_that_are_listed_after_the_start_show_in_the_status(tmp_path):
+    def devices(status):
+        return [rank["deviceId"] for rank in status["ranks"]]
+
+    with Deployment(tmp_path, "vllm", **SPREAD) as deployment:
+        decode = deployment.add("decode")
+        for pod in decode.pods:
+            pod.annotate(CHIPS, "")
+        assert devices(decode.start().wait_until_ready()) == [""] * 4
+        for pod in decode.pods:
+            pod.annotate(CHIPS, pod.chips())
+        decode.wait_for_status("show its chips", lambda status: devices(status) == ["1", "3"] * 2)

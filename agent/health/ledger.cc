@@ -75,6 +75,9 @@ void Ledger::Observe(const v1::GroupNews::Running& running) {
   for (const v1::RankVitals& vitals : running.ranks()) {
     ranks_[vitals.rank()].pid = vitals.pid();
     ranks_[vitals.rank()].load_progress = vitals.load_progress();
+    if (!vitals.late_device_id().empty()) {
+      ranks_[vitals.rank()].device_id = vitals.late_device_id();
+    }
   }
 }
 
