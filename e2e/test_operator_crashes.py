@@ -23,6 +23,13 @@ STAGES = {
     "rollout": (lambda chat: chat.edit(model={"path": "b.gguf"}), 2, 3, 1, 2),
     "scale-down": (lambda chat: chat.edit(decode={"replicas": 1}), 1, 2, 1, 1),
 }
+# With the deletion of ConfigMaps, which has a test of its own, all that the stages need.
+KINDS_OF_WRITE = {
+    *itertools.product(["POST"], ["pods", "configmaps", "services"]),
+    *itertools.product(["POST"], ["poddisruptionbudgets", "pdscalers"]),
+    ("DELETE", "pods"),
+    ("PATCH", "pddeployments/status"),
+}
 
 
 def without_chance(value):
@@ -42,12 +49,12 @@ def outcome(rig, span):
     return objects | {"created": created, "deleted": deleted}
 
 
-def run_stage(rig, stage, crash_points):
+def run_stage(rig, stage, crash_points, kind=None):
     """Each operator in turn dies after as many writes as the next of `crash_points` says."""
     act, *bounds = STAGES[stage]
 
     def arm():
-        rig.proxy.crash_after(next(crash_points, 0), lambda: rig.operator.kill())
+        rig.proxy.crash_after(next(crash_points, 0), lambda: rig.operator.kill(), kind)
 
     def settled():
         if not rig.operator.running:
@@ -111,11 +118,22 @@ def test_a_crash_after_any_one_write_changes_nothing(control_plane, operator_tok
         runs = [pool.submit(try_points) for _ in range(SIDE_BY_SIDE)]
     crashes = [crash for run in runs for crash in run.result()]
     print(f"{len(crashes)} crashes")
-    assert {(crash.method, crash.resource) for crash in crashes} >= {
-        *itertools.product(["POST", "DELETE"], ["pods", "configmaps"]),
-        *itertools.product(["POST"], ["services", "poddisruptionbudgets", "pdscalers"]),
-        ("PATCH", "pddeployments/status"),
-    }
+
+    # Statuses and events shift the writes from run to run, so counting can skip a kind.
+    for kind in KINDS_OF_WRITE - {(crash.method, crash.resource) for crash in crashes}:
+        with Rig(control_plane, operator_token, tmp_path) as rig:
+            crash_after_the_first(rig, kind)
+
+
+def crash_after_the_first(rig, kind):
+    clean, _ = clean_run(rig)
+    for stage in STAGES:
+        assert run_stage(rig, stage, iter([1]), kind) == clean[stage], stage
+    assert {(crash.method, crash.resource) for crash in rig.proxy.crashes} == {kind}
+
+
+def test_a_crash_while_an_old_revision_is_cleared_away_changes_nothing(rig):
+    crash_after_the_first(rig, ("DELETE", "configmaps"))
 
 
 def test_operators_that_each_make_one_write_get_as_far(rig):

@@ -84,8 +84,9 @@ class ApiProxy:
         self.crashes: list[Request] = []  # The write that came before each.
         self._api = api
         self._credentials = {"Authorization": f"Bearer {token}"}
-        self._write_lock = threading.Lock()  # Guards the next two.
+        self._write_lock = threading.Lock()  # Guards the next three.
         self._writes_until_crash = 0
+        self._counted_kind: tuple[str, str] | None = None
         self._kill: Callable[[], object] = lambda: None
         self._orders = threading.Condition()  # Guards the rest.
         self._held: set[str] = set()
@@ -118,14 +119,16 @@ class ApiProxy:
         """Those that were applied, in order."""
         return [r for r in self.requests if r.is_write and r.code < HTTPStatus.MULTIPLE_CHOICES]
 
-    def crash_after(self, writes: int, kill: Callable[[], object]) -> None:
+    def crash_after(
+        self, writes: int, kill: Callable[[], object], kind: tuple[str, str] | None = None
+    ) -> None:
         """Calls `kill` when that many more writes have been applied, and never answers the last.
 
         `kill` must wait for the client's end, so that no other write of it gets through. A count
-        of 0 withdraws the order.
+        of 0 withdraws the order. With a `kind`, only writes of that method and resource count.
         """
         with self._write_lock:
-            self._writes_until_crash, self._kill = writes, kill
+            self._writes_until_crash, self._kill, self._counted_kind = writes, kill, kind
 
     def hold(self, resource: str) -> None:
         """Keeps back the events of its watches, present and future. Lists still get through."""
@@ -215,7 +218,9 @@ class ApiProxy:
             if client.has_hung_up():
                 raise ConnectionAbortedError
             response, body = self._exchange(client, request, content)
-            if response.status < HTTPStatus.MULTIPLE_CHOICES and self._writes_until_crash > 0:
+            applied = response.status < HTTPStatus.MULTIPLE_CHOICES
+            counts = self._counted_kind in (None, (request.method, request.resource))
+            if applied and counts and self._writes_until_crash > 0:
                 self._writes_until_crash -= 1
                 if self._writes_until_crash == 0:
                     self._kill()
