@@ -7,6 +7,7 @@
 
 #include "agent/config.h"
 #include "agent/engines.h"
+#include "agent/health/rank_metrics.h"
 #include "agent/orders.h"
 #include "agent/process/process_tree.h"
 #include "agent/rpc/instance_server.h"
@@ -16,6 +17,7 @@
 #include "common/http/probe_server.h"
 #include "common/launcher.h"
 #include "common/log.h"
+#include "common/rpc/credentials.h"
 #include "common/signals.h"
 
 namespace tandem::agent {
@@ -131,7 +133,11 @@ Result<Outcome> Serve(const RunOptions& options) {
   }
   const auto registry = std::make_shared<prometheus::Registry>();
   const auto wake = [] { kill(getpid(), SIGCHLD); };
-  TANDEM_ASSIGN_OR_RETURN(const auto engine, MakeEngine({config, options.pod, *registry, wake}));
+  TANDEM_ASSIGN_OR_RETURN(const auto certificates,
+                          rpc::DemandCertificates(options.server.tls_folder, *registry));
+  const EngineOptions engine_options = {config, options.pod, *registry, wake,
+                                        certificates != nullptr};
+  TANDEM_ASSIGN_OR_RETURN(const auto engine, MakeEngine(engine_options));
   LoadBoard board;
   Lifecycle lifecycle(config, options.pod, *engine, board);
   const AgentIdentity identity{options.pod.instance, RandomHex(kRunBytes)};
@@ -139,10 +145,16 @@ Result<Outcome> Serve(const RunOptions& options) {
   TANDEM_ASSIGN_OR_RETURN(
       const auto server,
       InstanceServer::Start({options.server.listen, options.pod.instance, config, *engine, board}));
+  // The leader speaks for all the ranks, so that a dead pod's are still accounted for.
+  const auto describe_ranks = [&](metrics::Snapshot& snapshot) {
+    if (options.pod.index == 0) {
+      DescribeRanks(engine->Probe(), std::chrono::seconds(config.hang_timeout_seconds()), snapshot);
+    }
+  };
   const http::ProbeOptions probe_options{
       .address = options.server.probe_listen,
       .is_ready = [&] { return lifecycle.ready(); },
-      .metrics = registry,
+      .metrics = metrics::WithSnapshot(registry, describe_ranks),
       .status =
           [&] { return FormatStatus(identity, config, engine->Probe(), lifecycle.draining()); },
       .trace = [&] { return engine->control() != nullptr ? engine->control()->trace() : ""; },

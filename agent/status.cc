@@ -27,20 +27,6 @@ const char* StateOf(const EngineHealth& health) {
   }
 }
 
-const char* Name(RankState state) {
-  switch (state) {
-    case RankState::kStopped:
-      return "Stopped";
-    case RankState::kLoading:
-      return "Loading";
-    case RankState::kReady:
-      return "Ready";
-    case RankState::kFailed:
-      break;
-  }
-  return "Failed";
-}
-
 std::string FormatMilliseconds(std::chrono::system_clock::time_point time) {
   const auto whole = std::chrono::floor<std::chrono::seconds>(time);
   return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(std::chrono::system_clock::to_time_t(whole)),
@@ -54,7 +40,7 @@ json Describe(const RankHealth& rank) {
       {"dpRank", rank.dp_rank},
       {"tpRank", rank.tp_rank},
       {"pid", rank.pid},
-      {"state", Name(rank.state)},
+      {"state", NameOf(rank.state)},
       {"epoch", ShownEpoch(rank.epoch)},
       {"restarts", rank.restarts},
       {"device", rank.device},
@@ -119,6 +105,7 @@ std::string FormatStatus(const AgentIdentity& agent, const v1::AgentConfig& conf
       {"waitingFor", health.waiting_for},
       {"failureCount", health.failures.empty() ? 0 : health.failures.back().id},
       {"failures", json::array()},
+      {"staleCertificates", health.has_stale_certificates},
       {"adapterOrder", health.adapter_order},
       {"adapters", json::array()},
       {"commands", json::array()},

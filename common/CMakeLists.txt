@@ -5,5 +5,7 @@ set_source_files_properties(version.cc PROPERTIES
   COMPILE_DEFINITIONS TANDEM_VERSION="${PROJECT_VERSION}")
 
 add_subdirectory(http)
+add_subdirectory(metrics)
 add_subdirectory(rpc)
+add_subdirectory(tls)
 add_subdirectory(yaml)

@@ -46,6 +46,8 @@ inline void AddAddressFlag(CLI::App& app, const std::string& flag, HostPort& add
 inline void AddServerFlags(CLI::App& app, ServerFlags& flags) {
   AddAddressFlag(app, "--listen", flags.listen, "Where to serve; port 0 picks a free one");
   AddAddressFlag(app, "--probe-listen", flags.probe_listen, "Where to serve probes and metrics");
+  app.add_option("--tls-folder", flags.tls_folder,
+                 "Has ca.crt, tls.crt and tls.key, for mutual TLS between pods");
   app.add_option("--port-file", flags.port_file, "Write both ports to this file, as JSON");
   app.add_option("--termination-log", flags.termination_log,
                  "Also write the cause of a fatal error to this file");

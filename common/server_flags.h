@@ -10,6 +10,8 @@ namespace tandem {
 struct ServerFlags {
   HostPort listen;
   HostPort probe_listen = {"", 8471};
+  // Empty for no TLS between pods.
+  std::string tls_folder;
   std::string port_file;
   std::string termination_log;
 };

@@ -52,7 +52,7 @@ def deploy(ascend, volume):
     @contextmanager
     def deployed(scene, image=IMAGES["2026"], family="deepseek", **fields):
         model = {"uri": f"host://{volume}", "path": "r1", "family": family}
-        spec = {"scene": scene, "image": image, "model": model, "tls": {"mode": "Disabled"}}
+        spec = {"scene": scene, "image": image, "model": model}
         served = Served(ascend, "deepseek", spec | fields)
         try:
             yield served
@@ -227,6 +227,9 @@ def test_vllm_on_a910_93_serves_and_recovers(ascend, deploy, tmp_path):
         assert (trial.shape("prefill"), trial.shape("decode")) == ((1, 1, 16), (2, 2, 32))
         trial.kill_server("decode", 19, blamed=16)
         trial.upset_chip("prefill", 9)
+        server = f"--server=http://{served.pods('decode')[0]['status']['podIP']}:8100"
+        from_outside = ascend.run("kubectl", server, "get", "--raw", "/health", check=False)
+        assert "refused" in from_outside.stderr
         for verb, *more in (["reload"], ["profile"], ["log-level", "debug"]):
             refused = ascend.run(BIN / "tandem", verb, served.name, *more, check=False)
             assert refused.returncode == 1
@@ -249,11 +252,25 @@ def test_chips_without_addresses_are_a_reason_in_the_status(ascend, deploy):
             assert any(name_of(served.pods(role)[0]) in message for role in ENGINE_ROLES)
 
 
-def roll_out(served, load, **edit):
+def renew_certificates(served):
+    secret = f"secret/{served.name}-pod-tls-rsa"
+    served.cluster.kubectl("annotate", secret, "serving.tandem.dev/renew-at-")
+    before = served.uids("decode")
+
+    def rolls():
+        # A change to a pod has its kubelet look at its Secrets now, and not in a minute.
+        nudge = ["annotate", "pods", "--all", "--overwrite", f"nudge={time.monotonic()}"]
+        served.cluster.run("kubectl", *nudge, check=False)
+        return served.uids("decode") != before and served.status()["Ready"]["status"] == "False"
+
+    wait_for("a rollout", rolls, STEP_SECONDS)
+
+
+def roll_out(served, load, cause):
     """Returns the roles that got new pods."""
     with PodHistory(served.api, "default") as history:
         pods, began = history.from_now(), time.monotonic()
-        served.edit(**edit)
+        cause()
         served.wait_until("AllReady")
 
         def steady():
@@ -281,6 +298,8 @@ def test_a_mindie_rollout_fails_no_request(ascend, deploy, volume, tmp_path):
         load.next_round()
         # The prefill that stays must link with the new decode while it serves the old one.
         verbose = [*env, {"name": "MINDIE_LOG_LEVEL", "value": "DEBUG"}]
-        assert roll_out(served, load, decode={"env": verbose}) == {"decode"}
-        assert roll_out(served, load, model={"path": "retrained"}) == {"prefill", "decode"}
+        assert roll_out(served, load, lambda: served.edit(decode={"env": verbose})) == {"decode"}
+        both = set(ENGINE_ROLES)
+        assert roll_out(served, load, lambda: served.edit(model={"path": "retrained"})) == both
+        assert roll_out(served, load, lambda: renew_certificates(served)) == both
         assert "failures" not in served.status()

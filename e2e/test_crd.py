@@ -95,7 +95,6 @@ REFUSED = {
         manifest(ascend_spec(decode={"parallelism": {"cp": 2, "tp": 8, "sp": 8}})),
         "only prefill",
     ),
-    "native tls": (manifest(spec(engine="native", tls={"mode": "Mutual"})), "has no TLS"),
     "native pp": (manifest(spec(decode={"parallelism": {"pp": 2}})), "has no cp, sp or pp"),
     "empty worker": (manifest(spec(decode={"workerCommand": []})), "at least 1 items"),
     "pool": (

@@ -15,6 +15,7 @@ SIDE_BY_SIDE = 3
 BY_CHANCE = {
     *("uid", "resourceVersion", "generation", "creationTimestamp", "lastTransitionTime"),
     *("clusterIP", "clusterIPs"),
+    *("serving.tandem.dev/renew-at", "serving.tandem.dev/digest"),
     "nudge",  # The label with which the rig asks for a pass.
 }
 # Each with the most instances, and the fewest that serve, of prefill and of decode.
@@ -25,7 +26,7 @@ STAGES = {
 }
 # With the deletion of ConfigMaps, which has a test of its own, all that the stages need.
 KINDS_OF_WRITE = {
-    *itertools.product(["POST"], ["pods", "configmaps", "services"]),
+    *itertools.product(["POST"], ["pods", "configmaps", "services", "secrets"]),
     *itertools.product(["POST"], ["poddisruptionbudgets", "pdscalers"]),
     ("DELETE", "pods"),
     ("PATCH", "pddeployments/status"),
@@ -44,6 +45,8 @@ def outcome(rig, span):
     for found in [rig.chat.get("pdd", "chat"), *rig.objects()]:
         if found["kind"] in ("Pod", "PodDisruptionBudget"):
             del found["status"]  # Not the operator's.
+        if found["kind"] == "Secret":
+            found["data"] = sorted(found["data"])
         objects[found["kind"], found["metadata"]["name"]] = without_chance(found)
     created, deleted = (sorted(pod.name for pod in p) for p in [span.created(), span.deleted()])
     return objects | {"created": created, "deleted": deleted}

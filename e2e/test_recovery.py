@@ -84,7 +84,9 @@ def test_the_rank_that_failed_is_blamed_and_not_the_one_that_waited(
     assert not any(map(is_running, before))
     metrics = decode.metrics()
     assert metrics[f'tandem_agent_rank_failures_total{{reason="{expected["reason"]}"}}'] == 1
-    assert metrics['tandem_agent_rank_restarts_total{rank="0"}'] == 1
+    assert (
+        metrics[f'tandem_agent_rank_restarts_total{{rank="0",reason="{expected["reason"]}"}}'] == 1
+    )
 
 
 def test_a_step_that_sticks_with_nobody_waiting_is_noticed(programs, orders):

@@ -17,5 +17,3 @@ spec:
   decode:
     replicas: 6
     podsPerReplica: 4
-  tls:
-    mode: Disabled

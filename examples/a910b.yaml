@@ -15,5 +15,3 @@ spec:
   decode:
     replicas: 2
     podsPerReplica: 4
-  tls:
-    management: {secretName: deepseek-tls}

@@ -7,6 +7,7 @@
 
 #include "common/hash.h"
 #include "common/log.h"
+#include "common/quotation.h"
 #include "router/openai/answer.h"
 
 namespace tandem::router {
@@ -152,7 +153,7 @@ Task<void> FrontDoor::Complete(http::Exchange& exchange, Endpoint endpoint) {
     routing_.metrics.failed.Increment();
   }
   if (error.status >= 500 || status.error().code == Code::kAborted) {
-    log::Warn("a request failed: {}", error.message);
+    log::Warn("a request failed: {}", WithoutQuotation(error.message));
   }
   if (streaming) {
     co_await exchange.Write(FormatEvent(error.ToJson()));
@@ -164,7 +165,8 @@ Task<void> FrontDoor::Complete(http::Exchange& exchange, Endpoint endpoint) {
 
 Task<Status> FrontDoor::Relay(http::Exchange& exchange, const CompletionRequest& request,
                               const std::string& id, Generation& generation, bool& streaming) {
-  const TimePoint arrival = Now();
+  // At first, the request's arrival.
+  TimePoint last_piece = Now();
   // It outlasts the attempts, and with it half characters, half stop strings and the counts.
   std::optional<Answer> answer;
   std::string unsent;
@@ -173,8 +175,12 @@ Task<Status> FrontDoor::Relay(http::Exchange& exchange, const CompletionRequest&
     if (!piece.ok()) {
       co_return piece.error();
     }
+    const TimePoint now = Now();
+    const double gap = ToSeconds(now - std::exchange(last_piece, now));
     if (is_first) {
-      routing_.metrics.first_token_seconds.Observe(ToSeconds(Now() - arrival));
+      routing_.metrics.first_token_seconds.Observe(gap);
+    } else if (request.stream) {
+      routing_.metrics.NoteTokenGap(gap, piece->output.tokens_size());
     }
     bool finished = piece->output.finish_reason() != v1::FINISH_REASON_NONE;
     if (piece->output.tokens().empty()) {

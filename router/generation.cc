@@ -4,6 +4,7 @@
 #include <boost/asio/use_awaitable.hpp>
 
 #include "common/log.h"
+#include "common/quotation.h"
 #include "router/instances/completion_queue.h"
 
 namespace tandem::router {
@@ -164,7 +165,8 @@ Task<Status> Generation::Recover(const Error& error) {
     routing_.metrics.resumptions(setback.stage).Increment();
     log::Info("resuming {} {} after {} tokens, lost in {}: {}",
               resumption_.suspect() ? "suspect" : "request", order_.id,
-              order_.request.answer_so_far_size(), NameOf(setback.stage), error.message);
+              order_.request.answer_so_far_size(), NameOf(setback.stage),
+              WithoutQuotation(error.message));
   }
   if (*pause > Duration::zero()) {
     co_await Wait(*pause);

@@ -27,6 +27,25 @@ int main(int argc, char** argv) {
                  "How long a request waits for an instance, once one has been lost")
       ->type_name("SECONDS")
       ->capture_default_str();
+  app.add_option("--https-folder", options.https_folder,
+                 "Has tls.crt and tls.key, with which clients are served HTTPS");
+  app.add_option("--api-keys-folder", options.api_keys_folder,
+                 "Has files of bearer keys, one to a line; each request needs one");
+  // As variables too, which a pod template can set.
+  app.add_option("--max-connections", options.max_connections, "Clients' connections at once")
+      ->envname("TANDEM_MAX_CONNECTIONS")
+      ->check(CLI::Range(1, 1'000'000))
+      ->capture_default_str();
+  app.add_option("--max-buffered-mib", options.max_buffered_mib, "All open requests' bodies")
+      ->envname("TANDEM_MAX_BUFFERED_MIB")
+      ->check(CLI::Range(1, 1'000'000))
+      ->capture_default_str();
+  app.add_option("--client-timeout", options.client_timeout_seconds,
+                 "How long a client has to send a body, or to take a part of an answer")
+      ->envname("TANDEM_CLIENT_TIMEOUT")
+      ->type_name("SECONDS")
+      ->check(CLI::Range(1, 3600))
+      ->capture_default_str();
   tandem::AddServerFlags(app, options.server);
 
   if (const auto exit_code = tandem::ParseCommandLine(app, argc, argv)) {

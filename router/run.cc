@@ -8,9 +8,11 @@
 #include "common/hash.h"
 #include "common/http/probe_server.h"
 #include "common/log.h"
+#include "common/rpc/credentials.h"
 #include "common/rpc/release.h"
 #include "common/signals.h"
 #include "router/front_door.h"
+#include "router/gate.h"
 #include "router/instances/completion_queue.h"
 #include "router/instances/discovery.h"
 // After task.h, which mends Boost's includes.
@@ -21,7 +23,6 @@ namespace {
 
 // About two million tokens of English.
 constexpr size_t kMaxBodyBytes = 8 << 20;
-constexpr size_t kMaxConnections = 10000;
 constexpr size_t kRouterIdBytes = 8;
 // A Service sends us connections until every kube-proxy has heard that the pod is going, and
 // nothing tells us when that is. They update their rules at most once a second.
@@ -41,8 +42,16 @@ v1::Caller MakeCaller(const std::string& deployment) {
   return caller;
 }
 
-http::Response Refusal(int status, std::string_view reason) {
-  return ApiError{.status = status, .message = std::string(reason)}.ToResponse();
+http::Response WordRefusal(const http::Refusal& refusal) {
+  const bool lacks_key = refusal.rejection == http::Rejection::kUnauthorized;
+  const ApiError error{.status = refusal.status,
+                       .message = refusal.reason,
+                       .code = lacks_key ? "invalid_api_key" : ""};
+  http::Response response = error.ToResponse();
+  if (lacks_key) {
+    response.headers.emplace_back("WWW-Authenticate", "Bearer");
+  }
+  return response;
 }
 
 class Router {
@@ -55,13 +64,20 @@ class Router {
                      std::chrono::seconds(options.resume_timeout_seconds)}) {}
 
   Status Start() {
-    const http::ServerOptions server_options{
+    TANDEM_ASSIGN_OR_RETURN(certificates_,
+                            rpc::DemandCertificates(options_.server.tls_folder, *registry_));
+    http::ServerOptions server_options{
         .address = options_.server.listen,
         .handle = [this](http::Exchange& exchange) { return front_door_.Handle(exchange); },
-        .refuse = Refusal,
+        .refuse = WordRefusal,
+        .note_rejection = [this](http::Rejection why) { metrics_.rejections(why).Increment(); },
         .max_body_bytes = kMaxBodyBytes,
-        .max_connections = kMaxConnections,
+        .max_total_body_bytes = options_.max_buffered_mib << 20,
+        .max_connections = options_.max_connections,
+        .transfer_timeout = std::chrono::seconds(options_.client_timeout_seconds),
     };
+    TANDEM_RETURN_IF_ERROR(
+        gate_.Guard({options_.https_folder, options_.api_keys_folder}, *registry_, server_options));
     TANDEM_ASSIGN_OR_RETURN(server_, http::Server::Listen(loop_, server_options));
     const http::ProbeOptions probe_options{
         .address = options_.server.probe_listen,
@@ -127,6 +143,8 @@ class Router {
   const v1::Caller caller_;
   const std::shared_ptr<prometheus::Registry> registry_ = std::make_shared<prometheus::Registry>();
   RouterMetrics metrics_;
+  std::unique_ptr<tls::SecretWatch> certificates_;
+  Gate gate_;
   boost::asio::io_context loop_{1};
   CompletionQueue queue_{loop_};
   InstanceTable table_;

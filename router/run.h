@@ -14,6 +14,13 @@ struct RunOptions {
   std::vector<HostPort> instances;
   unsigned drain_timeout_seconds = 30;
   unsigned resume_timeout_seconds = 60;
+  // Empty for plain HTTP, and for no keys.
+  std::string https_folder;
+  std::string api_keys_folder;
+  size_t max_connections = 10000;
+  // Thousands of prompts of 64,000 tokens.
+  size_t max_buffered_mib = 1024;
+  unsigned client_timeout_seconds = 60;
   ServerFlags server;
 };
 

@@ -38,6 +38,8 @@ struct EngineOptions {
   prometheus::Registry& registry;
   // Asks for Supervise and Probe without delay. Any thread may call it.
   std::function<void()> wake;
+  // Whether the agent's own port demands certificates, so that no other may take requests without.
+  bool is_private = false;
 };
 
 }  // namespace tandem::agent

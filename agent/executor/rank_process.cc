@@ -5,6 +5,7 @@
 
 #include <array>
 #include <csignal>
+#include <fstream>
 
 #include "agent/shm/endpoint.h"
 #include "common/sleep.h"
@@ -22,6 +23,16 @@ constexpr size_t kMaxQueuedBytes = 32 << 20;
 constexpr size_t kMaxFaultBytes = 2000;
 // A rank that closes its rings is about to exit or to send a fault, and either says more.
 constexpr auto kExplanationGrace = std::chrono::seconds(1);
+constexpr auto kMemoryCheckInterval = std::chrono::seconds(5);
+
+// Zero if the process has ended.
+uint64_t ResidentBytes(pid_t pid) {
+  std::ifstream statm(fmt::format("/proc/{}/statm", pid));
+  uint64_t mapped_pages = 0;
+  uint64_t resident_pages = 0;
+  statm >> mapped_pages >> resident_pages;
+  return resident_pages * sysconf(_SC_PAGESIZE);
+}
 
 bool IsCrash(const ExitStatus& exit) {
   return exit.signal == SIGABRT || exit.signal == SIGSEGV || exit.signal == SIGBUS ||
@@ -110,7 +121,29 @@ v1::RankVitals RankProcess::Examine() {
   } else {
     progress_ = {};
   }
+  DescribeWork(*vitals.mutable_work());
   return vitals;
+}
+
+void RankProcess::DescribeWork(v1::RankWork& work) {
+  const shm::Work shown = segment_.work();
+  work.set_steps(shown.steps);
+  work.set_step_nanoseconds(shown.step_time.count());
+  work.set_wait_nanoseconds(shown.wait_time.count());
+  work.set_batched_sequences(shown.batched_sequences);
+  work.set_sequences(shown.sequences);
+  work.set_kv_usage(shown.kv_usage);
+  for (const Channel channel : kRequestChannels) {
+    work.set_ring_bytes_to_rank(work.ring_bytes_to_rank() +
+                                segment_.ToRank(channel).unread_bytes());
+    work.set_ring_bytes_to_agent(work.ring_bytes_to_agent() +
+                                 segment_.ToAgent(channel).unread_bytes());
+  }
+  if (Now() >= next_memory_check_) {
+    next_memory_check_ = After(kMemoryCheckInterval);
+    resident_bytes_ = ResidentBytes(body_->pid());
+  }
+  work.set_resident_bytes(resident_bytes_);
 }
 
 void RankProcess::AskToStop() {

@@ -60,6 +60,7 @@ class RankProcess {
   RankProcess(const Options& options, RankListener& listener, shm::Segment segment, UniqueFd output,
               std::unique_ptr<RankBody> body);
 
+  void DescribeWork(v1::RankWork& work);
   void StartThreads();
   void ReadReplies(shm::Channel channel, const std::stop_token& stop);
   void ReadFaults(const std::stop_token& stop);
@@ -81,6 +82,8 @@ class RankProcess {
   std::atomic<uint32_t> steps_answered_ = 0;
   Stillness heartbeat_;
   Stillness progress_;
+  uint64_t resident_bytes_ = 0;
+  TimePoint next_memory_check_;
   // For requests that do not fit their ring at once. The map itself does not change.
   std::map<shm::Channel, Outbox<Parcel>> outboxes_;
   std::vector<std::jthread> readers_;

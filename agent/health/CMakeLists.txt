@@ -1,1 +1,1 @@
-tandem_library(tandem_health DEPS tandem_executor prometheus-cpp::core)
+tandem_library(tandem_health DEPS tandem_executor tandem_metrics)

@@ -2,6 +2,20 @@
 
 namespace tandem::agent {
 
+const char* NameOf(RankState state) {
+  switch (state) {
+    case RankState::kStopped:
+      return "Stopped";
+    case RankState::kLoading:
+      return "Loading";
+    case RankState::kReady:
+      return "Ready";
+    case RankState::kFailed:
+      break;
+  }
+  return "Failed";
+}
+
 const char* ReasonOf(v1::Fault::Cause cause) {
   switch (cause) {
     case v1::Fault::CAUSE_DEVICE:

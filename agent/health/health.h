@@ -39,6 +39,9 @@ struct RankHealth {
   // A leader knows these two once the rank has loaded.
   std::string device;
   uint64_t weight_bytes = 0;
+  // A leader's latest news of a running rank. An external engine's has no `work`, but a lane.
+  std::optional<v1::RankVitals> vitals;
+  std::optional<v1::LaneVitals> lane;
 };
 
 // A failure that no other caused.
@@ -109,6 +112,8 @@ struct EngineHealth {
   std::vector<FailureRecord> failures;
   // Why some ranks will not be started again. Empty if all will.
   std::string given_up;
+  // Its servers hold certificates that have since been renewed, and read them only at their start.
+  bool has_stale_certificates = false;
   // Another pod of the instance is stopping, so this one should too.
   bool drain_requested = false;
   // Its ranks may be computing for requests that only the leader counts.
@@ -132,7 +137,8 @@ inline uint32_t ShownEpoch(uint64_t epoch) {
   return static_cast<uint32_t>(epoch);
 }
 
-// One CamelCase word, for /status and metrics.
+// Each is one CamelCase word, for /status and metrics.
+const char* NameOf(RankState state);
 const char* ReasonOf(v1::Fault::Cause cause);
 
 }  // namespace tandem::agent

@@ -22,10 +22,11 @@ Ledger::Ledger(const Topology& topology, prometheus::Registry& registry,
                  .Name("tandem_agent_rank_up")
                  .Help("1 while the rank's group serves.")
                  .Register(registry);
-  auto& restarts = prometheus::BuildCounter()
-                       .Name("tandem_agent_rank_restarts_total")
-                       .Help("Times that the rank was started again, whoever had failed.")
-                       .Register(registry);
+  auto& restarts =
+      prometheus::BuildCounter()
+          .Name("tandem_agent_rank_restarts_total")
+          .Help("Times that the rank was started again, by the reason of whoever failed.")
+          .Register(registry);
   auto& failures = prometheus::BuildCounter()
                        .Name("tandem_agent_rank_failures_total")
                        .Help("Failures that no other caused.")
@@ -33,11 +34,16 @@ Ledger::Ledger(const Topology& topology, prometheus::Registry& registry,
   for (const uint32_t rank : topology.all().List()) {
     ranks_.push_back(RankHealth::At(topology, rank));
     up_metrics_.push_back(&up.Add({{"rank", std::to_string(rank)}}));
-    restart_metrics_.push_back(&restarts.Add({{"rank", std::to_string(rank)}}));
+    restart_metrics_.emplace_back();
   }
+  // All from the start, since Prometheus cannot see a series rise from nothing.
   for (int cause = v1::Fault::Cause_MIN; cause <= v1::Fault::Cause_MAX; ++cause) {
-    failure_metrics_[cause] =
-        &failures.Add({{"reason", ReasonOf(static_cast<v1::Fault::Cause>(cause))}});
+    const std::string reason = ReasonOf(static_cast<v1::Fault::Cause>(cause));
+    failure_metrics_[cause] = &failures.Add({{"reason", reason}});
+    for (const uint32_t rank : topology.all().List()) {
+      restart_metrics_[rank][cause] =
+          &restarts.Add({{"rank", std::to_string(rank)}, {"reason", reason}});
+    }
   }
 }
 
@@ -64,7 +70,7 @@ void Ledger::Launch(uint32_t group, uint64_t epoch) {
     RankHealth& health = ranks_[rank];
     if (std::exchange(health.epoch, epoch) != 0) {
       ++health.restarts;
-      restart_metrics_[rank]->Increment();
+      restart_metrics_[rank].at(stopped_by_[group].cause)->Increment();
     }
     SetState(rank, RankState::kLoading);
   }
@@ -73,10 +79,26 @@ void Ledger::Launch(uint32_t group, uint64_t epoch) {
 void Ledger::Observe(const v1::GroupNews::Running& running) {
   const std::lock_guard lock(mutex_);
   for (const v1::RankVitals& vitals : running.ranks()) {
-    ranks_[vitals.rank()].pid = vitals.pid();
-    ranks_[vitals.rank()].load_progress = vitals.load_progress();
-    if (!vitals.late_device_id().empty()) {
-      ranks_[vitals.rank()].device_id = vitals.late_device_id();
+    RankHealth& health = ranks_[vitals.rank()];
+    health.pid = vitals.pid();
+    health.load_progress = vitals.load_progress();
+    if (!vitals.device_id().empty()) {
+      health.device_id = vitals.device_id();
+    }
+    health.vitals = vitals;
+  }
+  for (const v1::LaneVitals& lane : running.lanes()) {
+    ObserveLane(lane);
+  }
+}
+
+void Ledger::ObserveLane(const v1::LaneVitals& lane) {
+  for (const uint32_t rank : RankRange{lane.first_rank(), lane.rank_count()}.List()) {
+    std::optional<v1::LaneVitals>& own = ranks_[rank].lane;
+    if (lane.has_load()) {
+      own = lane;
+    } else if (own && lane.stalled_milliseconds() > own->stalled_milliseconds()) {
+      own->set_stalled_milliseconds(lane.stalled_milliseconds());
     }
   }
 }
@@ -111,7 +133,7 @@ void Ledger::Fail(uint32_t group, const v1::Fault& fault) {
   Entry& entry = EntryFor(group, fault);
   entry.groups.insert(group);
   entry.groups_down.insert(group);
-  stopped_by_[group] = entry.record.id;
+  stopped_by_[group] = {entry.record.id, fault.cause()};
   for (const uint32_t rank : topology_.Group(group).List()) {
     if (Blames(fault, rank)) {
       SetState(rank, RankState::kFailed);
@@ -149,11 +171,13 @@ void Ledger::Bury(uint32_t group, std::span<const v1::RankEnding> endings) {
   for (const uint32_t rank : topology_.Group(group).List()) {
     ranks_[rank].pid = 0;
     ranks_[rank].load_progress = 0;
+    ranks_[rank].vitals.reset();
+    ranks_[rank].lane.reset();
   }
   for (Entry& entry : failures_) {
     FailureRecord& record = entry.record;
     const auto ending = std::ranges::find(endings, record.fault.ranks(0), &v1::RankEnding::rank);
-    if (record.id == stopped_by_[group] && ending != endings.end()) {
+    if (record.id == stopped_by_[group].failure_id && ending != endings.end()) {
       record.ending = *ending;
     }
   }

@@ -47,6 +47,13 @@ class Ledger {
   [[nodiscard]] EngineHealth Describe() const;
 
  private:
+  using CountersByCause = std::map<int, prometheus::Counter*>;
+
+  struct Stoppage {
+    uint64_t failure_id = 0;
+    v1::Fault::Cause cause{};
+  };
+
   struct Entry {
     FailureRecord record;
     TimePoint noticed;
@@ -58,22 +65,23 @@ class Ledger {
   // These need `mutex_` held.
   [[nodiscard]] v1::Standing Standing() const;
   Entry& EntryFor(uint32_t group, const v1::Fault& fault);
+  void ObserveLane(const v1::LaneVitals& lane);
   void SetState(uint32_t rank, RankState state);
 
   const Topology topology_;
   const std::function<void()> on_change_;
   // By rank, and by cause.
   std::vector<prometheus::Gauge*> up_metrics_;
-  std::vector<prometheus::Counter*> restart_metrics_;
-  std::map<int, prometheus::Counter*> failure_metrics_;
+  std::vector<CountersByCause> restart_metrics_;
+  CountersByCause failure_metrics_;
 
   mutable std::mutex mutex_;
   std::vector<RankHealth> ranks_;
   std::set<uint32_t> groups_that_have_served_;
   // The first and the latest.
   std::deque<Entry> failures_;
-  // By group: the id of the failure that last stopped it.
-  std::map<uint32_t, uint64_t> stopped_by_;
+  // By group: what last stopped it.
+  std::map<uint32_t, Stoppage> stopped_by_;
   std::string given_up_;
 };
 

@@ -6,6 +6,7 @@
 #include "agent/executor/topology.h"
 #include "agent/rpc/kv_client.h"
 #include "agent/rpc/release_gate.h"
+#include "common/rpc/credentials.h"
 #include "common/rpc/settings.h"
 #include "proto/instance.grpc.pb.h"
 
@@ -222,7 +223,7 @@ class GrpcInstanceServer final : public InstanceServer {
     grpc::ServerBuilder builder;
     rpc::ConfigureServer(builder);
     builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(MaxThreads(options.engine)));
-    builder.AddListeningPort(address.ToString(), grpc::InsecureServerCredentials(), &port_);
+    builder.AddListeningPort(address.ToString(), rpc::ServerCredentials(), &port_);
     builder.RegisterService(&service_);
     for (grpc::Service* service : options.engine.services()) {
       builder.RegisterService(service);

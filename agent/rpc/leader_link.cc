@@ -4,6 +4,7 @@
 
 #include "agent/shm/endpoint.h"
 #include "common/log.h"
+#include "common/rpc/credentials.h"
 #include "common/rpc/release.h"
 #include "common/rpc/settings.h"
 #include "common/sleep.h"
@@ -64,6 +65,7 @@ Error LeaderLink::TryEachAddress(Attempt attempt) {
     if (!channel->WaitForConnected(std::chrono::system_clock::now() + kConnectTimeout)) {
       unconnected_[address.ToString()] = channel;
       error = {Code::kUnavailable, "nothing answers at " + address.ToString()};
+      error.message += rpc::DemandsCertificates() ? " with this deployment's certificate" : "";
       continue;
     }
     error = Follow(attempt, channel);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -62,6 +63,12 @@ class Ring {
 
   // For the writer: whether Write would finish without waiting, as it does on a closed ring.
   [[nodiscard]] bool HasRoomFor(size_t message_bytes) const;
+  // For anyone: what has been written and not read, a moment ago.
+  [[nodiscard]] uint64_t unread_bytes() const {
+    // In this order the difference is never negative, unless the peer is broken.
+    const uint64_t consumed = state_->consumed.load();
+    return std::min<uint64_t>(state_->written.load() - consumed, data_.size());
+  }
   // For the reader: waits until a message has begun or the ring is closed. False if neither
   // has happened by the deadline.
   [[nodiscard]] bool AwaitReadable(TimePoint deadline);

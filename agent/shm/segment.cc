@@ -14,6 +14,7 @@ constexpr size_t kLargeRingBytes = 512 * 1024;
 constexpr size_t kSmallRings = 4;
 constexpr size_t kSmallRingBytes = 32 * 1024;
 constexpr float kProgressScale = 1000;
+constexpr float kUsageScale = 1e6;
 
 struct SharedVitals {
   std::atomic<uint32_t> heartbeat;
@@ -26,6 +27,17 @@ struct SharedVitals {
 static_assert(offsetof(SharedVitals, progress) == 4 && offsetof(SharedVitals, step) == 8 &&
               offsetof(SharedVitals, awaited_rank_plus_one) == 16);
 
+struct SharedWork {
+  std::atomic<uint64_t> steps;
+  std::atomic<uint64_t> step_nanoseconds;
+  std::atomic<uint64_t> wait_nanoseconds;
+  std::atomic<uint64_t> batched_sequences;
+  std::atomic<uint32_t> sequences;
+  std::atomic<uint32_t> kv_millionths;
+};
+
+static_assert(offsetof(SharedWork, sequences) == 32 && sizeof(SharedWork) == 40);
+
 struct Layout {
   Preamble preamble;
   std::atomic<uint32_t> load_progress;
@@ -33,13 +45,15 @@ struct Layout {
   alignas(64) std::array<RingState, kLargeRings + kSmallRings> states;
   // Written all through a step, so it shares no cache line, even one of 128 bytes, with a ring.
   alignas(128) SharedVitals vitals;
+  SharedWork work;
   alignas(4096) std::array<std::array<char, kLargeRingBytes>, kLargeRings> large_data;
   std::array<std::array<char, kSmallRingBytes>, kSmallRings> small_data;
 };
 
 static_assert(offsetof(Layout, load_progress) == 12 && offsetof(Layout, identity) == 16 &&
               offsetof(Layout, states) == 64 && offsetof(Layout, vitals) == 2048 &&
-              offsetof(Layout, large_data) == 4096 && offsetof(Layout, small_data) == 3149824);
+              offsetof(Layout, work) == 2072 && offsetof(Layout, large_data) == 4096 &&
+              offsetof(Layout, small_data) == 3149824);
 
 constexpr SharedMemory::Kind kKind = {.magic = {'T', 'A', 'N', 'D', 'E', 'M', 'S', 'H'},
                                       .bytes = sizeof(Layout),
@@ -129,6 +143,29 @@ void Segment::NoteProgress() const {
 void Segment::SetStep(uint64_t step) const {
   LayoutOf(memory_).vitals.step.store(step, std::memory_order_relaxed);
   NoteProgress();
+}
+
+Work Segment::work() const {
+  const SharedWork& shared = LayoutOf(memory_).work;
+  using std::chrono::nanoseconds;
+  constexpr auto kRelaxed = std::memory_order_relaxed;
+  return {.steps = shared.steps.load(kRelaxed),
+          .step_time = nanoseconds(shared.step_nanoseconds.load(kRelaxed)),
+          .wait_time = nanoseconds(shared.wait_nanoseconds.load(kRelaxed)),
+          .batched_sequences = shared.batched_sequences.load(kRelaxed),
+          .sequences = shared.sequences.load(kRelaxed),
+          .kv_usage = std::min(1.0F, shared.kv_millionths.load(kRelaxed) / kUsageScale)};
+}
+
+void Segment::AddWork(const Work& work) const {
+  SharedWork& shared = LayoutOf(memory_).work;
+  constexpr auto kRelaxed = std::memory_order_relaxed;
+  shared.steps.fetch_add(work.steps, kRelaxed);
+  shared.step_nanoseconds.fetch_add(work.step_time.count(), kRelaxed);
+  shared.wait_nanoseconds.fetch_add(work.wait_time.count(), kRelaxed);
+  shared.batched_sequences.fetch_add(work.batched_sequences, kRelaxed);
+  shared.sequences.store(work.sequences, kRelaxed);
+  shared.kv_millionths.store(work.kv_usage * kUsageScale, kRelaxed);
 }
 
 }  // namespace tandem::shm

@@ -38,6 +38,18 @@ struct Vitals {
   std::optional<uint32_t> awaited_rank;
 };
 
+// What some steps came to. It is only shown to people, and as little to be trusted as the vitals.
+struct Work {
+  uint64_t steps = 0;
+  std::chrono::nanoseconds step_time{};
+  // The part of that in which the rank waited for its peers.
+  std::chrono::nanoseconds wait_time{};
+  uint64_t batched_sequences = 0;
+  // After the last step: the sequences in its slots, and the share of its KV that they fill.
+  uint32_t sequences = 0;
+  float kv_usage = 0;
+};
+
 // The memory that an agent shares with one rank. The layout is in docs/worker-protocol.md.
 class Segment {
  public:
@@ -63,6 +75,10 @@ class Segment {
   void NoteProgress() const;
   // It counts as progress too.
   void SetStep(uint64_t step) const;
+
+  // Since the rank began. Only its execute thread adds to it.
+  [[nodiscard]] Work work() const;
+  void AddWork(const Work& work) const;
 
  private:
   explicit Segment(SharedMemory memory) : memory_(std::move(memory)) {}

@@ -164,8 +164,7 @@ class Rank {
         .size = group_size,
         .timeout = std::chrono::seconds(settings.exchange_timeout_seconds()),
         .note_progress = [this] { segment_.NoteProgress(); },
-        .note_wait = [this](uint32_t peer,
-                            TimePoint start) { recorder_.Note(v1::Span::KIND_WAIT, start, peer); }};
+        .note_wait = std::bind_front(&Rank::NoteWait, this)};
     exchange_.emplace(options, std::move(links));
     stage_ = Stage::kUnloaded;
     return {};
@@ -238,10 +237,21 @@ class Rank {
     TANDEM_RETURN_IF_ERROR(Expect(Stage::kLinked, "step"));
     TANDEM_RETURN_IF_ERROR(CheckExchange());
     segment_.SetStep(step.number());
+    const TimePoint start = Now();
+    wait_in_step_ = {};
     model_->runner->Run(step, result);
+    shm::Work work = model_->runner->LastWork();
+    work.step_time = Now() - start;
+    work.wait_time = wait_in_step_;
+    segment_.AddWork(work);
     segment_.SetStep(0);
     TANDEM_RETURN_IF_ERROR(CheckDevice());
     return CheckExchange();
+  }
+
+  void NoteWait(uint32_t peer, TimePoint start) {
+    wait_in_step_ += Now() - start;
+    recorder_.Note(v1::Span::KIND_WAIT, start, peer);
   }
 
   Status ReadKv(const v1::ReadKv& read, std::string& bytes) {
@@ -345,6 +355,8 @@ class Rank {
   std::atomic<Stage> stage_ = Stage::kEmpty;
   std::optional<exchange::FanIn> exchange_;
   std::unique_ptr<Model> model_;
+  // For the thread that uses the exchange.
+  Duration wait_in_step_{};
 };
 
 }  // namespace

@@ -29,6 +29,8 @@ StepRunner::StepRunner(const Parts& parts, const v1::LoadModel& settings)
       shelf_(parts.adapters),
       recorder_(parts.recorder),
       max_seq_len_(settings.max_seq_len()),
+      kv_capacity_(settings.kv_cache_tokens() > 0 ? settings.kv_cache_tokens()
+                                                  : uint64_t{settings.slots()} * max_seq_len_),
       slots_(settings.slots()) {}
 
 void StepRunner::Run(const v1::Step& step, v1::StepResult& result) {
@@ -52,7 +54,7 @@ void StepRunner::Run(const v1::Step& step, v1::StepResult& result) {
   }
 
   FindDueSlots(step);
-  const size_t sequences = due_.size();
+  last_batch_sequences_ = due_.size();
   size_t tokens = 0;
   while (!due_.empty()) {
     // A change is costly, so those that have the last step's adapters go first.
@@ -66,7 +68,20 @@ void StepRunner::Run(const v1::Step& step, v1::StepResult& result) {
   }
   recorder_.Note(v1::Span::KIND_STEP, start, step.number(), tokens);
   log::Debug("step {} computed {} tokens of {} sequences in {:.3f} ms", step.number(), tokens,
-             sequences, 1000 * ToSeconds(Now() - start));
+             last_batch_sequences_, 1000 * ToSeconds(Now() - start));
+}
+
+shm::Work StepRunner::LastWork() const {
+  shm::Work work{.steps = 1, .batched_sequences = last_batch_sequences_};
+  uint64_t kv_tokens = 0;
+  for (const std::optional<Occupant>& occupant : slots_) {
+    if (occupant) {
+      ++work.sequences;
+      kv_tokens += occupant->length;
+    }
+  }
+  work.kv_usage = static_cast<float>(kv_tokens) / static_cast<float>(kv_capacity_);
+  return work;
 }
 
 void StepRunner::Apply(const std::vector<ScaledAdapter>& adapters) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "agent/exchange/exchange.h"
+#include "agent/shm/segment.h"
 #include "agent/worker/adapter_shelf.h"
 #include "agent/worker/backend.h"
 #include "agent/worker/kv_buffers.h"
@@ -34,6 +35,9 @@ class StepRunner {
   StepRunner(const Parts& parts, const v1::LoadModel& settings);
 
   void Run(const v1::Step& step, v1::StepResult& result);
+
+  // That of the last step, but for its times.
+  [[nodiscard]] shm::Work LastWork() const;
 
  private:
   // The sequence in a slot, from its first step until it finishes, fails or is released.
@@ -83,6 +87,8 @@ class StepRunner {
   AdapterShelf& shelf_;
   Recorder& recorder_;
   uint32_t max_seq_len_;
+  uint64_t kv_capacity_;
+  size_t last_batch_sequences_ = 0;
   std::vector<std::optional<Occupant>> slots_;
   // What the backend was last given.
   std::vector<ScaledAdapter> applied_;

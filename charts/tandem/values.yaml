@@ -20,6 +20,19 @@ chipFaultsRole: false
 # with watchNamespace, which makes no cluster-wide object.
 aggregateRoles: true
 
+# Lets the operator keep a Secret of certificates for each PDDeployment. Without it the operator has
+# no right to any Secret, and each PDDeployment needs tls.management or tls.mode: Disabled.
+issueCertificates: true
+
+# See docs/metrics.md. The first two need the Prometheus operator's CRDs.
+monitoring:
+  podMonitor: false
+  prometheusRule: false
+  # A ConfigMap with the label that Grafana's sidecar looks for.
+  dashboards: false
+  # For those three, such as the `release` that your Prometheus selects by.
+  labels: {}
+
 # One replica leads, and the others stand by.
 replicas: 2
 # How long a standby waits for a dead leader. A leader exits after two thirds of it without the API

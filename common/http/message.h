@@ -10,6 +10,8 @@ struct Request {
   std::string method;
   // Without the query, and not decoded.
   std::string path;
+  // The header's value. Empty for none.
+  std::string authorization;
   std::string body;
 };
 

@@ -50,9 +50,13 @@ class ThreadedProbeServer final : public ProbeServer {
     const auto handle = [options](Exchange& exchange) {
       return exchange.Respond(Answer(options, exchange.request()));
     };
-    TANDEM_ASSIGN_OR_RETURN(
-        server_,
-        Server::Listen(loop_, {.address = options.address, .handle = handle, .refuse = PlainText}));
+    const auto refuse = [](const Refusal& refusal) {
+      return PlainText(refusal.status, refusal.reason);
+    };
+    // Idle connections must not make a liveness probe fail.
+    const ServerOptions settings = {
+        .address = options.address, .handle = handle, .refuse = refuse, .drops_oldest = true};
+    TANDEM_ASSIGN_OR_RETURN(server_, Server::Listen(loop_, settings));
     thread_ = std::jthread([this] { loop_.run(); });
     return {};
   }

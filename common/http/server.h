@@ -8,6 +8,7 @@
 #include "common/clock.h"
 #include "common/host_port.h"
 #include "common/http/message.h"
+#include "common/http/rejection.h"
 #include "common/http/task.h"
 #include "common/result.h"
 
@@ -16,6 +17,8 @@ class io_context;
 }  // namespace boost::asio
 
 namespace tandem::http {
+
+class ServerTls;
 
 // One request and its answer: either Respond, or Write any number of times and then EndStream.
 class Exchange {
@@ -41,9 +44,23 @@ struct ServerOptions {
   HostPort address;
   std::function<Task<void>(Exchange&)> handle;
   // Words the answer to a request that never reaches `handle`.
-  std::function<Response(int status, std::string_view reason)> refuse;
+  std::function<Response(const Refusal&)> refuse;
+  // Judges a request before its body is read.
+  std::function<std::optional<Refusal>(const Request&)> admit = [](const Request&) {
+    return std::nullopt;
+  };
+  std::function<void(Rejection)> note_rejection = [](Rejection) {};
+  // Asked for each new connection. Null for plain HTTP.
+  std::function<std::shared_ptr<ServerTls>()> tls;
+
   size_t max_body_bytes = 1024;
+  // Of all the requests that are being read or answered.
+  size_t max_total_body_bytes = 1 << 20;
   size_t max_connections = 256;
+  // At that limit, a new connection takes the place of the oldest instead of being refused.
+  bool drops_oldest = false;
+  // For a request's body to arrive, and for the client to take one part of an answer.
+  Duration transfer_timeout = std::chrono::seconds(60);
 };
 
 // An HTTP/1.1 server. It and its handlers run on the one thread that runs `loop`.

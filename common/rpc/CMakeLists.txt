@@ -1,1 +1,1 @@
-tandem_library(tandem_rpc DEPS tandem_common tandem_proto_grpc)
+tandem_library(tandem_rpc DEPS tandem_common tandem_proto_grpc tandem_tls)

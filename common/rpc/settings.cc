@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <grpcpp/grpcpp.h>
 
+#include "common/rpc/credentials.h"
 #include "common/text.h"
 
 namespace tandem::rpc {
@@ -49,7 +50,7 @@ Result<std::shared_ptr<grpc::Channel>> MakeChannel(const HostPort& address) {
   // A new channel must not inherit an old one's backoff.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   return grpc::CreateCustomChannel((is_v4 ? "ipv4:" : "ipv6:") + address.ToString(),
-                                   grpc::InsecureChannelCredentials(), arguments);
+                                   ChannelCredentials(), arguments);
 }
 
 bool IsStillConnecting(const std::shared_ptr<grpc::Channel>& channel) {

@@ -25,6 +25,7 @@ class Request:
     name: str
     is_watch: bool
     body: Any
+    query: str
     code: int = 0
 
     @property
@@ -46,7 +47,7 @@ def _parse(method: str, target: str, content: bytes) -> Request:
     body = json.loads(content) if content else None
     name = body["metadata"].get("name", "") if method == "POST" and body else "".join(parts[1:2])
     is_watch = parse_qs(url.query).get("watch") in (["true"], ["1"])
-    return Request(method, "/".join(parts[:1] + parts[2:3]), name, is_watch, body)
+    return Request(method, "/".join(parts[:1] + parts[2:3]), name, is_watch, body, url.query)
 
 
 def _failure(code: HTTPStatus, reason: str) -> Json:

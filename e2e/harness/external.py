@@ -160,8 +160,9 @@ class Deployment:
         [rendered] = self._rendered("router", index)
         router = self._pod(rendered, self._ip("router", index), self._leaders("--instances"))
         router.environment["PATH"] = str(BIN)
+        router.mount(self._files)
         router.start()
-        self.clients.append(Client(self.engine, router))
+        self.clients.append(Client(self.engine, router, "infer" in self._spec["tls"]))
         self._cleanup.callback(self.clients[-1].close)
         return self.clients[-1]
 

@@ -25,15 +25,15 @@ def completion(tokens: int = 8, text: str = "Hello", **fields: Any) -> Json:
 
 
 class Client:
-    def __init__(self, engine: str, router: Pod) -> None:
+    def __init__(self, engine: str, router: Pod, has_https: bool) -> None:
         self.router = router
         self._engine = engine
         self._openai = openai.OpenAI(
-            base_url=f"http://{router.ip}:{PORT}/v1",
+            base_url=f"{'https' if has_https else 'http'}://{router.ip}:{PORT}/v1",
             api_key="unused",
             max_retries=0,
             timeout=60,
-            # No proxy, and no time spent on loading authorities for plain HTTP.
+            # No proxy, and no time spent on loading authorities.
             http_client=openai.DefaultHttpxClient(trust_env=False, verify=False),
         )
 

@@ -41,12 +41,12 @@ def ascend_tree(layout: str) -> Path:
     return folder
 
 
-def project(folder: Path, files: Mapping[str, str]) -> None:
+def project(folder: Path, files: Mapping[str, str | bytes]) -> None:
     """Writes or updates a volume as the kubelet does: each file is a link through `..data`."""
     folder.mkdir(parents=True, exist_ok=True)
     version = Path(tempfile.mkdtemp(prefix="..", dir=folder))
-    for name, text in files.items():
-        (version / name).write_text(text)
+    for name, content in files.items():
+        (version / name).write_bytes(content.encode() if isinstance(content, str) else content)
     (folder / "..data_tmp").symlink_to(version.name)
     (folder / "..data_tmp").replace(folder / "..data")
     for name in files:

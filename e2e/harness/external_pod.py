@@ -67,14 +67,19 @@ class Pod:
         shutil.copytree(ascend_tree(layout), self._moved(ASCEND))
         for variable in (mindie_faults.FILE_VARIABLE, vllm_faults.FILE_VARIABLE):
             self.environment[variable] = str(self.root / "faults.json")
+        self.mount(files)
+        (self.root / "tandem" / "agent").symlink_to(installed_agent())
+        self.annotate(CHIPS, self.chips())
+
+    def mount(self, files: Mapping[str, Mapping[str, str]]) -> None:
+        """Writes or updates the volumes of its ConfigMaps and Secrets."""
         for volume in self._volumes:
             name = volume.get("configMap", {}).get("name")
             if name := name or volume.get("secret", {}).get("secretName"):
                 # Relative, since a leader takes only followers that have its configuration.
                 moved = {key: _MOVED.sub(r".\g<0>", text) for key, text in files[name].items()}
-                project(self._mount_of(volume), moved)
-        (self.root / "tandem" / "agent").symlink_to(installed_agent())
-        self.annotate(CHIPS, self.chips())
+                listed = [item["key"] for item in volume.get("secret", {}).get("items", [])]
+                project(self._mount_of(volume), {key: moved[key] for key in listed or moved})
 
     def chips(self) -> Json:
         """The device plugin's annotation. The chips are the odd ones, listed from the last."""

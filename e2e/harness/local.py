@@ -6,7 +6,7 @@ import re
 import signal
 import subprocess
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -96,6 +96,7 @@ class LocalDeployment:
         *,
         port: int = 0,
         verbose: bool = True,
+        flags: Sequence[str] = (),
         env: Mapping[str, str] | None = None,
         **popen_options: Any,
     ) -> None:
@@ -105,7 +106,7 @@ class LocalDeployment:
             spec = tmp_path / "manifest.json"
             spec.write_text(text)
         self.manifest = spec
-        self.command = [str(BIN / "tandem"), "up", "-f", str(spec), "--port", str(port)]
+        self.command = [str(BIN / "tandem"), "up", "-f", str(spec), "--port", str(port), *flags]
         if verbose:
             self.command.append("--verbose")
         own_folder = {"TANDEM_RUNTIME_DIR": str(tmp_path / "runtime")}

@@ -75,8 +75,8 @@ class Programs:
         assert router
         return router
 
-    def ready_router(self, prefill: Member, decode: Member) -> Member:
-        router = self.router(prefill, decode)
+    def ready_router(self, prefill: Member, decode: Member, *flags: str) -> Member:
+        router = self.router(prefill, decode, flags=flags)
         for role in ("prefill", "decode"):
             wait_for_metric(router, f'tandem_router_ready_instances{{role="{role}"}}', 1)
         return router

@@ -15,7 +15,7 @@ from harness.pod_history import PodHistory
 from harness.wait import wait_for
 
 ROLES = ("prefill", "decode", "router")
-OWNED_KINDS = ("pods", "configmaps", "services", "poddisruptionbudgets", "pdscalers")
+OWNED_KINDS = ("pods", "configmaps", "services", "poddisruptionbudgets", "pdscalers", "secrets")
 
 
 def role(replicas: int | None, pods: int = 1) -> Json:

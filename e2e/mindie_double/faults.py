@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .checks import Json, field, parse_object, require
-from .web import ALREADY_SENT, Reply, Request, error_reply, flood, head
+from .web import ALREADY_SENT, Reply, Request, error_reply, flood, head, told_to_fail
 
 FILE_VARIABLE = "MINDIE_DOUBLE_FAULTS"
 GARBAGE = b"\xff\xfe not what was asked for \x00\x01\r\n\r\n"
@@ -69,9 +69,9 @@ def faults_at_start(ip: str, port: int) -> Faults:
 async def bad_reply(kind: str, request: Request) -> Reply:
     match kind:
         case "error":
-            return error_reply(500, "the double was told to fail")
+            return error_reply(500, told_to_fail(request))
         case "not_json":
-            return Reply(200, GARBAGE)
+            return Reply(200, GARBAGE + request.body)
         case "garbage":
             request.writer.write(GARBAGE)
         case "close_early":

@@ -23,8 +23,9 @@ def _context(server: Json, prefix: str) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.verify_mode = ssl.CERT_REQUIRED
     try:
+        # All three ports look under the inference port's folder.
         for name in authorities:
-            context.load_verify_locations(_file(field(server, f"{prefix}CaPath", str) + name))
+            context.load_verify_locations(_file(field(server, "tlsCaPath", str) + name))
         certificate, key = (_file(field(server, prefix + end, str)) for end in ("Cert", "Pk"))
         context.load_cert_chain(certificate, key, password="")
     except ssl.SSLError as error:

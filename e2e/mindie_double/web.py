@@ -127,3 +127,8 @@ async def _read_chunks(reader: asyncio.StreamReader) -> bytes:
         body += (await reader.readexactly(size + 2))[:-2]
     await reader.readline()
     return bytes(body)
+
+
+def told_to_fail(request: Request) -> str:
+    """It repeats the request, as a real server's error may."""
+    return f"the double was told to fail on {request.body.decode(errors='replace')}"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from mindie_double.checks import Json, field, parse_object, require
-from mindie_double.web import ALREADY_SENT, Reply, Request, flood, head, json_reply
+from mindie_double.web import ALREADY_SENT, Reply, Request, flood, head, json_reply, told_to_fail
 
 FILE_VARIABLE = "VLLM_DOUBLE_FAULTS"
 GARBAGE = b"\xff\xfe not what was asked for \x00\x01"
@@ -77,10 +77,10 @@ def faults_at_start(own_addresses: set[str]) -> Faults:
 async def bad_reply(kind: str, request: Request) -> Reply:
     match kind:
         case "400" | "500" | "503":
-            error = {"message": "the double was told to fail", "type": _ERROR_TYPES[kind]}
+            error = {"message": told_to_fail(request), "type": _ERROR_TYPES[kind]}
             return json_reply({"error": error | {"param": None, "code": int(kind)}}, int(kind))
         case "not_json":
-            return Reply(200, GARBAGE)
+            return Reply(200, GARBAGE + request.body)
         case "garbage":
             request.writer.write(GARBAGE + b"\r\n\r\n")
         case "close_early":

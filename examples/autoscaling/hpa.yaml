@@ -1,5 +1,6 @@
 # Scales both roles of deployment.yaml.
-# Needs pod-monitor.yaml, and Prometheus Adapter with adapter-values.yaml. Use this or keda.yaml.
+# Needs the chart's monitoring.podMonitor, and Prometheus Adapter with adapter-values.yaml.
+# Use this or keda.yaml.
 #
 # An autoscaler takes the larger of its metrics' counts. The queue makes it grow fast. The admitted
 # sequences keep it from shrinking as soon as the queue is empty.
@@ -17,7 +18,7 @@ spec:
         metric:
           name: tandem_agent_queued_sequences
           selector: &prefill
-            matchLabels: {serving_tandem_dev_deployment: chat, serving_tandem_dev_role: prefill}
+            matchLabels: {pddeployment: chat, component: prefill}
         target: {type: AverageValue, averageValue: "2"}
     # Prompts share an instance's steps, so each further one delays the first tokens.
     - type: External
@@ -42,7 +43,7 @@ spec:
         metric:
           name: tandem_agent_queued_sequences
           selector: &decode
-            matchLabels: {serving_tandem_dev_deployment: chat, serving_tandem_dev_role: decode}
+            matchLabels: {pddeployment: chat, component: decode}
         target: {type: AverageValue, averageValue: "4"}
     # Three quarters of an instance's slots, of which it has dp x maxBatchSize.
     - type: External

@@ -1,5 +1,6 @@
 # Scales both roles of deployment.yaml.
-# Needs pod-monitor.yaml, and your Prometheus as serverAddress. Use this or hpa.yaml.
+# Needs the chart's monitoring.podMonitor, and your Prometheus as serverAddress.
+# Use this or hpa.yaml.
 #
 # Each query counts the requests that a role holds, waiting or running, and the threshold is how
 # many one instance should hold.
@@ -23,8 +24,8 @@ spec:
         serverAddress: http://prometheus-operated.monitoring.svc:9090
         query: >-
           sum({__name__=~"tandem_agent_queued_sequences|tandem_agent_admitted_sequences",
-          namespace="default", serving_tandem_dev_deployment="chat",
-          serving_tandem_dev_role="prefill"})
+          namespace="default", pddeployment="chat",
+          component="prefill"})
         # Prompts share an instance's steps, so each further one delays the first tokens.
         threshold: "2"
         # Without samples the count stays. Otherwise they would read as no load.
@@ -48,8 +49,8 @@ spec:
         serverAddress: http://prometheus-operated.monitoring.svc:9090
         query: >-
           sum({__name__=~"tandem_agent_queued_sequences|tandem_agent_admitted_sequences",
-          namespace="default", serving_tandem_dev_deployment="chat",
-          serving_tandem_dev_role="decode"})
+          namespace="default", pddeployment="chat",
+          component="decode"})
         # Three quarters of an instance's slots, of which it has dp x maxBatchSize.
         threshold: "6"
         ignoreNullValues: "false"

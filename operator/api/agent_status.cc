@@ -200,6 +200,7 @@ Result<AgentStatus> ParseAgentStatus(std::string_view text) {
       .ranks = List(Field(status, "ranks"), ReadRank, kMaxRanks),
       .failure_count = Large(Field(status, "failureCount")),
       .failures = List(Field(status, "failures"), ReadFailure, 1, kMaxFailures - 1),
+      .has_stale_certificates = Field(status, "staleCertificates") == true,
       .adapter_order = Text(Field(status, "adapterOrder")),
       .adapters = List(Field(status, "adapters"), ReadAdapter, kMaxAdapters),
       .commands = List(Field(status, "commands"), ReadCommand, 0, kMaxCommands)};

@@ -113,6 +113,8 @@ struct AgentStatus {
   // Of the whole run. `failures` has its first and its latest, oldest first.
   std::int64_t failure_count = 0;
   std::vector<AgentFailure> failures;
+  // Its servers hold certificates that have since been renewed.
+  bool has_stale_certificates = false;
   // The digest of the last adapter order that has taken effect, and the adapters of the newest.
   std::string adapter_order;
   std::vector<AdapterStatus> adapters;

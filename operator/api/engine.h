@@ -39,7 +39,8 @@ struct EngineRules {
   // Whether the agent starts the ranks itself, so that a spec may name their program, give them
   // adapters, and command them.
   bool has_own_ranks;
-  bool has_tls;
+  // Whether its own servers take certificates. They need RSA keys, and have channels of their own.
+  bool reads_certificates;
   // Whether `tandem up` can run it.
   bool runs_locally;
   // Checks a scene's block of the engine's name.

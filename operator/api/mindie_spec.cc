@@ -76,18 +76,6 @@ void SettleTls(Resolution& resolution) {
     resolution.errors.push_back(
         {"spec.tls.ccae", fmt::format("the scene {} has no CCAE channel; remove it", spec.scene)});
   }
-  if (!tls.mutual && tls.secrets.erase("management") > 0) {
-    note("management", "is unused while spec.tls.mode is Disabled");
-  }
-  if (tls.mutual && tls.secrets.emplace("management", TlsSecret{resolution.name + "-tls"}).second) {
-    note("management",
-         fmt::format("the operator does not issue certificates yet, so pods wait for a Secret "
-                     "{}-tls; create it, name another, or set spec.tls.mode to Disabled",
-                     resolution.name));
-  }
-  if (tls.secrets.contains("infer")) {
-    note("infer", "reaches MindIE's servers, but Tandem's router still speaks plain HTTP");
-  }
   for (const TlsChannel& channel : kTlsChannels) {
     if (!channel.in_servers && tls.secrets.contains(channel.key)) {
       note(channel.key,

@@ -93,7 +93,7 @@ TEST(NativeLayout, ATierThatSplitsTheModelSaysHowToUndoThat) {
 TEST(NativeOnAscend, HasItsOwnDefaultsAndNeedsAnImage) {
   const Spec spec = ParseOn("a910_93", "maxSeqLen: 200000").deployment.value().spec;
   EXPECT_EQ(spec.model.family, kGenericFamily);
-  EXPECT_FALSE(spec.tls.mutual);
+  EXPECT_TRUE(spec.tls.mutual);
   EXPECT_EQ(std::get<NativeConfig>(spec.prefill.config).weight_type, "f16");
   EXPECT_THAT(Describe(ParseOn("a910b", "image: null").errors), HasSubstr("CANN backend"));
 }

@@ -222,6 +222,7 @@ Router ReadRouter(Fields fields) {
                             .value_or(router.service_type);
   router.service_port = service.Integer("port", {1, 65535}).value_or(router.service_port);
   service.RefuseUnknown();
+  router.api_key_secret_name = ReadSecretName(fields, "apiKeySecretName");
   fields.RefuseUnknown();
   return router;
 }
@@ -268,7 +269,9 @@ void ReadSpec(Fields fields, const Scenes& scenes, PDDeployment& deployment, Par
   spec.host_log_path = ReadHostLogPath(fields);
   // Without a scene, the other fields are still checked.
   const Profile* profile = scene == nullptr ? nullptr : &ApplyScene(*scene, spec, parsed.errors);
-  spec.tls = ReadTls(fields.Object("tls"), scene == nullptr ? nullptr : &RulesOf(scene->engine));
+  spec.tls = ReadTls(fields.Object("tls"), deployment.name,
+                     scene == nullptr ? nullptr : &RulesOf(scene->engine), parsed.notes);
+  spec.network_policy = ReadNetworkPolicy(fields.Object("networkPolicy"));
   ReadEngineRoles(fields, scene, profile, deployment, parsed);
   spec.router = ReadRouter(fields.Object("router"));
   ReadRecovery(fields.Object("recovery"), spec);

@@ -7,40 +7,48 @@
 namespace tandem::api {
 namespace {
 
-std::string ReadSecretName(Fields& channel, bool is_present) {
+std::string ReadChannelSecret(Fields& channel, bool is_present) {
   if (is_present) {
     channel.Require("secretName", "name the Secret that holds the files");
   }
-  const auto name = channel.Text("secretName", 253);
-  if (name && !IsDnsSubdomain(*name)) {
-    channel.Fail("secretName",
-                 Quote(*name) + " is not a Secret's name; use lower-case letters, digits and '-'");
-  }
-  return name.value_or("");
+  return ReadSecretName(channel, "secretName");
 }
 
-void RefuseAll(Fields& fields, const Tls& tls, std::string_view engine) {
-  const std::string cause = fmt::format("the {} engine has no TLS yet", engine);
-  if (tls.mutual) {
-    fields.Fail("mode", cause + ", so traffic would stay in the clear; remove it or use Disabled");
-  }
-  for (const auto& entry : tls.secrets) {
-    fields.Fail(entry.first, cause + "; remove it");
+void RefuseMindieChannels(Fields& fields, const Tls& tls, std::string_view engine) {
+  const std::string cause =
+      fmt::format("concerns only MindIE's servers, and this is the {} engine; remove it", engine);
+  for (const auto& [key, secret] : tls.secrets) {
+    if (key != "management" && key != "infer") {
+      fields.Fail(key, cause);
+    } else if (key == "infer" && secret.has_crl) {
+      fields.Object("infer").Fail("crl", cause);
+    }
   }
   if (!tls.kmc_secret_name.empty()) {
-    fields.Fail("kmc", cause + "; remove it");
+    fields.Fail("kmc", cause);
+  }
+  if (fields.Has("serverLinks")) {
+    fields.Fail("serverLinks", cause);
   }
 }
 
 }  // namespace
 
-Tls ReadTls(Fields fields, const EngineRules* engine) {
-  const bool has_tls = engine == nullptr || engine->has_tls;
-  const auto mode = fields.Choice("mode", {"Mutual", "Disabled"});
-  Tls tls = {.mutual = mode ? *mode == "Mutual" : has_tls};
+std::string ReadSecretName(Fields& fields, std::string_view key) {
+  const auto name = fields.Text(key, 253);
+  if (name && !IsDnsSubdomain(*name)) {
+    fields.Fail(key,
+                Quote(*name) + " is not a Secret's name; use lower-case letters, digits and '-'");
+  }
+  return name.value_or("");
+}
+
+Tls ReadTls(Fields fields, const std::string& name, const EngineRules* engine, FieldErrors& notes) {
+  Tls tls = {.mutual = fields.Choice("mode", {"Mutual", "Disabled"}) != "Disabled"};
+  tls.guards_server_links = fields.Choice("serverLinks", {"Mutual", "Disabled"}) != "Disabled";
   for (const TlsChannel& channel : kTlsChannels) {
     Fields settings = fields.Object(channel.key);
-    const TlsSecret secret = {ReadSecretName(settings, fields.Has(channel.key)),
+    const TlsSecret secret = {ReadChannelSecret(settings, fields.Has(channel.key)),
                               settings.Boolean("crl").value_or(false)};
     settings.RefuseUnknown();
     if (!secret.name.empty()) {
@@ -48,13 +56,36 @@ Tls ReadTls(Fields fields, const EngineRules* engine) {
     }
   }
   Fields kmc = fields.Object("kmc");
-  tls.kmc_secret_name = ReadSecretName(kmc, fields.Has("kmc"));
+  tls.kmc_secret_name = ReadChannelSecret(kmc, fields.Has("kmc"));
   kmc.RefuseUnknown();
   fields.RefuseUnknown();
-  if (!has_tls) {
-    RefuseAll(fields, tls, engine->name);
+  const bool reads_certificates = engine == nullptr || engine->reads_certificates;
+  if (!reads_certificates) {
+    RefuseMindieChannels(fields, tls, engine->name);
+  }
+  if (tls.mutual) {
+    // A Secret for each kind of key, since pods of two engines may overlap in a rollout.
+    const std::string issued = name + (reads_certificates ? "-pod-tls-rsa" : "-pod-tls");
+    tls.secrets.emplace("management", TlsSecret{.name = issued, .is_issued = true});
+  } else if (tls.secrets.erase("management") > 0) {
+    notes.push_back({fields.PathOf("management"), "is unused while spec.tls.mode is Disabled"});
   }
   return tls;
+}
+
+NetworkPolicy ReadNetworkPolicy(Fields fields) {
+  NetworkPolicy policy = {fields.Boolean("enabled").value_or(false),
+                          fields.Texts("clientNamespaces", 63)};
+  for (const std::string& name : policy.client_namespaces) {
+    if (!IsDnsLabel(name)) {
+      fields.Fail("clientNamespaces", Quote(name) + " is not a namespace's name");
+    }
+  }
+  if (!policy.enabled && !policy.client_namespaces.empty()) {
+    fields.Fail("enabled", "must be true for clientNamespaces to limit anyone; set it");
+  }
+  fields.RefuseUnknown();
+  return policy;
 }
 
 }  // namespace tandem::api

@@ -24,7 +24,12 @@ inline constexpr std::array kTlsChannels = {
     TlsChannel{"etcdServer", "etcd_server", false}, TlsChannel{"ccae", "ccae", false},
 };
 
-// Reads spec.tls. `engine` is null if it is not known.
-Tls ReadTls(Fields fields, const EngineRules* engine);
+// Reads spec.tls of the deployment `name`. `engine` is null if it is not known.
+Tls ReadTls(Fields fields, const std::string& name, const EngineRules* engine, FieldErrors& notes);
+
+// Empty if the field is absent.
+std::string ReadSecretName(Fields& fields, std::string_view key);
+
+NetworkPolicy ReadNetworkPolicy(Fields fields);
 
 }  // namespace tandem::api

@@ -131,12 +131,16 @@ struct Devices {
 struct TlsSecret {
   std::string name;
   bool has_crl = false;
+  // The operator makes and renews it.
+  bool is_issued = false;
 };
 
 struct Tls {
   // For traffic between pods.
-  bool mutual = false;
-  // The channels that are on, by their key in spec.tls.
+  bool mutual = true;
+  // Whether that includes the gRPC links between an engine's own servers.
+  bool guards_server_links = true;
+  // The channels that are on, by their key in spec.tls. `management` is there exactly if `mutual`.
   std::map<std::string, TlsSecret, std::less<>> secrets;
   // The key stores that unlock encrypted keys. Empty if keys are plain.
   std::string kmc_secret_name;
@@ -172,6 +176,14 @@ struct Router {
   PodSet pods;
   std::string service_type = "ClusterIP";
   int service_port = 8000;
+  // Empty if clients need no key.
+  std::string api_key_secret_name;
+};
+
+struct NetworkPolicy {
+  bool enabled = false;
+  // Those whose pods may reach the router. Empty for anyone.
+  std::vector<std::string> client_namespaces;
 };
 
 // A number of a role's instances, or a share of its replicas.
@@ -215,6 +227,7 @@ struct Spec {
   // Empty to keep the engine's log files in the container.
   std::string host_log_path;
   Tls tls;
+  NetworkPolicy network_policy;
   EngineRole prefill;
   EngineRole decode;
   Router router;

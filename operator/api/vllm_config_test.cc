@@ -42,7 +42,7 @@ TEST(Vllm, EachMistakeIsNamedOnce) {
       {"model: {adapters: [{name: a, path: a}]}", "cannot give them adapters"},
       {"model: {path: r1.tar.gz}", "reads only a folder"},
       {"hostLogPath: /var/log/x", "spec.hostLogPath"},
-      {"tls: {mode: Mutual}", "the vllm engine has no TLS"},
+      {"tls: {metrics: {secretName: s}}", "this is the vllm engine"},
       {"decode: {workerCommand: [a]}", "starts its ranks itself"},
       {"prefill: {parallelism: {tp: 8, pp: 2}}", "parallelism.pp: is 2, but"},
       {"prefill: {parallelism: {dp: 2, tp: 8, ep: 4}}", "dp 2 x tp 8 = 16 ranks or not at all"},

@@ -99,6 +99,11 @@ json ImportTls(api::Fields config, const std::string& name, const api::Scene& sc
     }
   }
   tls["mode"] = tls.contains("management") ? "Mutual" : "Disabled";
+  if (!tls.contains("management")) {
+    notes.push_back({config.PathOf("management_tls_enable"),
+                     "is off, so prompts cross between pods in the clear; remove spec.tls.mode, "
+                     "and the operator issues certificates"});
+  }
   return tls;
 }
 

@@ -141,6 +141,9 @@ int main(int argc, char** argv) {
   up->add_option("--port", up_options.port, "The port on 127.0.0.1; 0 picks a free one")
       ->check(CLI::Range(0, 65535))
       ->capture_default_str();
+  up->add_option("--secrets", up_options.secrets_folder,
+                 "Has a folder of files for each Secret that the manifest names")
+      ->type_name("FOLDER");
   up->add_flag("-v,--verbose", up_options.verbose, "Show the agents' and the router's logs");
 
   TargetCommands target_commands(app);

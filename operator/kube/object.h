@@ -22,8 +22,11 @@ inline constexpr Resource kDisruptionBudgets = {"policy/v1", "PodDisruptionBudge
                                                 "poddisruptionbudgets"};
 inline constexpr Resource kEvents = {"v1", "Event", "events"};
 inline constexpr Resource kLeases = {"coordination.k8s.io/v1", "Lease", "leases"};
+inline constexpr Resource kNetworkPolicies = {"networking.k8s.io/v1", "NetworkPolicy",
+                                              "networkpolicies"};
 inline constexpr Resource kPodGroups = {"scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups"};
 inline constexpr Resource kPods = {"v1", "Pod", "pods"};
+inline constexpr Resource kSecrets = {"v1", "Secret", "secrets"};
 inline constexpr Resource kServices = {"v1", "Service", "services"};
 
 struct ObjectKey {

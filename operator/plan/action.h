@@ -14,7 +14,8 @@ namespace tandem::plan {
 
 inline constexpr kube::Resource kScalers = {api::kApiVersion, api::kScalerKind, api::kScalerPlural};
 
-enum class Verb { kCreate, kPatch, kSetStatus, kDelete };
+// A plan is pure, and has no keys: whoever creates or renews a Secret adds its data to the body.
+enum class Verb { kCreate, kPatch, kRenew, kSetStatus, kDelete };
 
 struct Action {
   Verb verb = Verb::kCreate;

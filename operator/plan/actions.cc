@@ -9,6 +9,7 @@
 
 #include "operator/plan/adapters.h"
 #include "operator/plan/census.h"
+#include "operator/plan/certificates.h"
 #include "operator/plan/chip_faults.h"
 #include "operator/plan/drift.h"
 #include "operator/plan/losses.h"
@@ -256,6 +257,8 @@ Plan PlanActions(const Intent& intent, const Observed& observed,
   Plan plan = {.review_at = lives.review_at};
   PlanConfigMaps(intent, observed, blueprints, plan);
   PlanServices(rendering, observed, plan);
+  PlanNetworkPolicy(rendering, observed, plan);
+  PlanCertificates(rendering, observed, now, plan);
   PlanBudgets(rendering, observed, lives, plan);
   PlanScalers(rendering, observed, census, plan);
   PlanDeletions(census, lives, steps, plan);

@@ -29,6 +29,9 @@ TEST(FirstPassTest, StoresTheRenderingAndCreatesItsObjectsAndThenNothing) {
   std::vector<json> created;
   for (const Action& action : world.Pass().actions) {
     created.push_back(action.body);
+    if (action.resource == kube::kSecrets) {
+      created.back()["metadata"]["annotations"].erase(kRenewAtAnnotation);
+    }
   }
   EXPECT_THAT(created, ::testing::UnorderedElementsAreArray(expected));
   EXPECT_EQ(created.at(0), expected.back());

@@ -56,6 +56,7 @@ AgentReport Summarize(api::AgentStatus status) {
           .waiting_for = status.waiting_for.empty()
                              ? ""
                              : Abbreviate(status.waiting_for.front(), kMaxLineBytes),
+          .has_stale_certificates = status.has_stale_certificates,
           .adapter_order = std::move(status.adapter_order),
           .adapters = std::move(status.adapters)};
 }

@@ -19,6 +19,7 @@ struct AgentReport {
   std::vector<api::AgentFailure> failures;
   // The first peer that has yet to join. Empty for none.
   std::string waiting_for;
+  bool has_stale_certificates = false;
   std::string adapter_order;
   std::vector<api::AdapterStatus> adapters;
 

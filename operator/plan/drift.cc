@@ -36,6 +36,16 @@ json WithDefaults(const json& spec) {
   return full;
 }
 
+// The merge patch that turns `actual` into exactly `wanted`.
+json Replacing(const json& actual, json wanted) {
+  if (actual.is_object() && wanted.is_object()) {
+    for (const auto& field : actual.items()) {
+      wanted[field.key()] = Replacing(field.value(), At(wanted, {field.key()}));
+    }
+  }
+  return wanted;
+}
+
 }  // namespace
 
 json LabelPatch(const json& rendered, const Labels& labels) {
@@ -63,7 +73,7 @@ json ServicePatch(const json& rendered, const ObservedService& service) {
   return patch;
 }
 
-json BudgetPatch(const json& rendered, const ObservedBudget& budget) {
+json BudgetPatch(const json& rendered, const ObservedSpec& budget) {
   json patch = LabelPatch(rendered, budget.labels);
   const json actual = json::parse(budget.spec, nullptr, /*allow_exceptions=*/false);
   json spec = At(rendered, {"spec"});
@@ -76,6 +86,15 @@ json BudgetPatch(const json& rendered, const ObservedBudget& budget) {
     // The server refuses it beside minAvailable.
     spec["maxUnavailable"] = nullptr;
     patch["spec"] = std::move(spec);
+  }
+  return patch;
+}
+
+json NetworkPolicyPatch(const json& rendered, const ObservedSpec& policy) {
+  json patch = LabelPatch(rendered, policy.labels);
+  const json actual = json::parse(policy.spec, nullptr, /*allow_exceptions=*/false);
+  if (const json& wanted = At(rendered, {"spec"}); actual != wanted) {
+    patch["spec"] = Replacing(actual, wanted);
   }
   return patch;
 }

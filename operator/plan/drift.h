@@ -12,6 +12,9 @@ nlohmann::json LabelPatch(const nlohmann::json& rendered, const Labels& labels);
 
 nlohmann::json ServicePatch(const nlohmann::json& rendered, const ObservedService& service);
 
-nlohmann::json BudgetPatch(const nlohmann::json& rendered, const ObservedBudget& budget);
+nlohmann::json BudgetPatch(const nlohmann::json& rendered, const ObservedSpec& budget);
+
+// Here an addition counts as an edit, since it changes who is let in.
+nlohmann::json NetworkPolicyPatch(const nlohmann::json& rendered, const ObservedSpec& policy);
 
 }  // namespace tandem::plan

@@ -6,6 +6,7 @@
 
 #include "operator/api/parse.h"
 #include "operator/kube/fields.h"
+#include "operator/plan/certificates.h"
 #include "operator/plan/scaling.h"
 #include "operator/render/stored.h"
 
@@ -34,13 +35,38 @@ std::vector<Shelved> ReadAll(const Observed& observed, const Rendering& newest) 
       all.push_back({&config_map, *std::move(stored)});
     }
   }
-  std::ranges::stable_sort(all, std::less(),
-                           [](const Shelved& entry) { return entry.stored.generation; });
+  std::ranges::stable_sort(all, std::less(), [](const Shelved& entry) {
+    return std::pair(entry.stored.generation, entry.stored.renewal);
+  });
   return all;
 }
 
 bool HaveSamePods(const Rendering& left, const Rendering& right, Role role) {
-  return render::RoleOf(left, role).template_hash == render::RoleOf(right, role).template_hash;
+  return render::UnrenewedHash(render::RoleOf(left, role)) ==
+         render::UnrenewedHash(render::RoleOf(right, role));
+}
+
+// The latest renewal of the spec's rendering.
+std::vector<Shelved>::iterator FindOwn(const api::PDDeployment& deployment, const json& spec,
+                                       std::vector<Shelved>& shelf) {
+  auto own = shelf.end();
+  for (auto entry = shelf.begin(); entry != shelf.end(); ++entry) {
+    const int renewal = entry->stored.renewal;
+    if (entry->stored.spec == spec &&
+        entry->config_map->meta.key.name == render::StoredName(deployment, spec, renewal) &&
+        (own == shelf.end() || renewal > own->stored.renewal)) {
+      own = entry;
+    }
+  }
+  return own;
+}
+
+// A partition counts old instances, and could not tell stale ones from a canary's fallback.
+bool NeedsRenewal(const Rendering& rendering, const Observed& observed) {
+  const std::set<std::string> stale = StaleTemplates(observed);
+  const bool is_held = rendering.rollout.paused || rendering.rollout.partition.value > 0;
+  return !is_held && (stale.contains(rendering.prefill.template_hash) ||
+                      stale.contains(rendering.decode.template_hash));
 }
 
 // `base` with just the roles replaced that the edit since then has changed. Both specs are rendered
@@ -112,19 +138,26 @@ Intent ResolveIntent(const json& object, const api::PDDeployment& deployment,
                      const Observed& observed, const Renderer& renderer) {
   const Rendering newest = render::Render(deployment, renderer.options);
   std::vector<Shelved> shelf = ReadAll(observed, newest);
-  json spec = render::SpecOfPods(kube::At(object, {"spec"}));
+  const json spec = render::SpecOfPods(kube::At(object, {"spec"}));
 
-  Intent intent = {.stored_name = render::StoredName(deployment, spec)};
-  const auto own = std::ranges::find_if(shelf, [&](const Shelved& entry) {
-    return entry.config_map->meta.key.name == intent.stored_name && entry.stored.spec == spec;
-  });
-  if (own == shelf.end()) {
-    StoredRendering stored = RenderEdit(object, deployment, shelf, renderer, newest);
+  Intent intent;
+  const auto store = [&](StoredRendering stored) {
     stored.generation = deployment.generation;
-    stored.spec = std::move(spec);
+    stored.spec = spec;
+    intent.stored_name = render::StoredName(deployment, spec, stored.renewal);
     intent.to_store = render::StoredConfigMap(deployment, stored);
     intent.rendering = std::move(stored.rendering);
+  };
+  const auto own = FindOwn(deployment, spec, shelf);
+  if (own == shelf.end()) {
+    store(RenderEdit(object, deployment, shelf, renderer, newest));
+  } else if (NeedsRenewal(own->stored.rendering, observed)) {
+    StoredRendering renewed = own->stored;
+    ++renewed.renewal;
+    render::RenewPods(renewed.rendering);
+    store(std::move(renewed));
   } else {
+    intent.stored_name = own->config_map->meta.key.name;
     intent.stored_at = own->config_map->created;
     intent.rendering = std::move(own->stored.rendering);
     shelf.erase(own);

@@ -43,7 +43,8 @@ struct Renderer {
 };
 
 // A spec keeps the rendering that was stored for it. After an edit that leaves the revision as it
-// is, so do the roles that the edit does not touch. `deployment` is `object`, parsed.
+// is, so do the roles that the edit does not touch. Once a leader reports stale certificates, the
+// rendering is renewed, and rolled out like an edit. `deployment` is `object`, parsed.
 Intent ResolveIntent(const nlohmann::json& object, const api::PDDeployment& deployment,
                      const Observed& observed, const Renderer& renderer);
 

@@ -160,8 +160,8 @@ ObservedService ObserveService(const json& service) {
   return {kube::MetaOf(service), LabelsOf(service), At(service, {"spec"})};
 }
 
-ObservedBudget ObserveBudget(const json& budget) {
-  return {kube::MetaOf(budget), LabelsOf(budget), kube::ToText(At(budget, {"spec"}))};
+ObservedSpec ObserveSpec(const json& object) {
+  return {kube::MetaOf(object), LabelsOf(object), kube::ToText(At(object, {"spec"}))};
 }
 
 ObservedScaler ObserveScaler(const json& scaler) {

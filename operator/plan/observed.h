@@ -35,7 +35,16 @@ struct ObservedService {
   nlohmann::json spec;
 };
 
-struct ObservedBudget {
+// It keeps none of the data.
+struct ObservedSecret {
+  kube::ObjectMeta meta;
+  Labels labels;
+  // Nothing if that is at once, as when someone has changed the data.
+  std::optional<kube::WallTime> renew_at;
+};
+
+// A PodDisruptionBudget or a NetworkPolicy.
+struct ObservedSpec {
   kube::ObjectMeta meta;
   Labels labels;
   // As text, which takes a fraction of the memory.
@@ -143,7 +152,9 @@ struct Observed {
   std::vector<ObservedPod> pods;
   // Of late.
   std::vector<LostPod> lost_pods;
-  std::vector<ObservedBudget> budgets;
+  std::vector<ObservedSpec> budgets;
+  std::vector<ObservedSecret> secrets;
+  std::vector<ObservedSpec> network_policies;
   std::vector<ObservedScaler> scalers;
   std::vector<ObservedPodGroup> pod_groups;
   // By node, as pods are to be told, with "" for none. A node whose faults are unknown is left out.
@@ -160,7 +171,7 @@ Labels LabelsOf(const nlohmann::json& object);
 
 ObservedConfigMap ObserveConfigMap(const nlohmann::json& config_map);
 ObservedService ObserveService(const nlohmann::json& service);
-ObservedBudget ObserveBudget(const nlohmann::json& budget);
+ObservedSpec ObserveSpec(const nlohmann::json& object);
 ObservedScaler ObserveScaler(const nlohmann::json& scaler);
 ObservedPodGroup ObservePodGroup(const nlohmann::json& pod_group);
 ObservedPod ObservePod(const nlohmann::json& pod);

@@ -71,6 +71,19 @@ void PlanServices(const render::Rendering& rendering, const Observed& observed, 
   }
 }
 
+void PlanNetworkPolicy(const render::Rendering& rendering, const Observed& observed, Plan& plan) {
+  const json& rendered = rendering.network_policy;
+  if (rendered.is_null()) {
+    for (const ObservedSpec& policy : observed.network_policies) {
+      plan.Delete(kube::kNetworkPolicies, policy.meta);
+    }
+  } else if (const auto* existing = FindCounterpart(observed.network_policies, rendered)) {
+    plan.Mend(kube::kNetworkPolicies, existing->meta, NetworkPolicyPatch(rendered, *existing));
+  } else {
+    plan.Create(kube::kNetworkPolicies, rendered);
+  }
+}
+
 void PlanBudgets(const render::Rendering& rendering, const Observed& observed, const Lives& lives,
                  Plan& plan) {
   for (const Role role : api::kRoles) {

@@ -11,6 +11,8 @@ namespace tandem::plan {
 
 void PlanServices(const render::Rendering& rendering, const Observed& observed, Plan& plan);
 
+void PlanNetworkPolicy(const render::Rendering& rendering, const Observed& observed, Plan& plan);
+
 void PlanBudgets(const render::Rendering& rendering, const Observed& observed, const Lives& lives,
                  Plan& plan);
 

@@ -57,9 +57,10 @@ Plan PlanUpkeep(const json& deployment, const Observed& observed, const Renderer
   // The accepted adapters are not stored, but the pods have them.
   intent.rendering.adapters.reset();
   Plan plan = PlanActions(intent, observed, ReadRecoveries(status), now);
-  // What the Services were asked to be is not stored.
-  std::erase_if(plan.actions,
-                [](const Action& action) { return action.resource == kube::kServices; });
+  // What these were asked to be is not stored.
+  std::erase_if(plan.actions, [](const Action& action) {
+    return action.resource == kube::kServices || action.resource == kube::kNetworkPolicies;
+  });
   return plan;
 }
 

@@ -1,1 +1,1 @@
-tandem_library(tandem_reconcile DEPS tandem_plan tandem_runtime tandem_http prometheus-cpp::core)
+tandem_library(tandem_reconcile DEPS tandem_plan tandem_runtime tandem_http tandem_metrics tandem_tls)

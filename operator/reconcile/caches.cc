@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "operator/plan/action.h"
+#include "operator/plan/certificates.h"
 #include "operator/render/labels.h"
 
 namespace tandem::reconcile {
@@ -51,6 +52,10 @@ void WithStore(Caches& caches, const kube::Resource& resource, const Use& use) {
     use(caches.config_maps);
   } else if (resource == kube::kDisruptionBudgets) {
     use(caches.budgets);
+  } else if (resource == kube::kSecrets) {
+    use(caches.secrets);
+  } else if (resource == kube::kNetworkPolicies) {
+    use(caches.network_policies);
   } else if (resource == plan::kScalers) {
     use(caches.scalers);
   } else if (resource == kube::kPodGroups) {
@@ -67,7 +72,9 @@ Caches::Caches(runtime::WorkQueue& queue)
       config_maps(plan::ObserveConfigMap, QueueOwner(queue)),
       services(plan::ObserveService, QueueOwner(queue)),
       pods(plan::ObservePod, QueueOwner(queue)),
-      budgets(plan::ObserveBudget, QueueOwner(queue)),
+      budgets(plan::ObserveSpec, QueueOwner(queue)),
+      secrets(plan::ObserveSecret, QueueOwner(queue), QueueAll(deployments, queue)),
+      network_policies(plan::ObserveSpec, QueueOwner(queue), QueueAll(deployments, queue)),
       scalers(plan::ObserveScaler, QueueOwner(queue), QueueAll(deployments, queue)),
       pod_groups(plan::ObservePodGroup, QueueOwner(queue), QueueAll(deployments, queue)),
       node_faults(QueueReadersOfFaults(pods, queue)) {}
@@ -84,6 +91,12 @@ std::vector<Source> Caches::Sources() {
           {ours(kube::kServices), &services},
           {ours(kube::kPods), &pods},
           {ours(kube::kDisruptionBudgets), &budgets},
+          {.selection = ours(kube::kSecrets),
+           .mirror = &secrets,
+           .loss_without = "no certificates are issued or renewed"},
+          {.selection = ours(kube::kNetworkPolicies),
+           .mirror = &network_policies,
+           .loss_without = "no NetworkPolicy is kept"},
           {.selection = ours(plan::kScalers),
            .mirror = &scalers,
            .loss_without = "PDScalers set no counts"},
@@ -100,7 +113,8 @@ Source Caches::ChipFaultSource() {
 
 bool Caches::synced() const {
   return deployments.synced() && config_maps.synced() && services.synced() && pods.synced() &&
-         budgets.synced() && scalers.synced() && pod_groups.synced();
+         budgets.synced() && secrets.synced() && network_policies.synced() && scalers.synced() &&
+         pod_groups.synced();
 }
 
 plan::Observed Caches::ObjectsOf(const kube::ObjectMeta& deployment) const {
@@ -108,6 +122,8 @@ plan::Observed Caches::ObjectsOf(const kube::ObjectMeta& deployment) const {
                              .services = services.ControlledBy(deployment),
                              .pods = pods.ControlledBy(deployment),
                              .budgets = budgets.ControlledBy(deployment),
+                             .secrets = secrets.ControlledBy(deployment),
+                             .network_policies = network_policies.ControlledBy(deployment),
                              .scalers = scalers.ControlledBy(deployment),
                              .pod_groups = pod_groups.ControlledBy(deployment),
                              .serves_scalers = !scalers.absent(),

@@ -48,7 +48,9 @@ struct Caches {
   runtime::Store<plan::ObservedConfigMap> config_maps;
   runtime::Store<plan::ObservedService> services;
   runtime::Store<plan::ObservedPod> pods;
-  runtime::Store<plan::ObservedBudget> budgets;
+  runtime::Store<plan::ObservedSpec> budgets;
+  runtime::Store<plan::ObservedSecret> secrets;
+  runtime::Store<plan::ObservedSpec> network_policies;
   runtime::Store<plan::ObservedScaler> scalers;
   runtime::Store<plan::ObservedPodGroup> pod_groups;
   NodeFaults node_faults;

@@ -4,6 +4,7 @@
 
 #include "operator/api/parse.h"
 #include "operator/kube/fields.h"
+#include "operator/plan/certificates.h"
 #include "operator/plan/scaling.h"
 
 namespace tandem::reconcile {
@@ -32,7 +33,8 @@ IntentCache::Basis IntentCache::BasisOf(const Deployment& deployment,
                                         const plan::Observed& observed) {
   Basis basis = {.uid = deployment.meta.uid,
                  .generation = kube::NumberAt(deployment.object, {"metadata", "generation"}),
-                 .spec = kube::ToText(kube::At(deployment.object, {"spec"}))};
+                 .spec = kube::ToText(kube::At(deployment.object, {"spec"})),
+                 .stale_templates = plan::StaleTemplates(observed)};
   for (const plan::ObservedConfigMap& config_map : observed.config_maps) {
     if (config_map.stored_rendering) {
       basis.stored_versions.push_back(config_map.meta.uid + config_map.meta.resource_version);

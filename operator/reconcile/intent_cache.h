@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -42,6 +43,7 @@ class IntentCache {
     std::string spec;
     // Of the ConfigMaps that store renderings.
     std::vector<std::string> stored_versions;
+    std::set<std::string> stale_templates;
 
     bool operator==(const Basis&) const = default;
   };

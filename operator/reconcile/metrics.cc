@@ -5,32 +5,34 @@
 namespace tandem::reconcile {
 namespace {
 
-constexpr const char* kPrefix = "tandem_operator_";
-
 prometheus::Family<prometheus::Counter>& Counters(prometheus::Registry& registry,
                                                   const std::string& name,
                                                   const std::string& help) {
-  return prometheus::BuildCounter().Name(kPrefix + name).Help(help).Register(registry);
+  return prometheus::BuildCounter().Name(name).Help(help).Register(registry);
 }
 
 prometheus::Gauge& Gauge(prometheus::Registry& registry, const std::string& name,
                          const std::string& help) {
-  return prometheus::BuildGauge().Name(kPrefix + name).Help(help).Register(registry).Add({});
+  return prometheus::BuildGauge().Name(name).Help(help).Register(registry).Add({});
 }
 
 }  // namespace
 
 Metrics::Metrics()
     : registry_(std::make_shared<prometheus::Registry>()),
-      requests_(Counters(*registry_, "api_requests_total",
+      requests_(Counters(*registry_, "tandem_operator_api_requests_total",
                          "Finished requests to the API server. Code 0 means no whole answer.")),
-      passes_(Counters(*registry_, "reconciles_total", "Passes over a PDDeployment.")),
+      passes_(
+          Counters(*registry_, "tandem_operator_reconciles_total", "Passes over a PDDeployment.")),
       pass_seconds_(
-          Counters(*registry_, "reconcile_seconds_total", "Time spent in passes.").Add({})),
-      deployments_(Gauge(*registry_, "deployments", "PDDeployments that it watches.")),
-      queue_depth_(Gauge(*registry_, "queue_depth", "PDDeployments that wait for a pass.")),
-      leading_(
-          Gauge(*registry_, "leader", "1 in the replica that does the work, 0 in a standby.")) {
+          Counters(*registry_, "tandem_operator_reconcile_seconds_total", "Time spent in passes.")
+              .Add({})),
+      deployments_(
+          Gauge(*registry_, "tandem_operator_deployments", "PDDeployments that it watches.")),
+      queue_depth_(
+          Gauge(*registry_, "tandem_operator_queue_depth", "PDDeployments that wait for a pass.")),
+      leading_(Gauge(*registry_, "tandem_operator_leader",
+                     "1 in the replica that does the work, 0 in a standby.")) {
   passes_.Add({{"result", "success"}});
   passes_.Add({{"result", "error"}});
 }

@@ -47,6 +47,8 @@ Result<Revisit> Reconciler::Reconcile(const kube::ObjectKey& key) {
     return Revisit();
   }
   plan::Observed observed = caches_.ObjectsOf(deployment->meta);
+  // What the leaders have said bears on which instances are over, and which are to be renewed.
+  leaders_.Follow(key, observed.pods);
   const auto intent = intents_.Resolve(*deployment, observed);
   if (!intent.ok()) {
     return Refuse(*deployment, intent.error().message);
@@ -59,8 +61,6 @@ Result<Revisit> Reconciler::Converge(const Deployment& deployment, const plan::I
   const kube::WallTime now = std::chrono::system_clock::now();
   const kube::ObjectKey& key = deployment.meta.key;
   std::vector<plan::LostPod> lost = lost_pods_.Notice(deployment.meta, observed.pods, now);
-  // What the leaders have said bears on which instances are over.
-  leaders_.Follow(key, observed.pods);
   const plan::Plan plan = plan::PlanActions(
       intent, observed, plan::ReadRecoveries(kube::At(deployment.object, {"status"})), now);
   lost_pods_.Excuse(key, plan.actions);

@@ -30,6 +30,15 @@ class ReconcilerTest : public ::testing::Test {
     return methods;
   }
 
+  // The writer first asks whether a Secret's name is taken.
+  void AnswerCreation(plan::Action& action, int status) {
+    if (action.resource == kube::kSecrets) {
+      server_.answers.push_back({"", 404});
+      plan::Seal(action.body);
+    }
+    server_.answers.push_back({action.body.dump(), status});
+  }
+
   plan::testing::World world_;
   json& deployment_ = world_.deployment;
   bool succeeded_ = false;
@@ -61,7 +70,7 @@ TEST_F(ReconcilerTest, RepeatsNoWriteWhileTheWatchesLag) {
   for (plan::Action& action : plan.actions) {
     action.body["metadata"]["resourceVersion"] = "2";
     action.body["metadata"]["creationTimestamp"] = kube::FormatTime(world_.now);
-    server_.answers.push_back({action.body.dump()});
+    AnswerCreation(action, 201);
   }
   world_.Publish();
   deployment_["metadata"]["resourceVersion"] = "3";
@@ -83,8 +92,7 @@ TEST_F(ReconcilerTest, ARefusedPodHoldsBackOnlyThoseOfItsTemplate) {
   for (plan::Action& action : plan.actions) {
     action.body["metadata"]["resourceVersion"] = "3";
     if (action.target.key.name != held_back) {
-      server_.answers.push_back(
-          {action.body.dump(), action.target.key.name == refused ? 403 : 201});
+      AnswerCreation(action, action.target.key.name == refused ? 403 : 201);
     }
   }
   server_.answers.push_back({deployment_.dump()});

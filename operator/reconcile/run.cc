@@ -12,6 +12,7 @@
 #include "common/log.h"
 #include "common/sleep.h"
 #include "common/version.h"
+#include "operator/reconcile/deployment_metrics.h"
 #include "operator/reconcile/metrics.h"
 #include "operator/reconcile/reconciler.h"
 #include "operator/runtime/elector.h"
@@ -40,6 +41,11 @@ class Controller {
 
   [[nodiscard]] bool started() const { return started_; }
   [[nodiscard]] bool synced() const { return caches_.synced(); }
+
+  void Describe(metrics::Snapshot& snapshot) const {
+    caches_.deployments.ForEach(
+        [&](const Deployment& deployment) { DescribeDeployment(deployment.object, snapshot); });
+  }
 
   // Lists only now, so it sees all that an earlier leader wrote. Returns whether it ended in good
   // order, with no write cut short.
@@ -200,8 +206,11 @@ Status Run(const Options& options, const std::stop_token& stop) {
   const auto is_ready = [&] {
     return controller.started() ? controller.synced() : elector && elector->informed();
   };
+  const auto describe = std::bind_front(&Controller::Describe, &controller);
   const http::ProbeOptions probe_options = {
-      .address = options.probe_address, .is_ready = is_ready, .metrics = metrics.registry()};
+      .address = options.probe_address,
+      .is_ready = is_ready,
+      .metrics = tandem::metrics::WithSnapshot(metrics.registry(), describe)};
   TANDEM_ASSIGN_OR_RETURN(const auto probes, http::ProbeServer::Start(probe_options));
   log::Info("version {}, API server {}, probes on port {}", Version(), config.endpoint.url,
             probes->port());

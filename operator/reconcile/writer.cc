@@ -5,7 +5,9 @@
 
 #include "common/log.h"
 #include "operator/kube/fields.h"
+#include "operator/plan/certificates.h"
 #include "operator/plan/drift.h"
+#include "operator/reconcile/generations.h"
 #include "operator/render/labels.h"
 
 namespace tandem::reconcile {
@@ -46,13 +48,19 @@ bool StartsPods(const Action& action) {
          (action.resource == kube::kPods || action.resource == kube::kPodGroups);
 }
 
-// A pod must not start on a ConfigMap or a PodGroup that is missing or someone else's. And what
-// made the server refuse one pod, such as a quota, holds for the next of its template. Above all, a
-// pod after a gap would make its instance look as if it had lost one. Other templates go on, so
-// that a refused edit blocks no repair.
+// A pod must not start on a ConfigMap, Secret or PodGroup that is missing or someone else's. And
+// what made the server refuse one pod, such as a quota, holds for the next of its template. Above
+// all, a pod after a gap would make its instance look as if it had lost one. Other templates go on,
+// so that a refused edit blocks no repair.
 bool HoldsBack(const Action& failed, const Action& next) {
   if (failed.verb != Verb::kCreate || !StartsPods(next)) {
     return false;
+  }
+  if (failed.resource == kube::kSecrets) {
+    const json& volumes = kube::At(next.body, {"spec", "volumes"});
+    return std::any_of(volumes.begin(), volumes.end(), [&](const json& volume) {
+      return kube::TextAt(volume, {"secret", "secretName"}) == failed.target.key.name;
+    });
   }
   if (failed.resource == kube::kConfigMaps) {
     return std::ranges::count(next.needs, failed.target.key.name) > 0;
@@ -125,7 +133,10 @@ Status Writer::CheckOwnerInCache() const {
 
 Status Writer::Write(const Action& action) {
   if (action.verb == Verb::kCreate) {
-    return Create(action);
+    return action.resource == kube::kSecrets ? CreateSecret(action) : Create(action);
+  }
+  if (action.verb == Verb::kRenew) {
+    return Renew(action);
   }
   if (action.verb == Verb::kSetStatus) {
     return SetStatus(action);
@@ -142,6 +153,35 @@ Status Writer::Create(const Action& action) {
   log::Info("{}: created {}", owner_.meta.key.ToString(), Name(action));
   caches_.RecordWrite(action.resource, *std::move(created));
   return {};
+}
+
+Status Writer::CreateSecret(Action action) {
+  // RSA keys take seconds to make, which a name that is taken must not cost at each pass.
+  const Result<json> existing = client_.Get(action.resource, action.target.key);
+  if (existing.ok()) {
+    return Reclaim(action);
+  }
+  if (existing.error().code != Code::kNotFound) {
+    return existing.error();
+  }
+  TANDEM_ASSIGN_OR_RETURN(action.body["data"], NextGeneration(action.body, tls::Today()));
+  plan::Seal(action.body);
+  return Create(action);
+}
+
+Status Writer::Renew(const Action& action) {
+  TANDEM_ASSIGN_OR_RETURN(const json secret, client_.Get(action.resource, action.target.key));
+  // A second renewal would outrun the pods that have yet to see the first.
+  if (kube::MetaOf(secret).resource_version != action.target.resource_version) {
+    return Error{Code::kAborted, "it has changed since the plan was made"};
+  }
+  json patch = action.body;
+  TANDEM_ASSIGN_OR_RETURN(patch["data"], NextGeneration(secret, tls::Today()));
+  plan::Seal(patch);
+  for (const char* name : plan::kIssuedFiles) {
+    patch["data"].emplace(name, nullptr);
+  }
+  return Patch(action.resource, action.target, patch);
 }
 
 // The name is taken. If it is by our own object, either the answer to an earlier request was lost

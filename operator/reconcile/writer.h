@@ -33,6 +33,8 @@ class Writer {
 
   Status Write(const plan::Action& action);
   Status Create(const plan::Action& action);
+  Status CreateSecret(plan::Action action);
+  Status Renew(const plan::Action& action);
   Status Reclaim(const plan::Action& action);
   Status Patch(const kube::Resource& resource, const kube::ObjectMeta& target,
                const nlohmann::json& patch);

@@ -5,6 +5,7 @@
 #include "operator/api/engine.h"
 #include "operator/render/engine.h"
 #include "operator/render/object.h"
+#include "operator/render/secrets.h"
 
 namespace tandem::render {
 namespace {
@@ -35,6 +36,7 @@ json RevisionTerms(const api::Spec& spec) {
   add("model.name", spec.model.name);
   add("model.revision", spec.model.revision);
   add("maxSeqLen", spec.max_seq_len);
+  add("tls.management", PodSecretName(spec.tls));
   const json shared = RendererOf(spec.engine).SharedSettings(spec);
   if (!shared.is_object()) {
     add("config", shared);
@@ -58,6 +60,8 @@ std::string Revision(const api::Spec& spec, const std::string& engine_image) {
       {"name", spec.model.name},
       {"revision", spec.model.revision},
       {"maxSeqLen", spec.max_seq_len},
+      // Pods under another authority, or none, could not reach each other.
+      {"tls", PodSecretName(spec.tls)},
       {"settings", RendererOf(spec.engine).SharedSettings(spec)},
   });
 }

@@ -59,7 +59,7 @@ class Mindie final : public EngineRenderer {
  public:
   // What decides the form of the KV cache, or whether the roles can reach each other.
   [[nodiscard]] json SharedSettings(const Spec& spec) const override {
-    json shared = json::array({spec.tls.mutual});
+    json shared = json::array({spec.tls.mutual && spec.tls.guards_server_links});
     for (const Role role : api::kEngineRoles) {
       for (const api::mindie::Place& place :
            {api::mindie::Schedule("cacheBlockSize"), api::mindie::ModelEntry("modelWeightPath"),
@@ -69,10 +69,6 @@ class Mindie final : public EngineRenderer {
       // A server takes only peers that are alike in these.
       const api::Parallelism& degrees = api::EngineRoleOf(spec, role).layout.parallelism;
       shared.push_back({degrees.tp, degrees.sp, degrees.cp});
-    }
-    // Peers under another authority could not link.
-    if (const auto secret = spec.tls.secrets.find("management"); secret != spec.tls.secrets.end()) {
-      shared.push_back(secret->second.name);
     }
     return shared;
   }

@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "common/tls/secret_files.h"
 #include "operator/api/tls.h"
-#include "operator/render/pod_parts.h"
+#include "operator/render/secrets.h"
 
 namespace tandem::render {
 namespace {
@@ -15,21 +16,21 @@ using api::Tls;
 using api::TlsChannel;
 using nlohmann::json;
 
-// The keys of a Secret. The first three are cert-manager's.
-constexpr const char* kCaFile = "ca.crt";
-constexpr const char* kCertificateFile = "tls.crt";
-constexpr const char* kKeyFile = "tls.key";
+using tls::kCertificateFile;
+using tls::kKeyFile;
+
+constexpr const char* kCaFile = tls::kAuthoritiesFile;
 constexpr const char* kPasswordFile = "tls.passwd";
-constexpr const char* kCrlFile = "ca.crl";
+constexpr const char* kCrlFile = tls::kRevocationsFile;
 constexpr const char* kMasterStoreFile = "ksfa";
 constexpr const char* kStandbyStoreFile = "ksfb";
 
+constexpr std::string_view kSecurityFolder = "security/";
 constexpr std::string_view kKmc = "kmc";
-constexpr int kOwnerMayRead = 0400;
 
 // Relative to MindIE's install folder.
 std::string FolderOf(std::string_view name) {
-  return fmt::format("security/{}/", name);
+  return fmt::format("{}{}/", kSecurityFolder, name);
 }
 
 // Paths are empty for files that are not there.
@@ -52,7 +53,8 @@ ChannelFiles OwnFiles(const Tls& tls, const TlsChannel& channel) {
   if (secret == tls.secrets.end()) {
     return {};
   }
-  return {FolderOf(channel.mindie_name), !tls.kmc_secret_name.empty(), secret->second.has_crl};
+  const bool has_password = !tls.kmc_secret_name.empty() && !secret->second.is_issued;
+  return {FolderOf(channel.mindie_name), has_password, secret->second.has_crl};
 }
 
 // A server has one switch for its three HTTP ports, so a port without a Secret borrows another's.
@@ -82,25 +84,19 @@ struct KeyNames {
 };
 
 void WriteFiles(const ChannelFiles& files, const KeyNames& names, json& section) {
-  const auto listed = [](bool present, const char* file) {
+  const auto listed = [](bool present, const std::string& file) {
     return present ? json::array({file}) : json::array();
   };
-  section[names.prefix + "CaPath"] = files.folder;
-  section[names.prefix + names.ca_list] = listed(files.on(), kCaFile);
+  // A server looks for the authorities of all its HTTP ports under the inference port's folder.
+  section[names.prefix + "CaPath"] = files.on() ? kSecurityFolder : "";
+  section[names.prefix + names.ca_list] =
+      listed(files.on(), files.on() ? files.Path(kCaFile).substr(kSecurityFolder.size()) : "");
   section[names.prefix + "Cert"] = files.Path(kCertificateFile);
   section[names.key] = files.Path(kKeyFile);
   section[names.key + "Pwd"] = files.Password();
   section[names.prefix + "CrlPath"] = files.has_crl ? files.folder : "";
   section[names.prefix + "CrlFiles"] = listed(files.has_crl, kCrlFile);
 }
-
-struct MountedSecret {
-  std::string_view folder_name;
-  std::string secret_name;
-  std::vector<const char*> files;
-
-  [[nodiscard]] std::string MountPath() const { return fmt::format("/tandem/tls/{}", folder_name); }
-};
 
 std::vector<MountedSecret> SecretsOfServers(const Tls& tls) {
   std::vector<MountedSecret> secrets;
@@ -109,9 +105,13 @@ std::vector<MountedSecret> SecretsOfServers(const Tls& tls) {
     if (!channel.in_servers || !files.on()) {
       continue;
     }
-    MountedSecret secret = {channel.mindie_name,
-                            tls.secrets.find(channel.key)->second.name,
-                            {kCaFile, kCertificateFile, kKeyFile}};
+    const api::TlsSecret& source = tls.secrets.find(channel.key)->second;
+    MountedSecret secret = {
+        channel.mindie_name, source.name, {kCaFile, kCertificateFile, kKeyFile}};
+    // A server checks its peers' addresses, so each agent signs a certificate for its own.
+    if (source.is_issued) {
+      secret.files.push_back(tandem::tls::kAuthorityKeyFile);
+    }
     if (files.has_password) {
       secret.files.push_back(kPasswordFile);
     }
@@ -139,14 +139,16 @@ void AddTlsSettings(const Tls& tls, json& config) {
   server["kmcKsfMaster"] = StorePath(https, tls, kMasterStoreFile);
   server["kmcKsfStandby"] = StorePath(https, tls, kStandbyStoreFile);
 
-  const ChannelFiles between_pods = OwnFiles(tls, Channel("management"));
-  server["interCommTLSEnabled"] = tls.mutual;
+  const bool guards_links = tls.mutual && tls.guards_server_links;
+  const ChannelFiles between_pods =
+      guards_links ? OwnFiles(tls, Channel("management")) : ChannelFiles();
+  server["interCommTLSEnabled"] = guards_links;
   WriteFiles(between_pods, {"interCommTls", "CaFiles", "interCommPk"}, server);
   json& backend = config["BackendConfig"];
-  backend["interNodeTLSEnabled"] = tls.mutual;
+  backend["interNodeTLSEnabled"] = guards_links;
   WriteFiles(between_pods, {"interNodeTls", "CaFiles", "interNodeTlsPk"}, backend);
-  backend["interNodeKmcKsfMaster"] = StorePath(tls.mutual, tls, kMasterStoreFile);
-  backend["interNodeKmcKsfStandby"] = StorePath(tls.mutual, tls, kStandbyStoreFile);
+  backend["interNodeKmcKsfMaster"] = StorePath(guards_links, tls, kMasterStoreFile);
+  backend["interNodeKmcKsfStandby"] = StorePath(guards_links, tls, kStandbyStoreFile);
 }
 
 json UserTlsConfig(const api::Spec& spec) {
@@ -183,16 +185,7 @@ json UserTlsConfig(const api::Spec& spec) {
 
 void MountTlsSecrets(const Tls& tls, json& pod_spec, json& container) {
   for (const MountedSecret& secret : SecretsOfServers(tls)) {
-    // With the keys listed, the kubelet names one that the Secret lacks.
-    json items;
-    for (const char* file : secret.files) {
-      items.push_back({{"key", file}, {"path", file}});
-    }
-    const std::string volume = fmt::format("tandem-tls-{}", secret.folder_name);
-    AddVolume(
-        pod_spec, volume, "secret",
-        {{"secretName", secret.secret_name}, {"defaultMode", kOwnerMayRead}, {"items", items}});
-    Mount(container, volume, secret.MountPath(), Access::kRead);
+    MountSecret(secret, pod_spec, container);
   }
 }
 

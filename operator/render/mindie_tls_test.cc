@@ -27,9 +27,12 @@ std::set<std::string> ProvidedFiles(const api::PDDeployment& deployment) {
         if (mount["mountPath"] != folder["source"] || volume["name"] != mount["name"]) {
           continue;
         }
-        EXPECT_EQ(volume["secret"]["defaultMode"], 0400);
+        EXPECT_EQ(volume["secret"]["defaultMode"], 0444);
         for (const json& item : volume["secret"]["items"]) {
-          files.insert(folder["target"].get<std::string>() + item["path"].get<std::string>());
+          // That one is for the agent, which does not copy it.
+          if (item["path"] != "ca.key") {
+            files.insert(folder["target"].get<std::string>() + item["path"].get<std::string>());
+          }
         }
       }
     }
@@ -97,6 +100,17 @@ TEST(MindieTls, SwitchesPathsAndMountsAgreeForEverySetOfChannels) {
   }
 }
 
+TEST(MindieTls, TheServersLinksAloneCanBeLeftOut) {
+  const api::PDDeployment deployment = WithTls({{"serverLinks", "Disabled"}});
+  const json config = EngineSettings(deployment.spec)["decode"]["config"];
+  EXPECT_EQ(config["ServerConfig"]["httpsEnabled"], true);
+  EXPECT_EQ(config["ServerConfig"]["interCommTLSEnabled"], false);
+  EXPECT_EQ(config["BackendConfig"]["interNodeTLSEnabled"], false);
+  EXPECT_THAT(Render(deployment, {}).decode.pod_template.dump(),
+              testing::HasSubstr("--tls-folder"));
+  EXPECT_NE(Render(deployment, {}).revision, Render(WithTls(json::object()), {}).revision);
+}
+
 TEST(MindieTls, EachChannelUsesItsOwnSecret) {
   const api::PDDeployment deployment = WithTls(api::testing::Yaml(
       "{infer: {secretName: i}, metrics: {secretName: m}, kmc: {secretName: k}}"));
@@ -104,11 +118,13 @@ TEST(MindieTls, EachChannelUsesItsOwnSecret) {
   EXPECT_EQ(server["tlsCert"], "security/infer/tls.crt");
   EXPECT_EQ(server["metricsTlsCert"], "security/metrics/tls.crt");
   EXPECT_EQ(server["interCommPk"], "security/management/tls.key");
-  EXPECT_EQ(server["interCommPkPwd"], "security/management/tls.passwd");
+  EXPECT_EQ(server["tlsPkPwd"], "security/infer/tls.passwd");
+  // The operator's keys are not encrypted.
+  EXPECT_EQ(server["interCommPkPwd"], "");
   EXPECT_EQ(server["kmcKsfMaster"], "security/kmc/ksfa");
   EXPECT_EQ(server["tlsCrlFiles"], json::array());
   EXPECT_THAT(Render(deployment, {}).prefill.pod_template.dump(),
-              testing::HasSubstr(R"("secretName":"chat-tls")"));
+              testing::HasSubstr(R"("secretName":"chat-pod-tls-rsa")"));
 }
 
 TEST(MindieTls, OnlyThe91093SceneHasCcae) {

@@ -8,6 +8,7 @@
 #include "operator/render/launch.h"
 #include "operator/render/object.h"
 #include "operator/render/pod_parts.h"
+#include "operator/render/secrets.h"
 #include "operator/render/services.h"
 
 namespace tandem::render {
@@ -103,6 +104,7 @@ json EnginePodSpec(const api::PDDeployment& deployment, Role role,
 
   json engine = EngineContainer(spec, role, options);
   RendererOf(spec.engine).Equip(deployment, role, options, pod, engine);
+  MountPodCertificates(spec.tls, pod, engine);
   AddEnv(engine, api::EngineRoleOf(spec, role).env);
   pod["containers"].push_back(engine);
   return pod;
@@ -139,10 +141,12 @@ json RouterPodSpec(const api::PDDeployment& deployment, const Options& options) 
   command.insert(command.begin(), "tandem-router");
   command.emplace_back(kTerminationLogFlag);
   json router = Container(api::kRouterContainer, options, command);
-  AddPortsAndProbes(router, "http", kRouterPort);
+  AddPortsAndProbes(router, kRouterPortName, kRouterPort);
 
   json pod = BasePodSpec(deployment.spec);
   pod["affinity"] = KeepAwayFrom(deployment, Role::kRouter);
+  MountPodCertificates(deployment.spec.tls, pod, router);
+  MountClientSecrets(deployment.spec, pod, router);
   pod["containers"].push_back(router);
   return pod;
 }

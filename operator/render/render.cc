@@ -15,6 +15,7 @@
 #include "operator/render/object.h"
 #include "operator/render/placement.h"
 #include "operator/render/pods.h"
+#include "operator/render/secrets.h"
 #include "operator/render/services.h"
 
 namespace tandem::render {
@@ -122,6 +123,8 @@ Rendering Render(const api::PDDeployment& deployment, const Options& options) {
       .url = RouterUrl(deployment),
       .config_maps = {prefill_config, decode_config},
       .services = {RouterService(deployment), InstancesService(deployment)},
+      .issued_secret = IssuedSecret(deployment),
+      .network_policy = NetworkPolicy(deployment),
       .prefill = RenderEngineRole(deployment, Role::kPrefill, revision, prefill_config, options),
       .decode = RenderEngineRole(deployment, Role::kDecode, revision, decode_config, options),
       .router =
@@ -212,6 +215,11 @@ int RanksPerPodOf(const json& config_map) {
 std::vector<json> AllObjects(const Rendering& rendering) {
   std::vector<json> objects = rendering.config_maps;
   objects.insert(objects.end(), rendering.services.begin(), rendering.services.end());
+  for (const json& optional : {rendering.issued_secret, rendering.network_policy}) {
+    if (!optional.is_null()) {
+      objects.push_back(optional);
+    }
+  }
   for (const Role role : api::kRoles) {
     const RoleRendering& pods = RoleOf(rendering, role);
     if (!pods.scaler.is_null()) {

@@ -56,6 +56,10 @@ struct Rendering {
   std::vector<nlohmann::json> config_maps;
   // The router's, NAME-router, and the headless one over the instances, NAME-instances.
   std::vector<nlohmann::json> services;
+  // The Secret whose certificates the operator issues, without its data. Null for none.
+  nlohmann::json issued_secret;
+  // Null for none.
+  nlohmann::json network_policy;
   RoleRendering prefill;
   RoleRendering decode;
   RoleRendering router;
@@ -91,7 +95,8 @@ nlohmann::json MakePodGroup(const RoleRendering& role, int index, int life = 0);
 // The ranks in each pod that uses a rendered ConfigMap, whichever spec it was rendered from.
 int RanksPerPodOf(const nlohmann::json& config_map);
 
-// ConfigMaps, Services, then each role's PDScaler, budget, and instances 0 to replicas - 1.
+// ConfigMaps, Services, the Secret and the policy, then each role's PDScaler, budget, and instances
+// 0 to replicas - 1.
 std::vector<nlohmann::json> AllObjects(const Rendering& rendering);
 
 }  // namespace tandem::render

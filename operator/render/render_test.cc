@@ -180,7 +180,7 @@ TEST(Render, TheLongestNameStillGivesValidAndDistinctNames) {
     names.insert(object.at("metadata").at("name").get<std::string>());
   }
   // The routers' budget has the name of their Service.
-  EXPECT_EQ(names.size(), 1U + 2 + 2 + 2 + 13);
+  EXPECT_EQ(names.size(), 1U + 2 + 2 + 2 + 1 + 13);
   EXPECT_THAT(names, testing::Each(testing::Truly(api::IsDnsLabel)));
 }
 

@@ -30,14 +30,15 @@ json RouterService(const api::PDDeployment& deployment) {
   service["spec"] = {
       {"type", router.service_type},
       {"selector", RoleLabels(deployment, api::Role::kRouter)},
-      {"ports", OnePort("http", router.service_port, kRouterPort)},
+      {"ports", OnePort(kRouterPortName, router.service_port, kRouterPort)},
   };
+  service["spec"]["ports"][0]["appProtocol"] = RouterScheme(deployment.spec);
   return service;
 }
 
 std::string RouterUrl(const api::PDDeployment& deployment) {
-  return fmt::format("http://{}.{}.svc:{}/v1", RouterName(deployment), deployment.namespace_name,
-                     deployment.spec.router.service_port);
+  return fmt::format("{}://{}.{}.svc:{}/v1", RouterScheme(deployment.spec), RouterName(deployment),
+                     deployment.namespace_name, deployment.spec.router.service_port);
 }
 
 std::string InstancesName(const api::PDDeployment& deployment) {
@@ -61,6 +62,39 @@ json InstancesService(const api::PDDeployment& deployment) {
 std::string InstancesAddress(const api::PDDeployment& deployment) {
   return fmt::format("{}.{}.svc:{}", InstancesName(deployment), deployment.namespace_name,
                      kAgentPort);
+}
+
+const char* RouterScheme(const api::Spec& spec) {
+  return spec.tls.secrets.contains("infer") ? "https" : "http";
+}
+
+json NetworkPolicy(const api::PDDeployment& deployment) {
+  const api::NetworkPolicy& settings = deployment.spec.network_policy;
+  if (!settings.enabled) {
+    return nullptr;
+  }
+  const auto ports = [](const json& port) {
+    return json::array({{{"protocol", "TCP"}, {"port", port}}});
+  };
+  json own_pods;
+  own_pods["podSelector"]["matchLabels"][kDeploymentLabel] = deployment.name;
+  // On any port, since an engine's ranks choose their own.
+  const json peers = {{"from", json::array({own_pods})}};
+  // It is read-only, and the API server reads it from an address that no selector can name.
+  const json probes = {{"ports", ports(kProbePort)}};
+  // By name, which only a router's pods have.
+  json clients = {{"ports", ports(kRouterPortName)}};
+  for (const std::string& name : settings.client_namespaces) {
+    json source;
+    source["namespaceSelector"]["matchLabels"]["kubernetes.io/metadata.name"] = name;
+    clients["from"].push_back(source);
+  }
+  json policy = OwnedObject(deployment, "NetworkPolicy", "networking.k8s.io/v1");
+  policy["metadata"]["name"] = deployment.name + "-pods";
+  policy["spec"] = own_pods;
+  policy["spec"]["policyTypes"] = json::array({"Ingress"});
+  policy["spec"]["ingress"] = json::array({peers, probes, clients});
+  return policy;
 }
 
 }  // namespace tandem::render

@@ -21,4 +21,13 @@ nlohmann::json InstancesService(const api::PDDeployment& deployment);
 // HOST:PORT, where HOST resolves to every leader.
 std::string InstancesAddress(const api::PDDeployment& deployment);
 
+// With HTTPS too: under another name a Service would lose its node port.
+inline constexpr const char* kRouterPortName = "http";
+
+// "http" or "https".
+const char* RouterScheme(const api::Spec& spec);
+
+// Lets only the deployment's own pods reach its agents and engines. Null unless the spec asks.
+nlohmann::json NetworkPolicy(const api::PDDeployment& deployment);
+
 }  // namespace tandem::render

@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "operator/api/layout_request.h"
+#include "operator/api/overlay.h"
 #include "operator/render/labels.h"
+#include "operator/render/names.h"
 #include "operator/render/object.h"
 
 namespace tandem::render {
@@ -15,6 +18,7 @@ using api::Role;
 using nlohmann::json;
 
 constexpr int kFormat = 1;
+constexpr const char* kRenewedFromAnnotation = "serving.tandem.dev/renewed-from";
 
 // Also drops a section that is left empty, which means the same as none.
 void Remove(json& spec, std::string_view section, std::string_view field) {
@@ -88,16 +92,21 @@ json SpecOfPods(json spec) {
   Remove(spec, "model", "adapters");
   Remove(spec, "router", "service");
   Remove(spec, "recovery", "maxReplacements");
+  if (spec.is_object()) {
+    spec.erase("networkPolicy");
+  }
   return spec;
 }
 
-std::string StoredName(const api::PDDeployment& deployment, const json& spec_of_pods) {
-  return fmt::format("{}-rendering-{}", deployment.name, ShortHash(spec_of_pods));
+std::string StoredName(const api::PDDeployment& deployment, const json& spec_of_pods, int renewal) {
+  const json basis = renewal == 0 ? spec_of_pods : json::array({spec_of_pods, renewal});
+  return fmt::format("{}-rendering-{}", deployment.name, ShortHash(basis));
 }
 
 json StoredConfigMap(const api::PDDeployment& deployment, const StoredRendering& stored) {
   json document = {{"format", kFormat},
                    {"generation", stored.generation},
+                   {"renewal", stored.renewal},
                    {"spec", stored.spec},
                    {"image", stored.options.image},
                    {"imagePullPolicy", stored.options.image_pull_policy},
@@ -106,7 +115,7 @@ json StoredConfigMap(const api::PDDeployment& deployment, const StoredRendering&
     document[api::RoleName(role)] = WriteRole(stored.rendering, role);
   }
   json config_map = OwnedObject(deployment, "ConfigMap");
-  config_map["metadata"]["name"] = StoredName(deployment, stored.spec);
+  config_map["metadata"]["name"] = StoredName(deployment, stored.spec, stored.renewal);
   config_map["immutable"] = true;
   config_map["data"][kStoredRenderingKey] = document.dump();
   return config_map;
@@ -115,6 +124,7 @@ json StoredConfigMap(const api::PDDeployment& deployment, const StoredRendering&
 std::optional<StoredRendering> ReadStored(const json& document, const Rendering& current) {
   try {
     StoredRendering stored = {.generation = document.at("generation"),
+                              .renewal = std::clamp(document.value("renewal", 0), 0, kMaxLives),
                               .spec = document.at("spec"),
                               .options = {document.at("image"), document.at("imagePullPolicy")},
                               .rendering = current};
@@ -128,6 +138,22 @@ std::optional<StoredRendering> ReadStored(const json& document, const Rendering&
   } catch (const json::exception&) {
     return std::nullopt;
   }
+}
+
+void RenewPods(Rendering& rendering) {
+  for (const Role role : api::kEngineRoles) {
+    RoleRendering& pods = RoleOf(rendering, role);
+    json& metadata = pods.pod_template["metadata"];
+    metadata["annotations"].emplace(kRenewedFromAnnotation, pods.template_hash);
+    pods.template_hash = ShortHash(json::array({"renewed", pods.template_hash}));
+    metadata["labels"][kTemplateHashLabel] = pods.template_hash;
+  }
+}
+
+std::string UnrenewedHash(const RoleRendering& role) {
+  const json& original = api::ValueAt(role.pod_template, "/metadata/annotations"_json_pointer /
+                                                             std::string(kRenewedFromAnnotation));
+  return original.is_string() ? original.get<std::string>() : role.template_hash;
 }
 
 void CopyPods(Role role, const Rendering& from, Rendering& to) {

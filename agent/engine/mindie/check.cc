@@ -14,6 +14,8 @@ namespace {
 constexpr size_t kMaxMetricsBytes = 1 << 20;
 constexpr int kAbnormal = 2;
 constexpr int64_t kLongestCanarySeconds = 600;
+constexpr LoadNames kLoadNames = {"num_requests_running", "num_requests_waiting",
+                                  "npu_cache_usage_perc"};
 
 class Check final : public ServerCheck {
  public:
@@ -55,13 +57,15 @@ class Check final : public ServerCheck {
  private:
   // The token counters move only when a request ends, or even while nothing is computed.
   [[nodiscard]] ServerReading::Lane LaneIn(std::string_view metrics) const {
-    ServerReading::Lane lane{ranks_};
+    ServerReading::Lane lane{.ranks = ranks_, .load = v1::LaneVitals::Load()};
     for (const Sample& sample :
-         FindSamples(metrics, {"num_requests_running", "num_requests_waiting",
+         FindSamples(metrics, {kLoadNames.running, kLoadNames.waiting, kLoadNames.kv_usage,
                                "time_to_first_token_seconds_count",
                                "time_per_output_token_seconds_count"})) {
-      (sample.name.starts_with("num_") ? lane.pending : lane.progress) += sample.value;
+      NoteLoad(kLoadNames, sample, *lane.load);
+      lane.progress += sample.name.ends_with("_count") ? sample.value : 0;
     }
+    lane.pending = static_cast<double>(lane.load->running()) + lane.load->waiting();
     return lane;
   }
 

@@ -4,6 +4,7 @@
 
 #include "agent/engine/external/json_text.h"
 #include "common/hash.h"
+#include "common/quotation.h"
 
 namespace tandem::agent::mindie {
 namespace {
@@ -24,7 +25,8 @@ v1::DecodeEvent Reservation(const Endpoint& server, uint64_t roster_id, const st
 
 Result<v1::DecodeEvent> Translate(Record record, const v1::MindieTicket& ticket) {
   if (record.kind == Record::Kind::kError) {
-    return Error{Code::kUnavailable, "MindIE's decode failed: " + Excerpt(record.value)};
+    return Error{Code::kUnavailable,
+                 WithQuotation("MindIE's decode failed", Excerpt(record.value))};
   }
   if (record.kind == Record::Kind::kRetry) {
     // A prefill server reads a continuation's tokens only on the chat route.

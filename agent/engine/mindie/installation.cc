@@ -15,9 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The most that a Secret holds.
-constexpr size_t kMaxSecretBytes = 1 << 20;
-
 std::string ValueOr(const Environment& environment, const char* name, const std::string& fallback) {
   const auto found = environment.find(name);
   return found == environment.end() || found->second.empty() ? fallback : found->second;
@@ -33,19 +30,6 @@ std::string FindOnPath(const std::string& program, const Environment& environmen
     }
   }
   return "";
-}
-
-Status CopyFolder(const fs::path& source, const fs::path& target) {
-  fs::create_directories(target);
-  fs::permissions(target, fs::perms::owner_all);
-  for (const fs::directory_entry& entry : fs::directory_iterator(source)) {
-    // The volume's own folders are passed over, and its links followed.
-    if (entry.is_regular_file()) {
-      TANDEM_ASSIGN_OR_RETURN(const std::string content, ReadFile(entry.path(), kMaxSecretBytes));
-      TANDEM_RETURN_IF_ERROR(WritePrivateFile(target / entry.path().filename(), content));
-    }
-  }
-  return {};
 }
 
 }  // namespace
@@ -85,18 +69,6 @@ Result<Installation> Installation::Find(const Environment& environment) {
       fmt::format("{0}{1}{2}/driver/lib64/driver:{2}/driver/lib64/common", libraries,
                   libraries.empty() ? "" : ":", cann);
   return Installation{command};
-}
-
-Status Installation::CopySecrets(const v1::MindieConfig& config) const {
-  for (const v1::SecretFolder& secret : config.secret_folders()) {
-    try {
-      TANDEM_RETURN_IF_ERROR(
-          CopyFolder(secret.source(), fs::path(command.folder) / secret.target()));
-    } catch (const fs::filesystem_error& failure) {
-      return Error{Code::kFailedPrecondition, failure.what()};
-    }
-  }
-  return {};
 }
 
 Status WritePrivateFile(const std::string& path, std::string_view content) {

@@ -5,7 +5,6 @@
 
 #include "agent/engine/external/driver.h"
 #include "agent/executor/placement.h"
-#include "proto/config.pb.h"
 
 namespace tandem::agent::mindie {
 
@@ -13,9 +12,6 @@ namespace tandem::agent::mindie {
 struct Installation {
   // By the variables that the scene sets, for either of the layouts that MindIE has had.
   static Result<Installation> Find(const Environment& environment);
-
-  // Puts copies of the Secrets' files where the servers look for them.
-  Status CopySecrets(const v1::MindieConfig& config) const;
 
   // All of a server's command but its config file.
   ServerCommand command;

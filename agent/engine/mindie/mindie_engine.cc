@@ -7,6 +7,7 @@
 #include "agent/engine/mindie/installation.h"
 #include "agent/engine/mindie/offer_service.h"
 #include "agent/engine/mindie/rank_table.h"
+#include "agent/engine/mindie/secret_copies.h"
 #include "agent/engine/mindie/session.h"
 #include "common/files.h"
 #include "common/scratch_folder.h"
@@ -33,6 +34,7 @@ class MindieDriver final : public Driver {
         settings_(std::move(settings)),
         installation_(std::move(installation)),
         folder_(std::move(folder)),
+        secrets_(mindie_, installation_.command.folder, pod_.ip, options.registry),
         offers_(config_, pod_.instance) {}
 
   [[nodiscard]] Traits traits() const override {
@@ -47,8 +49,7 @@ class MindieDriver final : public Driver {
   }
 
   Result<std::vector<ServerPlan>> Prepare(const v1::Roster& roster) override {
-    // At each start, since a server reads its certificates only once.
-    TANDEM_RETURN_IF_ERROR(installation_.CopySecrets(mindie_));
+    TANDEM_RETURN_IF_ERROR(secrets_.Refresh());
     TANDEM_ASSIGN_OR_RETURN(const Credentials credentials, LoadCredentials());
     const std::string table = folder_.PathOf("hccl.json");
     TANDEM_RETURN_IF_ERROR(
@@ -64,6 +65,8 @@ class MindieDriver final : public Driver {
     }
     return plans;
   }
+
+  bool HasStaleCertificates() override { return secrets_.AreStale(); }
 
   Result<std::shared_ptr<Session>> Open(const v1::Roster& roster,
                                         const FaultHandler& fail) override {
@@ -125,6 +128,7 @@ class MindieDriver final : public Driver {
   const Settings settings_;
   const Installation installation_;
   const ScratchFolder folder_;
+  mindie::SecretCopies secrets_;
   mindie::OfferService offers_;
 };
 

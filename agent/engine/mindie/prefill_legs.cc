@@ -13,7 +13,8 @@ Result<v1::PrefillResult> ReadAnswer(std::string_view body, const v1::VerbatimRe
                                      const std::string& request_id) {
   const nlohmann::json answer = ParseOrNull(body);
   if (TextOf(answer, "reqId") != request_id) {
-    return Error{Code::kDataLoss, "the answer is not that of the request: " + Excerpt(body)};
+    return Error{Code::kDataLoss,
+                 fmt::format("the answer, of {} bytes, is not that of the request", body.size())};
   }
   const bool is_last = FieldOf(answer, "isLastResp") == true;
   // Decode repeats the first token in an answer that is not streamed.

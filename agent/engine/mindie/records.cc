@@ -22,7 +22,8 @@ bool IsWord(std::string_view text) {
 }
 
 Error Garbled(std::string_view item) {
-  return {Code::kDataLoss, "its results are garbled: " + Excerpt(item)};
+  return {Code::kDataLoss,
+          fmt::format("its results are garbled, in an item of {} bytes", item.size())};
 }
 
 }  // namespace

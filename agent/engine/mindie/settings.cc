@@ -91,7 +91,8 @@ Result<Credentials> Credentials::Load(const Settings& settings, const std::strin
       return root / server.at(prefix + key).get<std::string>();
     };
     const std::string authority = server.at(prefix + "CaFile").at(0);
-    return http::LoadClientTls({path("CaPath") / authority, path("Cert"), path("Pk")});
+    return http::LoadClientTls(
+        {root / server.at("tlsCaPath").get<std::string>() / authority, path("Cert"), path("Pk")});
   };
   Credentials credentials;
   try {

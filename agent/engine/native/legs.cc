@@ -270,6 +270,7 @@ Result<v1::NativeTicket> NativeLegs::ReadTicket(const v1::Handoff& handoff,
 
 Status NativeLegs::ImportKv(DecodeLeg& leg, const std::string& address,
                             const v1::NativeTicket& ticket, RankGroup& group, SequenceId sequence) {
+  const TimePoint start = Now();
   KvChunkChecker checker(ticket.kv_bytes());
   const auto forward_to_ranks = [&](v1::KvChunk& chunk) -> Status {
     TANDEM_RETURN_IF_ERROR(checker.Accept(chunk));
@@ -278,6 +279,7 @@ Status NativeLegs::ImportKv(DecodeLeg& leg, const std::string& address,
   };
   TANDEM_RETURN_IF_ERROR(leg.PullKv(address, ticket.lease(), kLeaseTimeout, forward_to_ranks));
   TANDEM_RETURN_IF_ERROR(checker.CheckComplete());
+  metrics_.kv_transfer_seconds.Observe(ToSeconds(Now() - start));
   metrics_.imported_tokens.Increment(ticket.prompt_tokens());
   return {};
 }

@@ -14,6 +14,12 @@ NativeMetrics NativeMetrics::Register(prometheus::Registry& registry, const Topo
                       .Help("Sequences that got a token in one step.")
                       .Register(registry);
   const prometheus::Histogram::BucketBoundaries batch_sizes = {1, 2, 4, 8, 16, 32, 64, 128};
+  auto& transfers = prometheus::BuildHistogram()
+                        .Name("tandem_agent_kv_transfer_seconds")
+                        .Help("From asking prefill for a prompt's KV until the ranks have it all.")
+                        .Register(registry);
+  const prometheus::Histogram::BucketBoundaries seconds = {0.001, 0.005, 0.01, 0.025, 0.05, 0.1,
+                                                           0.25,  0.5,   1,    2.5,   10,   60};
   auto& group_requests = prometheus::BuildCounter()
                              .Name("tandem_agent_dp_requests_total")
                              .Help("Requests that a data-parallel rank was given.")
@@ -41,6 +47,7 @@ NativeMetrics NativeMetrics::Register(prometheus::Registry& registry, const Topo
           gauge("tandem_agent_kv_reserved_tokens", "KV that the admitted sequences may fill."),
       .leases = gauge("tandem_agent_kv_leases", "Prompts whose KV is kept for decode to pull."),
       .batch_sequences = batches.Add({}, batch_sizes),
+      .kv_transfer_seconds = transfers.Add({}, seconds),
       .group_requests = std::move(requests_by_group),
   };
 }

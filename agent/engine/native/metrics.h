@@ -25,6 +25,7 @@ struct NativeMetrics {
   prometheus::Gauge& reserved_tokens;
   prometheus::Gauge& leases;
   prometheus::Histogram& batch_sequences;
+  prometheus::Histogram& kv_transfer_seconds;
   // By data-parallel group.
   std::vector<prometheus::Counter*> group_requests;
 };

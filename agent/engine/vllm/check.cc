@@ -13,6 +13,7 @@ namespace {
 constexpr size_t kMaxMetricsBytes = 16 << 20;
 constexpr std::string_view kRunning = "vllm:num_requests_running";
 constexpr std::string_view kWaiting = "vllm:num_requests_waiting";
+constexpr std::string_view kKvUsage = "vllm:kv_cache_usage_perc";
 
 uint32_t DpRankOf(const Sample& sample) {
   constexpr std::string_view kLabel = "engine=\"";
@@ -67,14 +68,15 @@ class Check final : public ServerCheck {
     std::vector<ServerReading::Lane> lanes;
     lanes.reserve(dp + 1);
     for (uint32_t dp_rank = 0; dp_rank < dp; ++dp_rank) {
-      lanes.push_back({.ranks = {dp_rank * tp_, tp_}});
+      lanes.push_back({.ranks = {dp_rank * tp_, tp_}, .load = v1::LaneVitals::Load()});
     }
     ServerReading::Lane unseen{.ranks = all_ranks_, .pending = static_cast<double>(in_flight_)};
     // While a long prompt is computed, only the cache's usage moves.
     for (const Sample& sample :
          FindSamples(metrics, {kRunning, kWaiting, "vllm:prompt_tokens_total",
-                               "vllm:generation_tokens_total", "vllm:kv_cache_usage_perc"})) {
+                               "vllm:generation_tokens_total", kKvUsage})) {
       ServerReading::Lane& lane = lanes[std::min(DpRankOf(sample), dp - 1)];
+      NoteLoad({kRunning, kWaiting, kKvUsage}, sample, *lane.load);
       if (sample.name == kRunning || sample.name == kWaiting) {
         lane.pending += sample.value;
         unseen.pending = sample.value > 0 ? 0 : unseen.pending;

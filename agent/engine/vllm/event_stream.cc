@@ -44,8 +44,9 @@ Status FindFailure(std::string_view answer, std::string_view request) {
 
 Status EventStream::Feed(std::string_view part, std::string& events) {
   if (part.empty()) {
-    return Error{Code::kDataLoss, "the stream ended before its last event" +
-                                      (unfinished_.empty() ? "" : ": " + Excerpt(unfinished_))};
+    return Error{Code::kDataLoss,
+                 fmt::format("the stream ended before its last event, {} bytes into one",
+                             unfinished_.size())};
   }
   size_t searched = unfinished_.empty() ? 0 : unfinished_.size() - 1;
   unfinished_ += part;

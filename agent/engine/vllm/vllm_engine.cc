@@ -14,7 +14,10 @@ namespace {
 class VllmDriver final : public Driver {
  public:
   explicit VllmDriver(const EngineOptions& options)
-      : config_(options.config), vllm_(config_.vllm()), pod_(options.pod) {}
+      : config_(options.config),
+        vllm_(config_.vllm()),
+        pod_(options.pod),
+        host_(options.is_private ? "127.0.0.1" : pod_.ip) {}
 
   [[nodiscard]] Traits traits() const override {
     return {.name = "vLLM", .dp = vllm_.dp(), .slots = vllm_.dp() * vllm_.max_batch_size()};
@@ -45,7 +48,7 @@ class VllmDriver final : public Driver {
   grpc::Service* service() override { return nullptr; }
 
  private:
-  [[nodiscard]] HostPort Address() const { return {pod_.ip, static_cast<uint16_t>(vllm_.port())}; }
+  [[nodiscard]] HostPort Address() const { return {host_, static_cast<uint16_t>(vllm_.port())}; }
 
   [[nodiscard]] std::vector<std::string> Arguments(const std::string& leader_ip) const {
     const auto& command = vllm_.pods(pod_.index).command();
@@ -55,7 +58,7 @@ class VllmDriver final : public Driver {
       arguments.push_back(fmt::format("{}={}", flag, leader_ip));
     }
     if (pod_.index == 0) {
-      arguments.push_back("--host=" + pod_.ip);
+      arguments.push_back("--host=" + host_);
       arguments.push_back(fmt::format("--port={}", vllm_.port()));
     }
     return arguments;
@@ -81,6 +84,8 @@ class VllmDriver final : public Driver {
   const v1::AgentConfig& config_;
   const v1::VllmConfig& vllm_;
   const PodIdentity pod_;
+  // Where the server takes requests. It checks no certificate, and only this agent calls it.
+  const std::string host_;
   vllm::RequestCount in_flight_ = 0;
 };
 

@@ -109,10 +109,6 @@ spec:
                     self.decode.parallelism.?cp.orValue(1) == 1
                   message: decode.parallelism.cp must be 1, since only prefill reads a prompt
                 - rule: >-
-                    self.?engine.orValue('') != 'native' ||
-                    self.?tls.?mode.orValue('Disabled') == 'Disabled'
-                  message: the native engine has no TLS yet; remove tls.mode or use Disabled
-                - rule: >-
                     self.?engine.orValue('') != 'native' && self.scene != 'cpu' ||
                     [self.?prefill.?parallelism.?cp.orValue(1), self.?decode.?parallelism.?cp.orValue(1),
                      self.?prefill.?parallelism.?sp.orValue(1), self.?decode.?parallelism.?sp.orValue(1),
@@ -496,6 +492,10 @@ spec:
                   description: The OpenAI-compatible front door.
                   properties:
                     replicas: *replicas
+                    apiKeySecretName:
+                      type: string
+                      description: A Secret whose values are bearer keys, one to a line. Each request then needs one.
+                      maxLength: 253
                     service:
                       type: object
                       description: The Service NAME-router, which clients connect to.
@@ -522,17 +522,36 @@ spec:
                   x-kubernetes-validations:
                     - rule: self == '' || self.startsWith('/') && !self.matches('/[.][.](/|$)')
                       message: must be an absolute path without '..'
+                networkPolicy:
+                  type: object
+                  description: A NetworkPolicy that lets only this deployment's pods reach its agents and engines.
+                  properties:
+                    enabled:
+                      type: boolean
+                      description: Defaults to false.
+                    clientNamespaces:
+                      type: array
+                      description: The namespaces whose pods may reach the router. Without it, anyone may.
+                      maxItems: 64
+                      items:
+                        type: string
+                        description: A namespace's name.
+                        maxLength: 63
                 tls:
                   type: object
-                  description: Certificates for MindIE. The other engines have no TLS yet.
+                  description: Certificates. All but mode, management and infer concern only MindIE.
                   properties:
                     mode:
                       type: string
-                      description: For traffic between pods. Defaults to Mutual for MindIE.
+                      description: For traffic between pods. Defaults to Mutual.
+                      enum: [Mutual, Disabled]
+                    serverLinks:
+                      type: string
+                      description: Disabled leaves the gRPC links between MindIE's own servers out of mode Mutual.
                       enum: [Mutual, Disabled]
                     management:
                       type: object
-                      description: For traffic between pods. Defaults to the Secret NAME-tls.
+                      description: For traffic between pods. Without it, the operator issues certificates.
                       required: [secretName]
                       properties: &channel
                         secretName:
@@ -544,7 +563,7 @@ spec:
                           description: Whether the Secret also has a revocation list, as ca.crl.
                     infer:
                       type: object
-                      description: For the servers' inference port.
+                      description: The router serves HTTPS with it, as do MindIE's inference ports. The router needs no ca.crt.
                       required: [secretName]
                       properties: *channel
                     metrics:

@@ -32,6 +32,9 @@ constexpr std::size_t kMaxLineBytes = 1000;
 
 Interruption LocalPod::Start(Launch launch, std::uint16_t port, Prober::Pages pages) {
   launch_ = std::move(launch);
+  if (!context_.secrets.pod_flag.empty()) {
+    launch_.arguments.push_back(context_.secrets.pod_flag);
+  }
   address_ = {kLoopback, port};
   probes_ = {kLoopback, 0};
   if (const Status spawned = Spawn(); !spawned.ok()) {

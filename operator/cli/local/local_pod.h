@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "operator/cli/local/failure_log.h"
+#include "operator/cli/local/local_secrets.h"
 #include "operator/cli/local/prober.h"
 #include "operator/cli/local/supervisor.h"
 #include "operator/cli/status/report.h"
@@ -25,6 +26,7 @@ struct RunContext {
   Console& console;
   Supervisor& supervisor;
   FailureLog& failures;
+  const LocalSecrets& secrets;
 };
 
 // An agent or the router, kept running on the same ports as a kubelet keeps a container.

@@ -17,6 +17,7 @@
 #include "operator/cli/status/report_text.h"
 #include "operator/render/launch.h"
 #include "operator/render/render.h"
+#include "operator/render/services.h"
 
 namespace tandem::cli {
 namespace {
@@ -71,7 +72,7 @@ class LocalRun {
   }
 
   Ending Serve() {
-    url_ = fmt::format("http://{}/v1", router_.address().ToString());
+    url_ = fmt::format("{}://{}/v1", render::RouterScheme(spec_), router_.address().ToString());
     Publish();
     context_.console.Print(
         fmt::format("Serving \"{}\". Press Ctrl-C to stop.\n", spec_.model.name));
@@ -172,8 +173,9 @@ class LocalRun {
     for (const LocalInstance& instance : instances_) {
       leaders.push_back(instance.address().ToString());
     }
-    const Launch launch = {router_.name(), "tandem-router",
-                           render::RouterArguments(context_.deployment, leaders)};
+    Launch launch = {router_.name(), "tandem-router",
+                     render::RouterArguments(context_.deployment, leaders)};
+    std::ranges::copy(context_.secrets.router_flags, std::back_inserter(launch.arguments));
     if (auto ending = router_.Start(launch, port, Prober::Pages::kReadiness)) {
       return ending;
     }
@@ -259,9 +261,13 @@ Ending Run(const api::PDDeployment& deployment, const ManifestFile& manifest,
   if (!scratch.ok()) {
     return Failure(scratch.error());
   }
+  const auto secrets = LocalSecrets::Find(deployment.spec, options.secrets_folder, *scratch);
+  if (!secrets.ok()) {
+    return Failure(secrets.error());
+  }
   Supervisor supervisor(signals, *scratch, console, options.verbose);
   FailureLog failures(console, options.verbose);
-  const RunContext context = {deployment, *scratch, console, supervisor, failures};
+  const RunContext context = {deployment, *scratch, console, supervisor, failures, *secrets};
   LocalRun run(context, manifest);
   if (auto ending = run.Start(options.port)) {
     return *ending;

@@ -82,6 +82,7 @@ std::vector<std::string> IgnoredSettings(const api::Spec& spec) {
   note(spec.router.pods.replicas > 1, "router.replicas", "running one router");
   note(spec.router.service_port != api::Router().service_port, "router.service.port",
        "using --port");
+  note(spec.network_policy.enabled, "networkPolicy", "listening only on 127.0.0.1");
   note(SetsRollout(spec), "rollout", "ignoring it");
   note(spec.placement.gang != api::Gang::kNone || !spec.placement.topology_key.empty(), "placement",
        "ignoring it");

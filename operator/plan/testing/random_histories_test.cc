@@ -64,7 +64,8 @@ class History {
     simulator_.Wait(std::chrono::hours(24));
     const Plan later = simulator_.Pass();
     EXPECT_THAT(later.actions, ::testing::IsEmpty());
-    EXPECT_EQ(later.review_at, std::nullopt);
+    // Only the certificates' renewal is left to wait for.
+    EXPECT_GT(later.review_at, simulator_.world().now + kRenewalPeriod / 2);
   }
 
   [[nodiscard]] const std::string& log() const { return log_; }

@@ -8,6 +8,7 @@
 #include "operator/api/parse.h"
 #include "operator/kube/fields.h"
 #include "operator/plan/actions.h"
+#include "operator/plan/certificates.h"
 #include "operator/plan/conditions.h"
 #include "operator/plan/rollout.h"
 #include "operator/plan/status.h"
@@ -61,7 +62,13 @@ struct World {
                       .serves_scalers = serves_scalers,
                       .serves_pod_groups = serves_pod_groups};
     for (const auto& entry : objects[kube::kDisruptionBudgets.plural]) {
-      observed.budgets.push_back(ObserveBudget(entry.second));
+      observed.budgets.push_back(ObserveSpec(entry.second));
+    }
+    for (const auto& entry : objects[kube::kSecrets.plural]) {
+      observed.secrets.push_back(ObserveSecret(entry.second));
+    }
+    for (const auto& entry : objects[kube::kNetworkPolicies.plural]) {
+      observed.network_policies.push_back(ObserveSpec(entry.second));
     }
     for (const auto& entry : objects[kScalers.plural]) {
       observed.scalers.push_back(ObserveScaler(entry.second));
@@ -97,6 +104,9 @@ struct World {
                                                               : action.body);
       named[name]["metadata"].emplace("creationTimestamp", kube::FormatTime(now));
       named[name]["metadata"].emplace("uid", "object-" + std::to_string(++objects_made));
+    }
+    if (action.resource == kube::kSecrets) {
+      Seal(named[name]);
     }
   }
 

@@ -1,0 +1,1 @@
+tandem_library(tandem_metrics DEPS tandem_common prometheus-cpp::core)

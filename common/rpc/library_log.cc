@@ -1,0 +1,44 @@
+#include "common/rpc/library_log.h"
+
+#include <grpc/support/log.h>
+
+#include <map>
+#include <mutex>
+
+#include "common/clock.h"
+#include "common/log.h"
+
+namespace tandem::rpc {
+namespace {
+
+constexpr auto kQuietTime = std::chrono::minutes(1);
+
+struct Silences {
+  std::mutex mutex;
+  // By the place in gRPC's source that logs.
+  std::map<std::pair<std::string, int>, TimePoint> ends;
+};
+
+void Relay(gpr_log_func_args* entry) {
+  // Never destroyed, since gRPC's threads outlive main.
+  static Silences& silences = *new Silences();
+  if (entry->severity != GPR_LOG_SEVERITY_ERROR) {
+    // These come only if GRPC_VERBOSITY asks for them.
+    log::Info("gRPC: {}", entry->message);
+    return;
+  }
+  const std::lock_guard lock(silences.mutex);
+  TimePoint& end = silences.ends[{entry->file, entry->line}];
+  if (Now() >= end) {
+    end = After(kQuietTime);
+    log::Warn("gRPC: {}", entry->message);
+  }
+}
+
+}  // namespace
+
+void RelayLibraryLog() {
+  gpr_set_log_function(Relay);
+}
+
+}  // namespace tandem::rpc
