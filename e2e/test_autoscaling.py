@@ -9,6 +9,7 @@ from harness.control import ROLE_LABEL
 from harness.external_metrics import ExternalMetrics
 from harness.fleet import LONG
 from harness.paths import ROOT
+from harness.prometheus import label_meta, shipped_jobs
 from harness.ranks import ADMITTED, QUEUED, wait_for_metric
 from harness.served import DEPLOYMENT_LABEL
 from harness.wait import wait_for
@@ -22,9 +23,11 @@ def documents(name):
 
 
 def as_scraped(pod_labels):
-    """The labels that the example's PodMonitor has Prometheus put on such a pod's series."""
-    [monitor] = documents("pod-monitor.yaml")
-    return {re.sub(r"\W", "_", key): pod_labels[key] for key in monitor["spec"]["podTargetLabels"]}
+    """The labels that the chart's PodMonitor has Prometheus put on such a pod's series."""
+    found = label_meta(pod_labels)
+    rules = shipped_jobs()[0]["relabel_configs"]
+    sources = {rule["source_labels"][0]: rule.get("target_label") for rule in rules}
+    return {sources[name]: value for name, value in found.items()}
 
 
 @pytest.fixture

@@ -1,9 +1,11 @@
 """A drain, an upgrade, rollouts and a scale-down on a real two-node cluster fail no request.
 
 The tests share one deployment and one streaming load, which goes through the router's Service.
+Prometheus watches all the while, and no alert may fire before the last test kills a rank.
 """
 
 import json
+import re
 import time
 from contextlib import contextmanager
 
@@ -14,6 +16,7 @@ from harness.image import IMAGE
 from harness.local import LocalDeployment, cpu_spec
 from harness.models import write_model
 from harness.pod_history import ENGINE_ROLES, PodHistory
+from harness.prometheus import Prometheus, check_page, shipped_queries, shipped_rules
 from harness.served import RESUMPTIONS, TWO_PODS, PodOrders, Served, node_of, operator_on_first_node
 from harness.stream_load import StreamLoad
 from harness.wait import wait_for
@@ -80,8 +83,9 @@ def served(cluster, dense_model, model_folder, references):
 class Scene:
     """The deployment under its load."""
 
-    def __init__(self, served, load, history, references):
+    def __init__(self, served, load, history, references, prometheus):
         self.served = served
+        self.prometheus = prometheus
         self.load = load
         self.history = history
         self._references = references
@@ -128,6 +132,10 @@ class Scene:
         self.weights = [self.weights_of(a) for a in sorted(answers, key=lambda a: a.asked)]
         # A resumed stream would look the same to its client, and hide a drain that did not wait.
         assert self.served.router_metric(RESUMPTIONS) == 0
+        # Only an absent pod or operator may have begun to count towards an alert.
+        begun = {one["alertname"] for one in self.prometheus.query("max_over_time(ALERTS[1h])")}
+        assert begun <= {"TandemPodSilent", "TandemOperatorLeaderless", "TandemOperatorErrors"}
+        assert self.prometheus.query('max_over_time(ALERTS{alertstate="firing"}[1h])') == []
 
 
 @pytest.fixture(scope="module")
@@ -141,9 +149,10 @@ def loaded(served, references, tmp_path_factory):
     with (
         PodHistory(served.api, "default") as history,
         StreamLoad(cluster, url, REQUESTS, log) as load,
+        Prometheus(log.parent, lambda: served.api.get("pods"), cluster=cluster) as prometheus,
     ):
         load.next_round()
-        yield Scene(served, load, history, references)
+        yield Scene(served, load, history, references, prometheus)
 
 
 @pytest.fixture
@@ -264,3 +273,43 @@ def test_a_scale_down_cuts_no_stream(scene):
     assert pods.fewest_serving(ROLES) == (1, 1, 1)
     assert sorted(pod.labels["role"] for pod in pods.deleted()) == sorted([*ROLES, "decode"])
     assert pods.created() == []
+
+
+def test_a_renewal_of_the_certificates_restarts_nothing(scene):
+    served, cluster = scene.served, scene.served.cluster
+
+    def all_have_renewed():
+        # A change to a pod has its kubelet look at its Secrets now, and not in a minute.
+        cluster.kubectl("annotate", "pods", "--all", "--overwrite", f"nudge={time.monotonic()}")
+        return scene.prometheus.query("min(tandem_secret_loads_total) == 2")
+
+    with scene.step() as pods:
+        cluster.kubectl("annotate", "secret/chat-pod-tls", "serving.tandem.dev/renew-at-")
+        wait_for("every pod to take its new certificate", all_have_renewed, STEP_SECONDS)
+    assert pods.created() == pods.deleted() == []
+
+
+def test_after_a_failure_each_panel_and_rule_has_data(scene):
+    served, prometheus = scene.served, scene.prometheus
+    leader = served.pods("decode")[0]
+    served.kill_rank(leader)
+    [alert] = prometheus.wait_for_alert("TandemRankFailed")
+    place = ("default", "chat", "decode", leader["metadata"]["name"], "0", "Killed")
+    keys = ("namespace", "pddeployment", "component", "pod", "rank", "reason")
+    assert tuple(alert[key] for key in keys) == place
+
+    served.signal_agent(served.pods("prefill")[0], "SIGKILL")
+    assert prometheus.wait_for_alert("TandemPodFailed")[0]["reason"] == "AgentDied"
+    served.wait_until("AllReady")
+    scene.load.next_round()
+
+    choices = {"$namespace": "default", "$pddeployment": "chat"}
+    choices |= {"$__rate_interval": "1m", "$__range": "1h"}
+    queries = [re.sub(r"\$\w+", lambda name: choices[name[0]], one) for one in shipped_queries()]
+    in_rules = re.findall(
+        r"[\w:]*tandem_[\w:]+", " ".join(rule["expr"] for rule in shipped_rules())
+    )
+    assert [query for query in {*queries, *in_rules} if not prometheus.query(query)] == []
+    assert prometheus.broken_rules() == []
+    for pod in served.api.get("pods"):
+        check_page(served.page(pod, "/metrics"))

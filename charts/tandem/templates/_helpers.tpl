@@ -17,3 +17,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
+
+{{- define "tandem.monitoringLabels" -}}
+{{ include "tandem.labels" . | fromYaml | merge (deepCopy (default dict .Values.monitoring.labels)) | toYaml }}
+{{- end }}
