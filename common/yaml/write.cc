@@ -1,4 +1,4 @@
-#include <yaml-cpp/emitter.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cctype>
@@ -24,18 +24,34 @@ bool NeedsNoQuotes(const std::string& text) {
          ResolvePlainScalar(text).is_string();
 }
 
+// JSON's escapes are YAML's too, but for the pairs of surrogates. All outside ASCII is escaped,
+// since YAML 1.1 takes some of that for line breaks. yaml-cpp's emitter would replace U+FFFF and
+// its like.
+std::string DoubleQuoted(const std::string& text) {
+  constexpr std::size_t kEscapeBytes = 6;
+  constexpr int kHex = 16;
+  const std::string escaped = json(text).dump(-1, ' ', true, json::error_handler_t::replace);
+  const auto unit_at = [&](std::size_t start) {
+    return escaped[start + 1] == 'u' ? std::stoi(escaped.substr(start + 2, 4), nullptr, kHex) : 0;
+  };
+  std::string quoted;
+  for (std::size_t next = 0; next < escaped.size();) {
+    const bool is_escape = escaped[next] == '\\';
+    if (const int high = is_escape ? unit_at(next) - 0xD800 : -1; high >= 0 && high < 0x400) {
+      const int low = unit_at(next + kEscapeBytes) - 0xDC00;
+      quoted += fmt::format("\\U{:08x}", 0x10000 + high * 0x400 + low);
+      next += 2 * kEscapeBytes;
+    } else {
+      const std::size_t bytes = is_escape ? 2 : 1;
+      quoted.append(escaped, next, bytes);
+      next += bytes;
+    }
+  }
+  return quoted;
+}
+
 std::string Text(const std::string& text) {
-  if (NeedsNoQuotes(text)) {
-    return text;
-  }
-  if (std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; })) {
-    return json(text).dump();
-  }
-  YAML::Emitter out;
-  // YAML 1.1 takes some characters outside ASCII for line breaks.
-  out.SetOutputCharset(YAML::EscapeNonAscii);
-  out << YAML::DoubleQuoted << text;
-  return out.c_str();
+  return NeedsNoQuotes(text) ? text : DoubleQuoted(text);
 }
 
 bool IsBlock(const json& value) {

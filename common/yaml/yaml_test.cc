@@ -109,8 +109,9 @@ TEST(Yaml, WritesAKeyOfAnyLength) {
 
 json RandomValue(std::mt19937& random, int depth) {
   static const std::vector<std::string> kPieces = {
-      "",  "y", "null", "0x1", "1e3", ":", " ",  "#",  "-",      "<<",     "\n",  "\t", "\"",
-      "'", "a", "\\",   "é",   "😀",   "*", "&a", "\r", "\u2028", "\u0085", "---", "{",  "\x01"};
+      "",   "y",      "null",   "0x1", "1e3", ":",    " ",      "#",      "-",          "<<",
+      "\n", "\t",     "\"",     "'",   "a",   "\\",   "é",      "😀",      "*",          "&a",
+      "\r", "\u2028", "\u0085", "---", "{",   "\x01", "\uffff", "\ufdd0", "\U0001fffe", "\\ud83d"};
   const auto piece = [&] { return kPieces[random() % kPieces.size()]; };
   const auto kind = random() % (depth == 0 ? 4 : 6);
   if (kind < 3) {
