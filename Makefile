@@ -6,7 +6,7 @@ JOBS ?= $(shell nproc)
 LLAMA_PREFIX ?=
 # thread or address, to build everything with that sanitizer.
 SANITIZER ?=
-# The benchmarks to run, by name. Empty means all.
+# The benchmarks or fuzz targets to run, by name. Empty means all.
 PARTS ?=
 
 export LLAMA_PREFIX
@@ -15,7 +15,7 @@ export TANDEM_BUILD := $(abspath $(BUILD))
 PYTHON := $(CURDIR)/.deps/venv/bin/python
 PROGRAMS := tandem tandem-agent tandem-router tandem-worker
 
-.PHONY: build demo test lint lint-all format image bench clean configure test-tools
+.PHONY: build demo test lint lint-all format image bench fuzz clean configure test-tools
 .NOTPARALLEL:
 
 build: configure
@@ -45,6 +45,9 @@ image:
 
 bench: test-tools build
 	cd e2e && "$(PYTHON)" -m bench $(PARTS)
+
+fuzz: test-tools build
+	cd e2e && "$(PYTHON)" -m fuzz $(PARTS)
 
 clean:
 	rm -rf "$(BUILD)"
