@@ -23,6 +23,7 @@ from bench.overload import measure_overload
 from bench.parallelism import measure_rings, measure_tensor_parallelism
 from bench.render import measure_render
 from bench.replacement import measure_replacement
+from bench.security import measure_scrapes, measure_tls
 from bench.throughput import measure_throughput
 from harness.paths import ROOT
 from harness.real_model import prepare_real_model
@@ -57,6 +58,8 @@ def _parts(folder: Path) -> dict[str, Callable[[], bool]]:
         "cycles": lambda: measure_cycles(folder),
         "profiling": lambda: measure_profiling(model(), folder),
         "adapters": lambda: measure_adapter_mixes(model(), folder),
+        "tls": lambda: measure_tls(model(), folder),
+        "scrapes": lambda: measure_scrapes(folder),
         "idle": lambda: measure_idle(folder),
         "engines": lambda: measure_engines(folder),
         "overload": lambda: measure_overload(folder),

@@ -33,7 +33,7 @@ def measure_throughput(model: Path, folder: Path) -> bool:
         with _servers(model, folder, available[:cores], deterministic=deterministic) as clients:
             for streams, rounds in ROUNDS_BY_STREAMS.items():
                 rates = [
-                    [_tokens_per_second(one, streams) for one in clients] for _ in range(rounds)
+                    [tokens_per_second(one, streams) for one in clients] for _ in range(rounds)
                 ]
                 ours, theirs = zip(*rates, strict=True)
                 ratios.append(statistics.median(ours) / statistics.median(theirs))
@@ -66,7 +66,7 @@ def _servers(
         os.sched_setaffinity(0, own_cores)
         clients = [tandem.client(), baseline_client]
         for client in clients:
-            _tokens_per_second(client, 1)
+            tokens_per_second(client, 1)
         yield clients
 
 
@@ -74,7 +74,7 @@ def spread(rates: tuple[float, ...]) -> str:
     return f"{statistics.median(rates):.1f} ({min(rates):.1f}-{max(rates):.1f})"
 
 
-def _tokens_per_second(client: openai.OpenAI, streams: int) -> float:
+def tokens_per_second(client: openai.OpenAI, streams: int) -> float:
     """From the first request's start to the last one's end, so prompts and hand-offs count."""
     start = time.perf_counter()
     with ThreadPoolExecutor(streams) as pool:

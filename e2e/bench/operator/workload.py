@@ -6,7 +6,7 @@ from harness.local import manifest
 PODS_EACH = 10
 DEPLOYMENTS_IN_A_NAMESPACE = 100
 
-KINDS = ["pddeployments", "configmaps", "services", "poddisruptionbudgets", "pods"]
+KINDS = ["pddeployments", "configmaps", "services", "secrets", "poddisruptionbudgets", "pods"]
 
 # As long as the names of the others, which the bare client puts in their place.
 SAMPLE_NAME = "sample-0000"
