@@ -196,10 +196,11 @@ def right_used_by(request):
 def exercise(chat):
     """Has every kind of object made, mended and, where the operator ever does that, deleted."""
     label = "app.kubernetes.io/managed-by"
-    chat.create(placement={"gang": "Volcano"})
+    chat.create(placement={"gang": "Volcano"}, networkPolicy={"enabled": True})
     chat.make_ready(*chat.wait_for_pods(3))
     chat.wait_until("Ready", "AllReady")
-    for kind in ["configmaps", "services", "pdb", "pdscalers", "podgroups", "pods"]:
+    kinds = ["configmaps", "services", "secrets", "netpol", "pdb", "pdscalers", "podgroups", "pods"]
+    for kind in kinds:
         names = [item["metadata"]["name"] for item in chat.get(kind)]
         name = max(name for name in names if name.startswith("chat-"))
         chat.patch(f"{kind}/{name}", {"metadata": {"labels": {label: None}}})
@@ -207,6 +208,7 @@ def exercise(chat):
             f"the label of {name}",
             lambda kind=kind, name=name: label in chat.get(kind, name)["metadata"]["labels"],
         )
+    chat.edit(networkPolicy=None)
     chat.edit(prefill={"replicas": 0, "env": [{"name": "A", "value": "1"}]} | UNSCHEDULED)
     chat.wait_until("Ready", "ScaledToZero")
 
@@ -239,7 +241,7 @@ def test_the_operator_has_no_rights_beyond_its_work(control_plane):
     for action in [*granted, f"patch leases/tandem-operator {at_home}"]:
         assert may(control_plane, account, action), action
     refused = [
-        "get secrets",
+        "delete secrets",
         "list nodes",
         "patch pddeployments",
         "delete pddeployments",
@@ -251,6 +253,22 @@ def test_the_operator_has_no_rights_beyond_its_work(control_plane):
         f"patch leases/another {at_home}",
     ]
     assert [action for action in refused if may(control_plane, account, action)] == []
+
+
+def test_without_the_right_to_secrets_it_serves_those_who_bring_their_own(control_plane, tmp_path):
+    install_chart(control_plane)
+    chat = Deployment(control_plane)
+    release = Release(control_plane, "modest", chat.namespace)
+    values = f"watchNamespace={chat.namespace},issueCertificates=false,replicas=0"
+    release.helm("install", CHART, f"--set={values}")
+    assert not may(control_plane, release.account, f"get secrets --namespace={chat.namespace}")
+    with release.operator(tmp_path):
+        chat.create()
+        chat.wait_until("Ready", "CreateRefused", "Secret chat-pod-tls")
+        chat.edit(tls={"management": {"secretName": "mine"}})
+        chat.wait_for_pods(3)
+    release.helm("uninstall")
+    chat.request("DELETE", "pdd/chat")
 
 
 def test_the_view_and_edit_roles_take_in_its_kinds(control_plane):

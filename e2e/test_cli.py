@@ -58,7 +58,9 @@ def test_examples_are_valid(example):
 def test_render_prints_every_object():
     objects = list(yaml.safe_load_all(render(EXAMPLE)))
     role = ["PodDisruptionBudget", "Pod"]
-    assert [item["kind"] for item in objects] == 2 * ["ConfigMap"] + 2 * ["Service"] + 3 * role
+    assert [item["kind"] for item in objects] == 2 * ["ConfigMap"] + 2 * ["Service"] + [
+        "Secret"
+    ] + 3 * role
     config = json.loads(objects[0]["data"]["agent.json"])
     assert (config["model"]["name"], config["maxSeqLen"]) == ("smollm", 2048)
 
@@ -68,7 +70,7 @@ def test_render_prints_scalers_and_pod_groups():
     objects = yaml.safe_load_all(
         render(json.dumps(manifest(spec | {"placement": {"gang": "Volcano"}})))
     )
-    assert [item["kind"] for item in objects][4:] == [
+    assert [item["kind"] for item in objects][5:] == [
         *("PDScaler", "PodDisruptionBudget", "PodGroup", "Pod"),
         *("PodDisruptionBudget", "PodGroup", "Pod", "PodGroup", "Pod"),
         *("PodDisruptionBudget", "Pod"),

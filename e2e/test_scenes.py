@@ -286,7 +286,7 @@ def test_plan_says_what_an_edit_restarts(edit, prefill, decode, new_revision, tm
     changes = report.split("The edit:")[1]
     assert f"prefill  {prefill}" in changes
     assert f"decode   {decode}" in changes
-    assert "router   unchanged" in changes
+    assert ("router   unchanged" in changes) == ("mode" not in edit.get("tls", {}))
     assert ("revision changes" in changes) == new_revision
 
 

@@ -105,6 +105,7 @@ def test_the_operator_creates_what_render_prints(deployment):
     assert kinds == {
         "ConfigMap": 2,
         "Service": 2,
+        "Secret": 1,
         "Pod": 7,
         "PodDisruptionBudget": 3,
         "PDScaler": 2,

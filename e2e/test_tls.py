@@ -95,7 +95,7 @@ def test_a_follower_of_another_deployment_cannot_join(programs, authority, tmp_p
     foreign = tls_flags(tmp_path / "foreign", Authority(tmp_path).issue())
     stranger = programs.agent("decode", name="stranger", flags=[*member, *foreign], **layout)
     wait_for("its complaint", lambda: "this deployment's certificate" in str(status_of(stranger)))
-    assert "CERTIFICATE_VERIFY_FAILED" in capfd.readouterr().err
+    assert "certificate verify failed" in capfd.readouterr().err
     assert status_of(leader)["waitingFor"] == ["pod 1"]
     programs.agent("decode", name="follower", flags=[*member, *own], **layout)
     wait_for_state(leader, "Ready")
