@@ -276,7 +276,7 @@ def test_a_scale_down_cuts_no_stream(scene):
 
 
 def test_a_renewal_of_the_certificates_restarts_nothing(scene):
-    served, cluster = scene.served, scene.served.cluster
+    cluster = scene.served.cluster
 
     def all_have_renewed():
         # A change to a pod has its kubelet look at its Secrets now, and not in a minute.

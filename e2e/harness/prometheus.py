@@ -73,7 +73,7 @@ def as_pod(member: Member, role: str) -> Json:
 
 def check_page(page: str) -> None:
     """Fails unless promtool finds nothing wrong with a /metrics page."""
-    command = [PROMTOOL, "check", "metrics"]
+    command = [str(PROMTOOL), "check", "metrics"]
     result = subprocess.run(
         command, input=page, capture_output=True, text=True, timeout=60, check=False
     )
