@@ -21,6 +21,7 @@ void Console::Print(std::string_view lines) {
   if (lines.empty()) {
     return;
   }
+  ++prints_;
   EraseProgress();
   std::cerr << lines;
 }

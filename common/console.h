@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -17,10 +18,14 @@ class Console {
   void ShowProgress(std::string_view what, double fraction);
   void EraseProgress();
 
+  // How often Print has written something.
+  [[nodiscard]] uint64_t prints() const { return prints_; }
+
  private:
   bool is_terminal_;
   // What ShowProgress last wrote. On a terminal, empty once that has been erased.
   std::string progress_;
+  uint64_t prints_ = 0;
 };
 
 }  // namespace tandem

@@ -197,8 +197,9 @@ class LocalRun {
     }
   }
 
+  // At once after any news, so that `tandem status` agrees with what has been printed.
   void PublishIfDue() {
-    if (Now() >= published_ + kPublishInterval) {
+    if (context_.console.prints() != prints_published_ || Now() >= published_ + kPublishInterval) {
       Publish();
     }
   }
@@ -206,6 +207,7 @@ class LocalRun {
   // Serving matters more than being found, so a failure is only noted.
   void Publish() {
     published_ = Now();
+    prints_published_ = context_.console.prints();
     const Status outcome = folder_.ok()
                                ? folder_->Publish(FormatJson({Report()}, JsonLayout::kOneLine))
                                : folder_.error();
@@ -236,6 +238,7 @@ class LocalRun {
   Result<RunFolder> folder_;
   AdapterFeed adapters_;
   TimePoint published_;
+  std::uint64_t prints_published_ = 0;
   bool can_publish_ = true;
   // What goes on before there are agents to ask.
   std::string stage_;
