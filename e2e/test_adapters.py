@@ -105,6 +105,23 @@ def test_one_rank_gives_llama_servers_text_and_not_the_base_models(model, tmp_pa
     assert all(one != other for one, other in zip(texts(poet), texts(base), strict=True))
 
 
+def test_a_prompts_kv_is_reused_only_with_the_same_adapters(up):
+    def cached(name):
+        prompt = "Nobody else asks this, and it is long enough to be kept. " * 2
+        answer = up.client().completions.create(model=name, prompt=prompt, max_tokens=4)
+        return answer.usage.prompt_tokens_details.cached_tokens
+
+    def first_asks_anew(name):
+        assert cached(name) == 0
+        wait_for("the prompt to be reused", lambda: cached(name) > 0)
+
+    set_adapters(up, [adapter("poet"), adapter("coder")])
+    for name in ("test", "poet", "coder"):
+        first_asks_anew(name)
+    set_adapters(up, [adapter("poet", scale=0.5), adapter("coder", merge=True)])
+    first_asks_anew("poet")
+
+
 LAYOUTS = {
     "tp2 into tp3, uneven, f16": ({"size": UNEVEN, "biases": True}, tp(2), tp(3), np.float16),
     "across pods into dp2": ({}, tp(2) | {"podsPerReplica": 2}, tp(1, dp=2), np.float32),

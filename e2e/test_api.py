@@ -38,6 +38,10 @@ def text_of(answer):
     return answer.choices[0].message.content
 
 
+def counts_of(answer):
+    return answer.usage.prompt_tokens, answer.usage.completion_tokens, answer.usage.total_tokens
+
+
 def streamed_text(chunks):
     return "".join(chunk.choices[0].delta.content or "" for chunk in chunks if chunk.choices)
 
@@ -63,7 +67,7 @@ def test_streamed_chat_equals_the_whole_answer(client):
     assert chunks[0].choices[0].delta.role == "assistant"
     reasons = [chunk.choices[0].finish_reason for chunk in chunks[:-1]]
     assert reasons == [None] * (len(reasons) - 1) + ["length"]
-    assert (chunks[-1].choices, chunks[-1].usage) == ([], whole.usage)
+    assert (chunks[-1].choices, counts_of(chunks[-1])) == ([], counts_of(whole))
     assert len({chunk.id for chunk in chunks}) == 1
 
 
@@ -84,7 +88,8 @@ def test_chat_applies_the_models_template(client):
     )
     by_chat = chat(client, messages=messages)
     by_hand = complete(client, prompt=prompt, max_tokens=40)
-    assert (text_of(by_chat), by_chat.usage) == (by_hand.choices[0].text, by_hand.usage)
+    assert text_of(by_chat) == by_hand.choices[0].text
+    assert counts_of(by_chat) == counts_of(by_hand)
 
 
 def test_prompt_may_be_token_ids_or_alone_in_a_list(client):
@@ -176,7 +181,8 @@ def test_decode_pulls_the_kv_and_computes_no_prompt(deployment, client):
     agents = [deployment.members(role)[0] for role in ("prefill", "decode")]
     wait_until_idle(deployment)
     before = [agent.metrics() for agent in agents]
-    complete(client, prompt=[65] * 490, max_tokens=10)
+    # No other test sends this token, so none of the prompt is cached.
+    complete(client, prompt=[90] * 490, max_tokens=10)
     wait_until_idle(deployment)
     prefill, decode = (
         {name: value - earlier[name] for name, value in agent.metrics().items()}

@@ -61,9 +61,11 @@ struct Attempt::PrefillLeg {
   LossListener listener;
 };
 
-Attempt::Attempt(CompletionQueue& queue, InstanceTable& table, Assignment decode)
+Attempt::Attempt(CompletionQueue& queue, InstanceTable& table, Assignment decode,
+                 const PrefixKeys& prompt)
     : queue_(queue),
       table_(table),
+      prompt_(prompt),
       decode_(std::make_unique<DecodeLeg>(*this, std::move(decode))) {}
 
 Attempt::~Attempt() = default;
@@ -166,7 +168,7 @@ Task<Status> Attempt::Prefill(const v1::PrefillRequest& request, const Strikes& 
   }
   stage_ = Stage::kPrefill;
   // Picked only now: the wait for a decode slot may have been long.
-  Result<Assignment> picked = table_.PickPrefill(decode(), strikes);
+  Result<Assignment> picked = table_.PickPrefill(decode(), strikes, prompt_);
   if (!picked.ok()) {
     co_return picked.error();
   }

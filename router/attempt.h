@@ -15,8 +15,9 @@ class CompletionQueue;
 // on both. For a coroutine on the event loop.
 class Attempt {
  public:
-  // The queue and the table must outlive this.
-  Attempt(CompletionQueue& queue, InstanceTable& table, Assignment decode);
+  // The queue, the table and the keys must outlive this.
+  Attempt(CompletionQueue& queue, InstanceTable& table, Assignment decode,
+          const PrefixKeys& prompt);
   ~Attempt();
 
   // Reserves the decode slot, so that no prompt is computed in vain; runs the prompt on a prefill;
@@ -57,6 +58,7 @@ class Attempt {
 
   CompletionQueue& queue_;
   InstanceTable& table_;
+  const PrefixKeys& prompt_;
   std::unique_ptr<DecodeLeg> decode_;
   // Open until decode has the KV: it is the lease.
   std::unique_ptr<PrefillLeg> prefill_;

@@ -187,7 +187,8 @@ Task<Status> FrontDoor::Relay(http::Exchange& exchange, const CompletionRequest&
       unsent = std::move(*piece->output.mutable_verbatim());
     } else {
       if (piece->prompt_tokens) {
-        const AnswerHeader header{id, std::time(nullptr), *piece->prompt_tokens};
+        const AnswerHeader header{id, std::time(nullptr), *piece->prompt_tokens,
+                                  piece->cached_tokens};
         answer.emplace(request, header);
       }
       unsent = answer->Add(piece->output);

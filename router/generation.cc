@@ -14,6 +14,7 @@ namespace asio = boost::asio;
 Generation::Generation(const Routing& routing, Order order)
     : routing_(routing),
       order_(std::move(order)),
+      prompt_keys_(PrefixKeys::Of(order_.model, order_.request.prompt())),
       demand_{.model = order_.model, .verbatim_only = order_.verbatim_only},
       resumption_(routing.resume_timeout),
       verbatim_(order_.verbatim),
@@ -67,7 +68,8 @@ Task<Result<Generation::Piece>> Generation::Begin(Assignment decode) {
   v1::PrefillRequest& sent =
       decode.instance().state.verbatim() ? verbatim_.RequestOf(request.caller()) : request;
   base_model_ = decode.instance().state.model();
-  attempt_ = std::make_unique<Attempt>(routing_.queue, routing_.table, std::move(decode));
+  attempt_ =
+      std::make_unique<Attempt>(routing_.queue, routing_.table, std::move(decode), prompt_keys_);
   const Listeners<>::Entry listener(routing_.table.on_change(), [this] { Reconsider(); });
   Result<v1::PrefillResult> result =
       co_await attempt_->Start(order_.model, sent, resumption_.strikes());
@@ -77,6 +79,7 @@ Task<Result<Generation::Piece>> Generation::Begin(Assignment decode) {
   Piece piece{.output = std::move(*result->mutable_output())};
   if (request.answer_so_far().empty()) {
     piece.prompt_tokens = result->prompt_tokens();
+    piece.cached_tokens = result->cached_tokens();
     *request.mutable_adapters() = result->adapters();
   }
   co_return piece;

@@ -43,6 +43,7 @@ class Generation {
     v1::Output output;
     // Present if the answer begins here. Any earlier pieces are then void.
     std::optional<uint32_t> prompt_tokens;
+    uint32_t cached_tokens = 0;
   };
 
   Generation(const Routing& routing, Order order);
@@ -79,6 +80,7 @@ class Generation {
   const Routing& routing_;
   // Its request has the answer so far, and the revision and adapters that gave it.
   Order order_;
+  const PrefixKeys prompt_keys_;
   // That revision's own name for its model.
   std::string base_model_;
   // What any revision must meet. CurrentDemand adds which one it must be.

@@ -103,6 +103,11 @@ class Backend {
   // Fails if loading the model again would not give the same one.
   [[nodiscard]] virtual Status CheckCanReload() const { return {}; }
 
+  // Leaves only the KV of the slot's first `tokens`. Only if the share says `can_cut_kv`.
+  virtual Status CutKv(uint32_t /*slot*/, uint32_t /*tokens*/) {
+    return Error{Code::kFailedPrecondition, "this worker's backend cannot cut KV"};
+  }
+
   // For every Forward until the next call, and they live until then. None comes twice, and no scale
   // is zero. Every rank of the group is given the same.
   virtual void ApplyAdapters(std::span<const ScaledAdapter> /*adapters*/) {}

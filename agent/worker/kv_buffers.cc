@@ -19,6 +19,15 @@ Result<std::string> KvBuffers::TakeComplete(uint64_t sequence) {
   return std::move(taken.mapped().bytes);
 }
 
+Result<std::string_view> KvBuffers::Kept(uint64_t sequence) {
+  const std::lock_guard lock(mutex_);
+  const auto found = buffers_.find(sequence);
+  if (found == buffers_.end()) {
+    return Error{Code::kUnavailable, "the earlier prompt's KV is not here"};
+  }
+  return std::string_view(found->second.bytes);
+}
+
 void KvBuffers::Drop(uint64_t sequence) {
   const std::lock_guard lock(mutex_);
   buffers_.erase(sequence);

@@ -14,12 +14,15 @@ namespace tandem::worker {
 // KV on its way out of or into the backend, in host memory. It lets a transfer run beside the
 // steps: the KV thread reads and writes here while the execute thread computes.
 //
-// Only a sequence that holds a slot has a buffer, so the slots bound the memory.
+// Only a sequence that holds a slot has a buffer, so the slots bound the memory, but for the
+// prompts that the agent has asked to keep.
 class KvBuffers {
  public:
   // For the execute thread.
   void Put(uint64_t sequence, std::string kv);
   Result<std::string> TakeComplete(uint64_t sequence);
+  // Of a prompt that was Put. It is valid until that is dropped.
+  Result<std::string_view> Kept(uint64_t sequence);
   void Drop(uint64_t sequence);
 
   // For a reload, which ends all sequences.

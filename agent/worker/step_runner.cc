@@ -44,10 +44,17 @@ void StepRunner::Run(const v1::Step& step, v1::StepResult& result) {
     Apply({});
     shelf_.Unload(adapter);
   }
-  if (!step.resumes().empty()) {
-    ResumeAll(step, result);
+  for (const uint64_t sequence : step.forgotten_kv()) {
+    buffers_.Drop(sequence);
   }
+  ResumeAll(step, result);
+  ReuseAll(step, result);
   for (const v1::PromptChunk& chunk : step.chunks()) {
+    const bool has_failed =
+        chunk.has_reuses() && chunk.slot() < slots_.size() && !slots_[chunk.slot()];
+    if (has_failed) {
+      continue;
+    }
     if (const Status status = AddChunk(chunk); !status.ok()) {
       Fail(chunk.slot(), chunk.sequence(), status.error(), result);
     }
@@ -117,30 +124,68 @@ void StepRunner::RunBatch(v1::StepResult& result) {
 }
 
 void StepRunner::Release(const v1::Release& release) {
-  buffers_.Drop(release.sequence());
+  if (!release.keeps_kv()) {
+    buffers_.Drop(release.sequence());
+  }
   Vacate(release.slot(), release.sequence());
 }
 
-void StepRunner::ResumeAll(const v1::Step& step, v1::StepResult& result) {
-  // For each resume, the ranks on which it failed.
+template <typename Item>
+void StepRunner::StartTogether(std::string_view name, const std::vector<const Item*>& items,
+                               Status (StepRunner::*start)(const Item&), v1::StepResult& result) {
+  if (items.empty()) {
+    return;
+  }
+  // For each item, the ranks on which it failed.
   shared_.clear();
-  for (const v1::Resume& resume : step.resumes()) {
-    const Status status = Resume(resume);
+  for (const Item* item : items) {
+    const Status status = (this->*start)(*item);
     if (!status.ok()) {
-      Fail(resume.slot(), resume.sequence(), status.error(), result);
+      Fail(item->slot(), item->sequence(), status.error(), result);
     }
     shared_.push_back(status.ok() ? 0 : 1);
   }
   const std::vector<float> failed_here = shared_;
-  const Status agreed = exchange_.Sum({.name = "failed resumes", .values = shared_});
-  for (int index = 0; index < step.resumes_size(); ++index) {
-    const v1::Resume& resume = step.resumes(index);
+  const Status agreed = exchange_.Sum({.name = name, .values = shared_});
+  for (size_t index = 0; index < items.size(); ++index) {
+    const Item& item = *items[index];
     if (!agreed.ok() && failed_here[index] == 0) {
-      Fail(resume.slot(), resume.sequence(), agreed.error(), result);
+      Fail(item.slot(), item.sequence(), agreed.error(), result);
     } else if (shared_[index] != 0) {
-      Vacate(resume.slot(), resume.sequence());
+      Vacate(item.slot(), item.sequence());
     }
   }
+}
+
+void StepRunner::ResumeAll(const v1::Step& step, v1::StepResult& result) {
+  const std::vector<const v1::Resume*> resumes(step.resumes().pointer_begin(),
+                                               step.resumes().pointer_end());
+  StartTogether("failed resumes", resumes, &StepRunner::Resume, result);
+}
+
+void StepRunner::ReuseAll(const v1::Step& step, v1::StepResult& result) {
+  std::vector<const v1::PromptChunk*> reusers;
+  for (const v1::PromptChunk& chunk : step.chunks()) {
+    if (chunk.has_reuses()) {
+      reusers.push_back(&chunk);
+    }
+  }
+  StartTogether("failed reuses", reusers, &StepRunner::Reuse, result);
+}
+
+Status StepRunner::Reuse(const v1::PromptChunk& chunk) {
+  TANDEM_RETURN_IF_ERROR(CheckInput(chunk.slot(), chunk.reuses().length(), {}));
+  if (slots_[chunk.slot()] || chunk.position() > chunk.reuses().length()) {
+    return Error{Code::kInternal, fmt::format("slot {} cannot start from that KV", chunk.slot())};
+  }
+  TANDEM_ASSIGN_OR_RETURN(const std::string_view kv, buffers_.Kept(chunk.reuses().sequence()));
+  TANDEM_ASSIGN_OR_RETURN(std::vector<ScaledAdapter> adapters, shelf_.Find(chunk.adapters()));
+  slots_[chunk.slot()] = {
+      .sequence = chunk.sequence(), .length = chunk.position(), .adapters = std::move(adapters)};
+  const TimePoint start = Now();
+  TANDEM_RETURN_IF_ERROR(backend_.ImportKv(chunk.slot(), kv, chunk.reuses().length()));
+  recorder_.Note(v1::Span::KIND_KV_IMPORT, start, chunk.sequence(), kv.size());
+  return backend_.CutKv(chunk.slot(), chunk.position());
 }
 
 Status StepRunner::Resume(const v1::Resume& resume) {

@@ -61,6 +61,12 @@ class StepRunner {
   void Release(const v1::Release& release);
   void ResumeAll(const v1::Step& step, v1::StepResult& result);
   Status Resume(const v1::Resume& resume);
+  void ReuseAll(const v1::Step& step, v1::StepResult& result);
+  Status Reuse(const v1::PromptChunk& chunk);
+  // Runs `start` for each item. One that fails on any rank leaves its slot on all.
+  template <typename Item>
+  void StartTogether(std::string_view name, const std::vector<const Item*>& items,
+                     Status (StepRunner::*start)(const Item&), v1::StepResult& result);
   Status AddChunk(const v1::PromptChunk& chunk);
   [[nodiscard]] Status CheckInput(uint32_t slot, uint64_t end,
                                   std::span<const int32_t> tokens) const;

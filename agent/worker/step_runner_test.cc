@@ -63,6 +63,10 @@ class SummingBackend final : public Backend, public Vocabulary {
     kv[slot] = cells;
     return transfer_status;
   }
+  Status CutKv(uint32_t slot, uint32_t tokens) override {
+    kv[slot].resize(tokens);
+    return {};
+  }
   void ClearKv(uint32_t slot) override { kv[slot].clear(); }
 
   std::array<std::string, 2> kv;
@@ -143,6 +147,20 @@ TEST_F(StepRunnerTest, KeepsAPromptsKvUntilItIsReleased) {
   EXPECT_FALSE(rank_.ReadKv(1, 2, 2).ok());
   Run("releases {sequence: 1}");
   EXPECT_FALSE(rank_.ReadKv(1, 0, 1).ok());
+}
+
+TEST_F(StepRunnerTest, StartsFromKeptKvUntilItIsForgotten) {
+  Run("chunks {sequence: 1 tokens: [1, 2, 4] sampling {} max_length: 8}");
+  const std::string reuse =
+      "position: 2 tokens: 5 sampling {} max_length: 8 reuses {sequence: 1 length: 3}}";
+  const auto reused = Run("releases {sequence: 1 keeps_kv: true} chunks {sequence: 2 " + reuse);
+  EXPECT_EQ(reused.prompt_tokens(), 1);
+  EXPECT_EQ(reused.sequences(0).token().text(), "8");
+  EXPECT_EQ(*rank_.ReadKv(2, 0, 3), "\1\2\5");
+
+  const auto late = Run("releases {sequence: 2} forgotten_kv: 1 chunks {sequence: 3 " + reuse);
+  ASSERT_EQ(late.sequences_size(), 1);
+  EXPECT_THAT(late.sequences(0).failure().message(), HasSubstr("earlier prompt's KV"));
 }
 
 TEST_F(StepRunnerTest, ARunningSequenceSitsOutAStepOfResumesOnlyAndThenGoesOn) {

@@ -11,3 +11,6 @@ both:
     threads: 0
     deterministic: true
     weightType: f32
+prefill:
+  config:
+    prefixCacheTokens: 16384

@@ -21,6 +21,7 @@ from bench.operator.parts import (
 )
 from bench.overload import measure_overload
 from bench.parallelism import measure_rings, measure_tensor_parallelism
+from bench.prefixes import measure_prefixes
 from bench.render import measure_render
 from bench.replacement import measure_replacement
 from bench.security import measure_scrapes, measure_tls
@@ -53,6 +54,7 @@ def _parts(folder: Path) -> dict[str, Callable[[], bool]]:
     return {
         "throughput": lambda: measure_throughput(model(), folder),
         "parallelism": lambda: measure_tensor_parallelism(model(), folder),
+        "prefixes": lambda: measure_prefixes(model(), folder),
         "rings": lambda: measure_rings(folder),
         "memory": lambda: measure_idle_memory(model(), folder),
         "cycles": lambda: measure_cycles(folder),

@@ -51,7 +51,9 @@ def _servers(
     role = {
         "config": {"threads": len(cores), "maxBatchSize": SLOTS, "deterministic": deterministic}
     }
-    spec = cpu_spec(model, maxSeqLen=MAX_SEQ_LEN, prefill=role, decode=role)
+    # The rounds repeat their prompts, and the baseline keeps none either.
+    prefill = {"config": role["config"] | {"prefixCacheTokens": 0}}
+    spec = cpu_spec(model, maxSeqLen=MAX_SEQ_LEN, prefill=prefill, decode=role)
     baseline = llama_server(
         model,
         folder / "baseline.log",

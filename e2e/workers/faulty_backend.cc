@@ -65,6 +65,7 @@ class FaultyBackend final : public Backend {
     return real_->ImportKv(slot, kv, tokens);
   }
   void ClearKv(uint32_t slot) override { real_->ClearKv(slot); }
+  Status CutKv(uint32_t slot, uint32_t tokens) override { return real_->CutKv(slot, tokens); }
   void ScrubKv() override { real_->ScrubKv(); }
   Result<std::unique_ptr<worker::Adapter>> LoadAdapter(const std::string& path) override {
     TANDEM_RETURN_IF_ERROR(Obey(folder_, {.moment = "adapter", .rank = &rank_}));

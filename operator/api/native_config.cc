@@ -34,6 +34,8 @@ NativeConfig ReadNativeConfig(Fields& fields, const NativeConfig& defaults) {
       .threads = fields.Integer("threads", {0, 512}).value_or(defaults.threads),
       .kv_cache_tokens =
           fields.Integer("kvCacheTokens", kKvCacheTokensRange).value_or(defaults.kv_cache_tokens),
+      .prefix_cache_tokens = fields.Integer("prefixCacheTokens", kKvCacheTokensRange)
+                                 .value_or(defaults.prefix_cache_tokens),
       .deterministic = fields.Boolean("deterministic").value_or(defaults.deterministic),
       .weight_type = fields.Choice("weightType", {"auto", "f32", "f16", "bf16", "q8_0"})
                          .value_or(defaults.weight_type),
@@ -110,6 +112,9 @@ void ResolveNative(Resolution& resolution) {
   for (const Role role : kEngineRoles) {
     Fields& fields = resolution.Of(role).config;
     const NativeConfig config = ReadNativeConfig(fields, ReadSceneConfig(resolution, role));
+    if (role == Role::kDecode && fields.Has("prefixCacheTokens")) {
+      fields.Fail("prefixCacheTokens", "only prefill reads prompts; move it there");
+    }
     CheckKvPool(config, spec.max_seq_len, fields);
     EngineRoleOf(spec, role).config = config;
   }

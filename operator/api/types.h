@@ -77,6 +77,7 @@ struct NativeConfig {
   int threads = 0;
   // 0 if each slot has its own.
   int kv_cache_tokens = 0;
+  int prefix_cache_tokens = 0;
   bool deterministic = false;
   std::string weight_type;
 };

@@ -37,6 +37,7 @@ class Native final : public EngineRenderer {
         {"maxQueueSize", config.max_queue_size},
         {"threads", config.threads},
         {"kvCacheTokens", config.kv_cache_tokens},
+        {"prefixCacheTokens", config.prefix_cache_tokens},
         {"deterministic", config.deterministic},
         {"weightType", config.weight_type},
         {"dp", degrees.dp},

@@ -58,6 +58,13 @@ const std::shared_ptr<Instance>& ChooseInstance(const Candidates& candidates,
   });
 }
 
+bool IsWorthKeeping(const Instance& holder, const Instance& best, const Strikes& strikes) {
+  constexpr double kMostExtraLegsPerRank = 2;
+  return StrikesOf(holder, strikes) <= StrikesOf(best, strikes) &&
+         LegsOf(holder) / CapacityOf(holder) <=
+             LegsOf(best) / CapacityOf(best) + kMostExtraLegsPerRank;
+}
+
 const Pool& RevisionChooser::Choose(const std::vector<Pool>& pools, const Strikes& strikes) {
   if (pools.size() == 1) {
     return pools.front();

@@ -23,6 +23,10 @@ struct Pool {
 const std::shared_ptr<Instance>& ChooseInstance(const Candidates& candidates,
                                                 const Strikes& strikes);
 
+// Whether a prefill that holds a prompt's start should get it rather than `best`: unless it has
+// failed the request, or is much busier.
+bool IsWorthKeeping(const Instance& holder, const Instance& best, const Strikes& strikes);
+
 // A revision's weight is its share of all prefill capacity or of all decode capacity, whichever is
 // less. Revisions with a free slot in both roles take turns in proportion to their weights. If none
 // has, the request goes to the one whose fuller role has the fewest legs for its slots. Strikes

@@ -72,17 +72,24 @@ Result<Assignment> InstanceTable::PickDecode(const Demand& demand, const Strikes
   if (pools.empty()) {
     return Explain(demand);
   }
-  return Assign(chooser_.Choose(pools, strikes).decodes, strikes);
+  return Assign(ChooseInstance(chooser_.Choose(pools, strikes).decodes, strikes));
 }
 
-Result<Assignment> InstanceTable::PickPrefill(const Instance& decode, const Strikes& strikes) {
+Result<Assignment> InstanceTable::PickPrefill(const Instance& decode, const Strikes& strikes,
+                                              const PrefixKeys& prompt) {
   Candidates candidates = Ready(v1::ROLE_PREFILL);
   std::erase_if(candidates, [&](const auto& prefill) { return !CanFeed(*prefill, decode); });
   if (candidates.empty()) {
     return Error{Code::kUnavailable, fmt::format("no prefill instance of revision {} is ready",
                                                  decode.state.revision())};
   }
-  return Assign(candidates, strikes);
+  std::shared_ptr<Instance> chosen = ChooseInstance(candidates, strikes);
+  if (const std::shared_ptr<Instance> holder = prefixes_.HolderOf(prompt);
+      std::ranges::count(candidates, holder) > 0 && IsWorthKeeping(*holder, *chosen, strikes)) {
+    chosen = holder;
+  }
+  prefixes_.Note(prompt, chosen);
+  return Assign(chosen);
 }
 
 bool InstanceTable::CanServe(const Demand& demand) const {
@@ -218,10 +225,9 @@ Error InstanceTable::Explain(const Demand& demand) const {
                       conflict.empty() ? "" : "; ", conflict)};
 }
 
-Assignment InstanceTable::Assign(const Candidates& candidates, const Strikes& strikes) {
-  const std::shared_ptr<Instance>& best = ChooseInstance(candidates, strikes);
-  best->last_pick = ++picks_;
-  return Assignment(best);
+Assignment InstanceTable::Assign(const std::shared_ptr<Instance>& instance) {
+  instance->last_pick = ++picks_;
+  return Assignment(instance);
 }
 
 }  // namespace tandem::router

@@ -12,6 +12,7 @@
 #include "common/result.h"
 #include "router/instances/balance.h"
 #include "router/instances/instance.h"
+#include "router/instances/prefix_memory.h"
 
 namespace tandem::router {
 
@@ -58,7 +59,8 @@ class InstanceTable {
   // A ready decode that meets the demand and has a ready prefill; balance.h says which. kNotFound
   // if instances are known and none has that model; otherwise kUnavailable.
   Result<Assignment> PickDecode(const Demand& demand, const Strikes& strikes = {});
-  Result<Assignment> PickPrefill(const Instance& decode, const Strikes& strikes = {});
+  Result<Assignment> PickPrefill(const Instance& decode, const Strikes& strikes = {},
+                                 const PrefixKeys& prompt = {});
 
   // Whether PickDecode would succeed.
   [[nodiscard]] bool CanServe(const Demand& demand) const;
@@ -85,11 +87,12 @@ class InstanceTable {
   [[nodiscard]] Candidates Ready(v1::Role role) const;
   [[nodiscard]] std::vector<Pool> Pools(const Demand& demand) const;
   [[nodiscard]] Error Explain(const Demand& demand) const;
-  Assignment Assign(const Candidates& candidates, const Strikes& strikes);
+  Assignment Assign(const std::shared_ptr<Instance>& instance);
 
   std::map<std::string, std::shared_ptr<Instance>> by_address_;
   uint64_t picks_ = 0;
   RevisionChooser chooser_;
+  PrefixMemory prefixes_;
   // As of the last NoteChange.
   bool has_pair_ = false;
   std::optional<TimePoint> pair_lost_;

@@ -37,6 +37,7 @@ Answer::Answer(const CompletionRequest& request, const AnswerHeader& header)
       stream_usage_(request.stream_usage),
       wants_logprobs_(request.sampling.has_top_logprobs()),
       prompt_tokens_(header.prompt_tokens),
+      cached_tokens_(header.cached_tokens),
       preamble_(FormatPreamble(request, header)),
       text_(request.stop) {}
 
@@ -115,8 +116,10 @@ std::string Answer::TakeLogprobs() {
 }
 
 std::string Answer::FormatUsage() const {
-  return fmt::format(R"({{"prompt_tokens":{},"completion_tokens":{},"total_tokens":{}}})",
-                     prompt_tokens_, completion_tokens_, prompt_tokens_ + completion_tokens_);
+  return fmt::format(R"({{"prompt_tokens":{},"completion_tokens":{},"total_tokens":{},)"
+                     R"("prompt_tokens_details":{{"cached_tokens":{}}}}})",
+                     prompt_tokens_, completion_tokens_, prompt_tokens_ + completion_tokens_,
+                     cached_tokens_);
 }
 
 std::string FormatModel(const std::string& name, int64_t created) {

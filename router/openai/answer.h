@@ -16,6 +16,7 @@ struct AnswerHeader {
   // Seconds since 1970.
   int64_t created = 0;
   uint32_t prompt_tokens = 0;
+  uint32_t cached_tokens = 0;
 };
 
 // Turns a request's tokens into what its client is sent.
@@ -46,6 +47,7 @@ class Answer {
   bool stream_usage_;
   bool wants_logprobs_;
   uint32_t prompt_tokens_;
+  uint32_t cached_tokens_;
   // The fields that every event or body starts with.
   std::string preamble_;
 

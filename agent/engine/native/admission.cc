@@ -6,6 +6,12 @@
 #include <utility>
 
 namespace tandem::agent {
+namespace {
+
+// By which a preferred group may be busier than the emptiest.
+constexpr size_t kMostExtraSequences = 2;
+
+}  // namespace
 
 Admission::Admission(const AdmissionLimits& limits) : limits_(limits) {
   Group empty{.free_tokens = limits.kv_tokens};
@@ -15,13 +21,13 @@ Admission::Admission(const AdmissionLimits& limits) : limits_(limits) {
   groups_.assign(limits.groups, empty);
 }
 
-Status Admission::Add(SequenceId id, uint32_t kv_tokens) {
+Status Admission::Add(SequenceId id, uint32_t kv_tokens, std::optional<uint32_t> preferred) {
   if (kv_tokens > limits_.kv_tokens) {
     return Error{Code::kOutOfRange, fmt::format("the request needs KV for {} tokens, and the "
                                                 "instance has room for {}",
                                                 kv_tokens, limits_.kv_tokens)};
   }
-  if (queue_.empty() && TrySeat({id, kv_tokens})) {
+  if (queue_.empty() && TrySeat({id, kv_tokens, preferred})) {
     return {};
   }
   if (queue_.size() >= limits_.max_queue_size) {
@@ -29,7 +35,7 @@ Status Admission::Add(SequenceId id, uint32_t kv_tokens) {
                  fmt::format("the instance is full, with {} requests running and {} waiting",
                              seated_.size(), queue_.size())};
   }
-  queue_.push_back({id, kv_tokens});
+  queue_.push_back({id, kv_tokens, preferred});
   return {};
 }
 
@@ -78,23 +84,29 @@ bool Admission::TrySeat(Claim claim) {
   const auto room = [this](uint32_t group) {
     return std::pair(groups_[group].free_slots.size(), groups_[group].free_tokens);
   };
+  const auto fits = [&](uint32_t group) {
+    const auto [slots, tokens] = room(group);
+    return groups_[group].open && slots > 0 && tokens >= claim.kv_tokens;
+  };
   std::optional<uint32_t> emptiest;
   for (uint32_t turn = 0; turn < limits_.groups; ++turn) {
     const uint32_t group = (next_group_ + turn) % limits_.groups;
-    const auto [slots, tokens] = room(group);
-    const bool fits = groups_[group].open && slots > 0 && tokens >= claim.kv_tokens;
-    if (fits && (!emptiest || room(group) > room(*emptiest))) {
+    if (fits(group) && (!emptiest || room(group) > room(*emptiest))) {
       emptiest = group;
     }
   }
   if (!emptiest) {
     return false;
   }
-  Group& group = groups_[*emptiest];
-  claim.seat = {*emptiest, group.free_slots.extract(group.free_slots.begin()).value()};
+  const bool gets_wish =
+      claim.preferred && fits(*claim.preferred) &&
+      room(*claim.preferred).first + kMostExtraSequences >= room(*emptiest).first;
+  const uint32_t chosen = gets_wish ? *claim.preferred : *emptiest;
+  Group& group = groups_[chosen];
+  claim.seat = {chosen, group.free_slots.extract(group.free_slots.begin()).value()};
   group.free_tokens -= claim.kv_tokens;
   seated_[claim.id] = claim;
-  next_group_ = *emptiest + 1;
+  next_group_ = chosen + 1;
   return true;
 }
 

@@ -35,7 +35,8 @@ class Admission {
   explicit Admission(const AdmissionLimits& limits);
 
   // Seats or queues the sequence; kResourceExhausted if the queue is full.
-  Status Add(SequenceId id, uint32_t kv_tokens);
+  // It gets the `preferred` group unless that is much busier than another.
+  Status Add(SequenceId id, uint32_t kv_tokens, std::optional<uint32_t> preferred = {});
 
   // Each returns the sequences that are seated thanks to it.
   std::vector<SequenceId> Remove(SequenceId id);
@@ -64,6 +65,7 @@ class Admission {
   struct Claim {
     SequenceId id = 0;
     uint32_t kv_tokens = 0;
+    std::optional<uint32_t> preferred;
     Seat seat;
   };
 

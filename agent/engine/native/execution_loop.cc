@@ -18,6 +18,11 @@ constexpr auto kTokenTimeout = std::chrono::minutes(30);
 // A slow reader's backlog, with candidates, could otherwise pass the limit on a message.
 constexpr int kMaxTokensPerOutput = 256;
 
+PrefixCache::Limits PrefixLimits(const v1::NativeConfig& config, bool can_cut_kv) {
+  return {.tokens = can_cut_kv ? config.prefix_cache_tokens() : 0,
+          .fits_within_prompt = config.kv_cache_tokens() > 0};
+}
+
 }  // namespace
 
 // A step also waits for those before it.
@@ -63,7 +68,7 @@ Result<Progress> ExecutionLoop::Sequence::AwaitProgress() {
   if (unread_.empty()) {
     return *failure_;
   }
-  Progress progress;
+  Progress progress{.cached_tokens = cached_tokens_};
   while (!unread_.empty() && progress.output.tokens_size() < kMaxTokensPerOutput) {
     v1::SequenceResult& result = unread_.front();
     progress.output.add_tokens()->Swap(result.mutable_token());
@@ -75,12 +80,13 @@ Result<Progress> ExecutionLoop::Sequence::AwaitProgress() {
 }
 
 ExecutionLoop::ExecutionLoop(Executor& executor, RankRange ranks, const v1::AgentConfig& config,
-                             const NativeMetrics& metrics, uint64_t last_step)
+                             const NativeMetrics& metrics, uint64_t last_step, bool can_cut_kv)
     : executor_(executor),
       ranks_(ranks),
       step_timeout_(StepTimeout(config)),
       metrics_(metrics),
-      scheduler_(config.native().max_batch_tokens(), last_step) {}
+      scheduler_(config.native().max_batch_tokens(), last_step,
+                 PrefixLimits(config.native(), can_cut_kv)) {}
 
 v1::Fault ExecutionLoop::Run() {
   while (true) {
@@ -112,6 +118,12 @@ void ExecutionLoop::Retire(const std::string& reason) {
   is_retired_ = true;
   lock.unlock();
   Stop(MakeFault(v1::Fault::CAUSE_REPORTED, {}, reason));
+}
+
+uint32_t ExecutionLoop::CachedTokens(const PromptWork& work) {
+  const std::lock_guard lock(mutex_);
+  const auto match = scheduler_.prefixes().Find(work.weights, work.tokens);
+  return match ? match->common : 0;
 }
 
 void ExecutionLoop::UnloadAdapter(uint32_t id) {
@@ -171,7 +183,8 @@ void ExecutionLoop::NoteNewcomers(const v1::Step& step) {
   }
   for (const v1::PromptChunk& chunk : step.chunks()) {
     Sequence& sequence = *sequences_.at(chunk.sequence());
-    if (chunk.position() == 0) {
+    if (chunk.position() == 0 || chunk.has_reuses()) {
+      sequence.cached_tokens_ = chunk.position();
       sequence.first_step_ = step.number();
     }
     sequence.last_step_ = chunk.decodes() ? kEveryStep : step.number();
@@ -200,7 +213,11 @@ void ExecutionLoop::Deliver(v1::SequenceResult& result) {
   if (result.has_failure() || result.finish_reason() != v1::FINISH_REASON_NONE) {
     scheduler_.Finish(result.sequence());
   }
+  if (result.kv_bytes() > 0 && !result.has_failure()) {
+    scheduler_.NoteExport(result.sequence());
+  }
   if (result.has_failure()) {
+    scheduler_.NoteFailure(result.sequence());
     sequence.failure_ = shm::FromFailure(result.failure());
   } else {
     sequence.is_unproven_suspect_ = false;

@@ -21,6 +21,8 @@ struct Progress {
   v1::Output output;
   // After a prompt: the size of the KV that the ranks keep for it, together.
   uint64_t kv_bytes = 0;
+  // How much of the prompt was not computed, because an earlier one started alike.
+  uint32_t cached_tokens = 0;
 };
 
 // The longest that a step may take even though it makes progress.
@@ -64,11 +66,12 @@ class ExecutionLoop {
     uint64_t first_step_ = 0;
     uint64_t last_step_ = 0;
     bool is_unproven_suspect_ = false;
+    uint32_t cached_tokens_ = 0;
   };
 
   // The executor and the metrics must outlive this. Steps are numbered from `last_step` + 1.
   ExecutionLoop(Executor& executor, RankRange ranks, const v1::AgentConfig& config,
-                const NativeMetrics& metrics, uint64_t last_step);
+                const NativeMetrics& metrics, uint64_t last_step, bool can_cut_kv);
 
   // Collects results until a step fails or Stop is called, and returns why it ended. A step that is
   // being waited for ends when the executor is closed. The sequences wait for Stop.
@@ -80,6 +83,9 @@ class ExecutionLoop {
   // As Stop, for ranks that are well: Run then ends only when they have answered every step, with a
   // fault that blames none.
   void Retire(const std::string& reason);
+
+  // How much of such a prompt the ranks would not have to compute now.
+  [[nodiscard]] uint32_t CachedTokens(const PromptWork& work);
 
   void UnloadAdapter(uint32_t id);
   [[nodiscard]] uint64_t last_step();

@@ -113,7 +113,8 @@ class GroupKeeper {
     serving->life = life;
     serving->group.emplace(
         config_, life->executor(),
-        LoadedGroup{ranks_, *layout, loading.shares->front().fingerprint(), options.step},
+        LoadedGroup{ranks_, *layout, loading.shares->front().fingerprint(), options.step,
+                    std::ranges::all_of(*loading.shares, &v1::ModelShare::can_cut_kv)},
         leadership_.metrics, leadership_.wake);
     const std::shared_ptr<RankGroup> group(serving, &*serving->group);
 

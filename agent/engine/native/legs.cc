@@ -59,6 +59,12 @@ v1::Resume ResumeFrom(const v1::NativeTicket& ticket, const GroupAdapters::Hold&
   return resume;
 }
 
+// A group's cache ends with its ranks, and so with their model. That leaves the adapters: each
+// one's content and scale.
+std::string WeightsOf(const v1::AdapterSet& adapters) {
+  return adapters.SerializeAsString();
+}
+
 Error StillLoading() {
   return {Code::kUnavailable, "the model is still loading"};
 }
@@ -122,13 +128,16 @@ Result<bool> NativeLegs::ComputeAndLend(const v1::PrefillRequest& request,
   *ticket.mutable_sampling() = work.sampling;
   ticket.set_suspect(request.suspect());
 
-  TANDEM_ASSIGN_OR_RETURN(const auto reservation, lobby_.Enter(leg, ticket.prompt_tokens()));
+  work.weights = WeightsOf(request.adapters());
+  TANDEM_ASSIGN_OR_RETURN(const auto reservation,
+                          lobby_.Enter(leg, ticket.prompt_tokens(), lobby_.BestGroupFor(work)));
   RankGroup& group = *reservation->group();
   // A merged adapter that only this instance lacks must not take the base model down with it.
   const auto lacking = request.answer_so_far().empty() ? Lacking::kDropsMerged : Lacking::kFails;
   TANDEM_ASSIGN_OR_RETURN(const GroupAdapters::Hold adapters,
                           group.adapters().Exactly(request.adapters(), lacking, leg));
   work.adapters = adapters.applied;
+  work.weights = WeightsOf(adapters.set);
   *ticket.mutable_adapters() = adapters.set;
   ExecutionLoop::Sequence sequence(group.loop(), leg, reservation->id(), reservation->seat().slot);
   sequence.StartPrompt(std::move(work));
@@ -136,6 +145,8 @@ Result<bool> NativeLegs::ComputeAndLend(const v1::PrefillRequest& request,
 
   v1::PrefillResult result;
   result.set_prompt_tokens(ticket.prompt_tokens() - request.answer_so_far_size());
+  result.set_cached_tokens(std::min(progress.cached_tokens, result.prompt_tokens()));
+  metrics_.cached_tokens.Increment(progress.cached_tokens);
   *result.mutable_output() = progress.output;
   *result.mutable_adapters() = adapters.set;
   if (progress.output.finish_reason() != v1::FINISH_REASON_NONE) {

@@ -1,5 +1,7 @@
 #include "agent/engine/native/lobby.h"
 
+#include <algorithm>
+
 #include "agent/engine/call_wait.h"
 
 namespace tandem::agent {
@@ -30,7 +32,8 @@ Lobby::Lobby(const AdmissionLimits& limits, const NativeMetrics& metrics, Error 
   }
 }
 
-Result<std::unique_ptr<Lobby::Reservation>> Lobby::Enter(const Call& call, uint32_t kv_tokens) {
+Result<std::unique_ptr<Lobby::Reservation>> Lobby::Enter(const Call& call, uint32_t kv_tokens,
+                                                         std::optional<uint32_t> preferred_group) {
   // Made before the lock, because its destructor takes that too.
   std::unique_ptr<Reservation> reservation(new Reservation(*this));
   std::unique_lock lock(mutex_);
@@ -38,7 +41,7 @@ Result<std::unique_ptr<Lobby::Reservation>> Lobby::Enter(const Call& call, uint3
     return closed_;
   }
   const SequenceId id = reservation->id_ = ++last_id_;
-  TANDEM_RETURN_IF_ERROR(admission_.Add(id, kv_tokens));
+  TANDEM_RETURN_IF_ERROR(admission_.Add(id, kv_tokens, preferred_group));
   reservations_[id] = reservation.get();
   Announce({});
   const auto decided = [&] { return admission_.SeatOf(id) || open_.empty(); };
@@ -52,6 +55,24 @@ Result<std::unique_ptr<Lobby::Reservation>> Lobby::Enter(const Call& call, uint3
   reservation->group_ = open_.at(seat->group);
   metrics_.group_requests[seat->group]->Increment();
   return reservation;
+}
+
+std::optional<uint32_t> Lobby::BestGroupFor(const PromptWork& work) {
+  std::unique_lock lock(mutex_);
+  const auto groups = open_;
+  lock.unlock();
+  if (groups.size() < 2) {
+    return std::nullopt;
+  }
+  std::vector<std::pair<uint32_t, uint32_t>> cached_and_number;
+  cached_and_number.reserve(groups.size());
+  for (const auto& [number, group] : groups) {
+    cached_and_number.emplace_back(group->loop().CachedTokens(work), number);
+  }
+  std::ranges::sort(cached_and_number, std::greater());
+  const auto [most, best] = cached_and_number[0];
+  return most >= cached_and_number[1].first + PrefixCache::kMinTokens ? std::optional(best)
+                                                                      : std::nullopt;
 }
 
 void Lobby::Open(uint32_t number, const std::shared_ptr<RankGroup>& group) {

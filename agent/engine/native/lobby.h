@@ -48,7 +48,11 @@ class Lobby {
   Lobby(const AdmissionLimits& limits, const NativeMetrics& metrics, Error closed);
 
   // Waits for a seat on behalf of `call`.
-  Result<std::unique_ptr<Reservation>> Enter(const Call& call, uint32_t kv_tokens);
+  Result<std::unique_ptr<Reservation>> Enter(const Call& call, uint32_t kv_tokens,
+                                             std::optional<uint32_t> preferred_group = {});
+
+  // The open group that has clearly more of the prompt cached than any other.
+  [[nodiscard]] std::optional<uint32_t> BestGroupFor(const PromptWork& work);
 
   void Open(uint32_t number, const std::shared_ptr<RankGroup>& group);
   // While no group is open, every Enter fails with the last reason, so that it is tried elsewhere.

@@ -32,6 +32,8 @@ NativeMetrics NativeMetrics::Register(prometheus::Registry& registry, const Topo
   return {
       .prompt_tokens = counter("tandem_agent_prompt_tokens_total",
                                "Prompt tokens that the ranks ran through the model."),
+      .cached_tokens = counter("tandem_agent_cached_prompt_tokens_total",
+                               "Prompt tokens whose KV came from an earlier prompt."),
       .generated_tokens =
           counter("tandem_agent_generated_tokens_total", "Tokens that the ranks sampled."),
       .imported_tokens = counter("tandem_agent_kv_imported_tokens_total",

@@ -16,6 +16,7 @@ struct NativeMetrics {
   static NativeMetrics Register(prometheus::Registry& registry, const Topology& topology);
 
   prometheus::Counter& prompt_tokens;
+  prometheus::Counter& cached_tokens;
   prometheus::Counter& generated_tokens;
   prometheus::Counter& imported_tokens;
   prometheus::Counter& kv_bytes_sent;

@@ -55,7 +55,7 @@ RankGroup::RankGroup(const v1::AgentConfig& config, Executor& executor, LoadedGr
       kv_timeout_(std::chrono::seconds(config.hang_timeout_seconds()) + kKvTimeoutMargin),
       control_timeout_(std::max<Duration>(kShortestControlTimeout, kv_timeout_)),
       adapter_timeout_(config.startup_timeout_seconds()),
-      loop_(executor, ranks_, config, metrics, loaded.last_step),
+      loop_(executor, ranks_, config, metrics, loaded.last_step, loaded.can_cut_kv),
       adapters_(config.model().adapter_folder(),
                 {.load = std::bind_front(&RankGroup::LoadAdapter, this),
                  .unload = [this](uint32_t id) { loop_.UnloadAdapter(id); }},

@@ -21,6 +21,7 @@ struct LoadedGroup {
   std::string model_fingerprint;
   // The number under which they warmed up.
   uint64_t last_step = 0;
+  bool can_cut_kv = false;
 };
 
 // A data-parallel group from a load to the next, as if it were one rank with the whole model and

@@ -22,15 +22,32 @@ void Scheduler::Finish(SequenceId id) {
   std::erase_if(resumes_, [id](const DecodeWork& work) { return work.resume.sequence() == id; });
 }
 
+void Scheduler::NoteExport(SequenceId id) {
+  if (const auto prompt = begun_.find(id); prompt != begun_.end()) {
+    prompt->second.is_exported = true;
+  }
+}
+
+void Scheduler::NoteFailure(SequenceId id) {
+  if (const auto prompt = begun_.find(id); prompt != begun_.end()) {
+    prefixes_.Forget(prompt->second.reused);
+  }
+}
+
 void Scheduler::Release(SequenceId id, uint32_t slot) {
   Finish(id);
   v1::Release& release = releases_.emplace_back();
   release.set_sequence(id);
   release.set_slot(slot);
+  if (auto prompt = begun_.extract(id); prompt && prompt.mapped().is_exported) {
+    BegunPrompt& whole = prompt.mapped();
+    release.set_keeps_kv(prefixes_.Offer(id, std::move(whole.weights), std::move(whole.tokens)));
+  }
 }
 
 bool Scheduler::NextStep(v1::Step& step) {
-  if (decoding_.empty() && prompts_.empty() && releases_.empty() && unloaded_adapters_.empty()) {
+  if (decoding_.empty() && prompts_.empty() && releases_.empty() && unloaded_adapters_.empty() &&
+      !prefixes_.has_forgotten()) {
     return false;
   }
   step.Clear();
@@ -39,6 +56,9 @@ bool Scheduler::NextStep(v1::Step& step) {
   releases_.clear();
   step.mutable_unloaded_adapters()->Add(unloaded_adapters_.begin(), unloaded_adapters_.end());
   unloaded_adapters_.clear();
+  for (const SequenceId id : prefixes_.TakeForgotten()) {
+    step.add_forgotten_kv(id);
+  }
   AddResumes(step);
   AddPromptChunks(step, max_batch_tokens_ - decoding_.size());
   return true;
@@ -68,14 +88,14 @@ void Scheduler::AddPromptChunks(v1::Step& step, size_t budget) {
       return;
     }
     const std::vector<int32_t>& tokens = prompt.work.tokens;
-    const size_t count = std::min(budget, tokens.size() - prompt.tokens_sent);
     v1::PromptChunk& chunk = *step.add_chunks();
     chunk.set_sequence(prompt.id);
     chunk.set_slot(prompt.slot);
-    chunk.set_position(prompt.tokens_sent);
     if (prompt.tokens_sent == 0) {
-      chunk.mutable_adapters()->Add(prompt.work.adapters.begin(), prompt.work.adapters.end());
+      Begin(prompt, chunk);
     }
+    chunk.set_position(prompt.tokens_sent);
+    const size_t count = std::min(budget, tokens.size() - prompt.tokens_sent);
     const auto first = tokens.begin() + prompt.tokens_sent;
     chunk.mutable_tokens()->Add(first, first + count);
     prompt.tokens_sent += count;
@@ -87,8 +107,27 @@ void Scheduler::AddPromptChunks(v1::Step& step, size_t budget) {
       if (prompt.work.decodes) {
         decoding_.insert(prompt.id);
       }
+      BegunPrompt& begun = begun_.at(prompt.id);
+      begun.weights = std::move(prompt.work.weights);
+      begun.tokens = std::move(prompt.work.tokens);
       prompts_.pop_front();
     }
+  }
+}
+
+// The match is made only now, so that it cannot be forgotten before the ranks have used it.
+void Scheduler::Begin(PendingPrompt& prompt, v1::PromptChunk& chunk) {
+  const PromptWork& work = prompt.work;
+  chunk.mutable_adapters()->Add(work.adapters.begin(), work.adapters.end());
+  BegunPrompt& begun = begun_[prompt.id];
+  // A suspect is computed whole, so that a failure can only be its own.
+  const auto match = work.suspect ? std::nullopt : prefixes_.Find(work.weights, work.tokens);
+  if (match) {
+    prefixes_.Touch(match->sequence);
+    begun.reused = match->sequence;
+    prompt.tokens_sent = match->common;
+    chunk.mutable_reuses()->set_sequence(match->sequence);
+    chunk.mutable_reuses()->set_length(match->length);
   }
 }
 

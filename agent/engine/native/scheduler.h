@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <deque>
 #include <set>
+#include <unordered_map>
 #include <vector>
 
 #include "agent/engine/native/admission.h"
+#include "agent/engine/native/prefix_cache.h"
 #include "proto/rank.pb.h"
 
 namespace tandem::agent {
@@ -18,6 +20,8 @@ struct PromptWork {
   std::vector<v1::AppliedAdapter> adapters;
   // Whether it goes on to decode on the same ranks.
   bool decodes = false;
+  // As PrefixCache takes it.
+  std::string weights;
 };
 
 struct DecodeWork {
@@ -35,14 +39,20 @@ struct DecodeWork {
 class Scheduler {
  public:
   // Steps are numbered from `last_step` + 1.
-  explicit Scheduler(uint32_t max_batch_tokens, uint64_t last_step = 0)
-      : max_batch_tokens_(max_batch_tokens), last_step_(last_step) {}
+  explicit Scheduler(uint32_t max_batch_tokens, uint64_t last_step = 0,
+                     const PrefixCache::Limits& prefixes = {})
+      : max_batch_tokens_(max_batch_tokens), prefixes_(prefixes), last_step_(last_step) {}
 
   void StartPrompt(SequenceId id, uint32_t slot, PromptWork work);
   void StartDecode(SequenceId id, uint32_t slot, DecodeWork work);
 
   // The ranks have reported that the sequence runs no further. They keep its KV until Release.
   void Finish(SequenceId id);
+
+  // The ranks hold the KV of its whole prompt, which may thus be kept.
+  void NoteExport(SequenceId id);
+  // If it started from an earlier prompt's KV, that is not used again.
+  void NoteFailure(SequenceId id);
 
   // After this, the slot may be given to another sequence.
   void Release(SequenceId id, uint32_t slot);
@@ -52,6 +62,8 @@ class Scheduler {
 
   [[nodiscard]] uint64_t last_step() const { return last_step_; }
 
+  [[nodiscard]] const PrefixCache& prefixes() const { return prefixes_; }
+
   // Fills `step`; false if a step would do nothing. It does not need the previous step's result.
   bool NextStep(v1::Step& step);
 
@@ -60,13 +72,27 @@ class Scheduler {
     SequenceId id;
     uint32_t slot;
     PromptWork work;
+    // Or found cached.
     size_t tokens_sent = 0;
+  };
+
+  // A prompt from its first part until its release.
+  struct BegunPrompt {
+    // Zero for none.
+    SequenceId reused = 0;
+    bool is_exported = false;
+    // These two come with its last part.
+    std::string weights;
+    std::vector<int32_t> tokens;
   };
 
   void AddResumes(v1::Step& step);
   void AddPromptChunks(v1::Step& step, size_t budget);
+  void Begin(PendingPrompt& prompt, v1::PromptChunk& chunk);
 
   uint32_t max_batch_tokens_;
+  PrefixCache prefixes_;
+  std::unordered_map<SequenceId, BegunPrompt> begun_;
   std::set<SequenceId> decoding_;
   // Changes that the ranks have not been told yet.
   std::deque<PendingPrompt> prompts_;

@@ -113,6 +113,8 @@ class LlamaBackend final : public Backend {
 
   void ClearKv(uint32_t slot) override { kv_.Clear(slot); }
 
+  Status CutKv(uint32_t slot, uint32_t tokens) override { return kv_.Cut(slot, tokens); }
+
   void ScrubKv() override {
     if (const Status scrubbed = kv_.Scrub(); !scrubbed.ok()) {
       rank_->report_device_fault(scrubbed.error().message);
@@ -233,6 +235,10 @@ v1::ModelShare Describe(const LlamaModel& model, const LlamaKv& kv, ggml_backend
     share.set_kv_parts(model.split->share.kv_heads.count);
     share.set_total_kv_parts(model.split->whole.kv_heads);
   }
+  // A recurrent state has no earlier points, and a sliding window has lost them.
+  const llama_model* weights = model.weights.get();
+  share.set_can_cut_kv(!llama_model_is_recurrent(weights) && !llama_model_is_hybrid(weights) &&
+                       llama_model_n_swa(weights) == 0);
   share.set_weight_bytes(llama_model_size(model.weights.get()));
   share.set_fingerprint(model.fingerprint);
   share.set_device(DescribeDevice(device));

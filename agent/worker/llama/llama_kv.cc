@@ -47,6 +47,13 @@ Status LlamaKv::Import(uint32_t slot, std::string_view kv, uint32_t tokens) {
   return SetState(slot, state_, tokens);
 }
 
+Status LlamaKv::Cut(uint32_t slot, uint32_t tokens) {
+  if (!llama_memory_seq_rm(llama_get_memory(context_), slot, tokens, -1)) {
+    return Error{Code::kInternal, "cannot cut the KV: " + TakeLlamaError()};
+  }
+  return {};
+}
+
 void LlamaKv::Clear(uint32_t slot) {
   llama_memory_seq_rm(llama_get_memory(context_), slot, -1, -1);
 }

@@ -25,6 +25,7 @@ class LlamaKv {
   // As in Backend.
   Result<std::string> Export(uint32_t slot);
   Status Import(uint32_t slot, std::string_view kv, uint32_t tokens);
+  Status Cut(uint32_t slot, uint32_t tokens);
   void Clear(uint32_t slot);
   Status Scrub();
 

@@ -398,6 +398,13 @@ spec:
                             prefill and decode.
                           minimum: 0
                           maximum: 268435456
+                        prefixCacheTokens:
+                          type: integer
+                          description: >-
+                            For prefill only. Tokens of recent prompts' KV that each data-parallel
+                            group keeps in host memory for reuse. 0 keeps none.
+                          minimum: 0
+                          maximum: 268435456
                         deterministic:
                           type: boolean
                           description: >-

@@ -1,0 +1,66 @@
+#include "router/instances/prefix_memory.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+namespace tandem::router {
+namespace {
+
+// About 64 tokens. Later steps are an eighth of the length so far, so 8 MiB give under 100 keys.
+constexpr size_t kFirstStepBytes = 256;
+constexpr size_t kStepDivisor = 8;
+constexpr size_t kUsefulShareDivisor = 4;
+constexpr uint64_t kHashMultiplier = 0x9E3779B97F4A7C15;
+
+std::string BytesOf(const v1::Prompt& prompt) {
+  std::string bytes = prompt.text();
+  for (const v1::ChatMessage& message : prompt.chat().messages()) {
+    bytes.append(message.role()).append(message.name()).append(message.content());
+  }
+  const auto& ids = prompt.tokens().ids();
+  if (!ids.empty()) {
+    bytes.append(reinterpret_cast<const char*>(ids.data()), ids.size() * sizeof(int32_t));
+  }
+  return bytes;
+}
+
+}  // namespace
+
+PrefixKeys PrefixKeys::Of(std::string_view model, const v1::Prompt& prompt) {
+  const std::string bytes = BytesOf(prompt);
+  const std::hash<std::string_view> hash_of;
+  PrefixKeys keys;
+  uint64_t hash = hash_of(model);
+  size_t covered = 0;
+  for (size_t step = kFirstStepBytes; covered + step <= bytes.size();
+       step = std::max(kFirstStepBytes, covered / kStepDivisor)) {
+    hash = hash * kHashMultiplier + hash_of(std::string_view(bytes).substr(covered, step));
+    covered += step;
+    keys.hashes.push_back(hash);
+    keys.first_useful += covered < bytes.size() / kUsefulShareDivisor ? 1 : 0;
+  }
+  return keys;
+}
+
+void PrefixMemory::Note(const PrefixKeys& keys, const std::shared_ptr<Instance>& prefill) {
+  if (recent_.size() + keys.hashes.size() > kMaxKeys / 2) {
+    older_ = std::exchange(recent_, {});
+  }
+  for (const uint64_t hash : keys.hashes) {
+    recent_[hash] = prefill;
+  }
+}
+
+std::shared_ptr<Instance> PrefixMemory::HolderOf(const PrefixKeys& keys) const {
+  for (size_t count = keys.hashes.size(); count > keys.first_useful; --count) {
+    for (const Holders* holders : {&recent_, &older_}) {
+      if (const auto found = holders->find(keys.hashes[count - 1]); found != holders->end()) {
+        return found->second.lock();
+      }
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace tandem::router

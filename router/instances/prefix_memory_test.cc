@@ -1,0 +1,48 @@
+#include "router/instances/prefix_memory.h"
+
+#include <gtest/gtest.h>
+
+namespace tandem::router {
+namespace {
+
+PrefixKeys KeysOf(const std::string& text, std::string_view model = "m") {
+  v1::Prompt prompt;
+  prompt.set_text(text);
+  return PrefixKeys::Of(model, prompt);
+}
+
+class PrefixMemoryTest : public testing::Test {
+ protected:
+  const std::string start_ = std::string(1000, 's');
+  std::shared_ptr<Instance> first_ = std::make_shared<Instance>();
+  std::shared_ptr<Instance> second_ = std::make_shared<Instance>();
+  PrefixMemory memory_;
+};
+
+TEST_F(PrefixMemoryTest, NamesWhoWasSentTheLongestStartForThatModel) {
+  memory_.Note(KeysOf(start_ + std::string(1000, 'a')), first_);
+  memory_.Note(KeysOf(start_ + std::string(1000, 'b')), second_);
+  EXPECT_EQ(memory_.HolderOf(KeysOf(start_ + std::string(1200, 'a'))), first_);
+  EXPECT_EQ(memory_.HolderOf(KeysOf(start_ + std::string(1200, 'c'))), second_);
+  EXPECT_EQ(memory_.HolderOf(KeysOf(start_, "adapter")), nullptr);
+}
+
+TEST_F(PrefixMemoryTest, PassesOverAStartThatIsLittleOfThePrompt) {
+  memory_.Note(KeysOf(start_), first_);
+  EXPECT_EQ(memory_.HolderOf(KeysOf(start_ + std::string(9000, 'a'))), nullptr);
+}
+
+TEST_F(PrefixMemoryTest, ForgetsWhatIsOldAndWhoIsGone) {
+  memory_.Note(KeysOf(start_), first_);
+  const auto other = [](size_t number) { return std::to_string(number) + std::string(256, 'o'); };
+  for (size_t number = 0; number <= PrefixMemory::kMaxKeys; ++number) {
+    memory_.Note(KeysOf(other(number)), second_);
+  }
+  EXPECT_EQ(memory_.HolderOf(KeysOf(start_)), nullptr);
+  EXPECT_EQ(memory_.HolderOf(KeysOf(other(PrefixMemory::kMaxKeys))), second_);
+  second_.reset();
+  EXPECT_EQ(memory_.HolderOf(KeysOf(other(PrefixMemory::kMaxKeys))), nullptr);
+}
+
+}  // namespace
+}  // namespace tandem::router
