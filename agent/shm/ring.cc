@@ -11,6 +11,10 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "lengths are little-endian");
 
+// Longer than a round trip between two sleepers, which thus both come to stay awake. Far shorter
+// than a step.
+constexpr Duration kBriefWait = std::chrono::microseconds(200);
+
 Error Closed() {
   return {Code::kUnavailable, "the ring is closed"};
 }
@@ -28,10 +32,18 @@ Error TooLarge(Code code, size_t size) {
 
 template <typename Condition>
 bool Ring::Wait(Doorbell& doorbell, TimePoint deadline, const Condition& condition) {
-  if (waiting_.spin > Duration::zero()) {
-    spinner_.SpinUntil(std::min(deadline, After(waiting_.spin)), condition);
+  if (condition() || (last_wait_was_brief_ && spinner_.Poll(condition))) {
+    return true;
   }
-  return doorbell.WaitUntil(deadline, condition);
+  const TimePoint start = Now();
+  if (start >= deadline) {
+    return false;
+  }
+  const Duration spin = last_wait_was_brief_ ? std::max(waiting_.spin, kBriefWait) : waiting_.spin;
+  spinner_.SpinUntil(std::min(deadline, start + spin), condition);
+  const bool holds = doorbell.WaitUntil(deadline, condition);
+  last_wait_was_brief_ = Now() - start < kBriefWait;
+  return holds;
 }
 
 Status Ring::Write(std::string_view message, TimePoint deadline) {
@@ -64,7 +76,11 @@ Status Ring::WriteParts(std::initializer_list<std::string_view> parts, TimePoint
 }
 
 bool Ring::HasRoomFor(size_t message_bytes) const {
-  const uint64_t used = state_->written.load(std::memory_order_relaxed) - state_->consumed.load();
+  const uint64_t position = state_->written.load(std::memory_order_relaxed);
+  if (position < free_until_ && sizeof(uint32_t) + message_bytes <= free_until_ - position) {
+    return true;
+  }
+  const uint64_t used = position - state_->consumed.load();
   if (closed() || used > data_.size()) {
     return true;
   }
@@ -78,9 +94,7 @@ bool Ring::AwaitReadable(TimePoint deadline) {
 
 Status Ring::Read(std::string& message, TimePoint deadline) {
   TANDEM_RETURN_IF_ERROR(AwaitData(deadline));
-  const TimePoint now = Now();
-  const TimePoint end = std::min(std::max(deadline, now + waiting_.grace), now + waiting_.limit);
-  Status status = ReadBegunMessage(message, end);
+  Status status = ReadBegunMessage(message, deadline);
   if (!status.ok()) {
     Close();
     message.clear();
@@ -93,7 +107,7 @@ Status Ring::Await(std::string& message) {
   constexpr auto kIdleWait = std::chrono::minutes(1);
   while (!AwaitReadable(After(kIdleWait))) {
   }
-  return Read(message, Now());
+  return Read(message, TimePoint());
 }
 
 void Ring::Close() {
@@ -104,39 +118,29 @@ void Ring::Close() {
 
 Status Ring::ReadBegunMessage(std::string& message, TimePoint deadline) {
   uint64_t position = state_->consumed.load(std::memory_order_relaxed);
+  RestDeadline rest{.asked = deadline};
   uint32_t size = 0;
-  TANDEM_RETURN_IF_ERROR(Take({reinterpret_cast<char*>(&size), sizeof size}, position, deadline));
+  TANDEM_RETURN_IF_ERROR(Take({reinterpret_cast<char*>(&size), sizeof size}, position, rest));
   if (size > kMaxMessageBytes) {
     return TooLarge(Code::kDataLoss, size);
   }
   message.resize(size);
-  TANDEM_RETURN_IF_ERROR(Take(message, position, deadline));
+  TANDEM_RETURN_IF_ERROR(Take(message, position, rest));
   PublishConsumed(position);
   return {};
 }
 
 Status Ring::Put(std::string_view bytes, uint64_t& position, TimePoint deadline) {
-  const auto can_go_on = [&] {
-    return closed() || position - state_->consumed.load() != data_.size();
-  };
   while (!bytes.empty()) {
     if (closed()) {
       return Closed();
     }
-    // Pairs with PublishConsumed: the reader has finished with the bytes that we now overwrite.
-    const uint64_t used = position - state_->consumed.load();
-    if (used > data_.size()) {
-      return ImpossiblePosition();
-    }
-    if (used == data_.size()) {
-      PublishWritten(position);
-      if (!Wait(state_->has_space, deadline, can_go_on)) {
-        return Error{Code::kDeadlineExceeded, "the peer did not read in time"};
-      }
+    if (position >= free_until_) {
+      TANDEM_RETURN_IF_ERROR(AwaitRoom(position, deadline));
       continue;
     }
     const size_t offset = position % data_.size();
-    const size_t count = std::min({bytes.size(), data_.size() - used, data_.size() - offset});
+    const size_t count = std::min({bytes.size(), free_until_ - position, data_.size() - offset});
     std::memcpy(&data_[offset], bytes.data(), count);
     bytes.remove_prefix(count);
     position += count;
@@ -144,7 +148,7 @@ Status Ring::Put(std::string_view bytes, uint64_t& position, TimePoint deadline)
   return {};
 }
 
-Status Ring::Take(std::span<char> bytes, uint64_t& position, TimePoint deadline) {
+Status Ring::Take(std::span<char> bytes, uint64_t& position, RestDeadline& deadline) {
   while (!bytes.empty()) {
     // Pairs with PublishWritten: the bytes before this position are visible.
     const uint64_t available = state_->written.load() - position;
@@ -153,7 +157,7 @@ Status Ring::Take(std::span<char> bytes, uint64_t& position, TimePoint deadline)
     }
     if (available == 0) {
       PublishConsumed(position);
-      TANDEM_RETURN_IF_ERROR(AwaitData(deadline));
+      TANDEM_RETURN_IF_ERROR(AwaitRest(deadline));
       continue;
     }
     const size_t offset = position % data_.size();
@@ -170,6 +174,33 @@ Status Ring::AwaitData(TimePoint deadline) {
     return Error{Code::kDeadlineExceeded, "the peer did not write in time"};
   }
   return HasData() ? Status() : Closed();
+}
+
+Status Ring::AwaitRest(RestDeadline& deadline) {
+  if (!deadline.end) {
+    const TimePoint now = Now();
+    deadline.end = std::min(std::max(deadline.asked, now + waiting_.grace), now + waiting_.limit);
+  }
+  return AwaitData(*deadline.end);
+}
+
+// It may return with no room yet, and is then asked again.
+Status Ring::AwaitRoom(uint64_t position, TimePoint deadline) {
+  // Pairs with PublishConsumed: the reader has finished with the bytes that we will overwrite.
+  const uint64_t consumed = state_->consumed.load();
+  if (position - consumed > data_.size()) {
+    return ImpossiblePosition();
+  }
+  free_until_ = consumed + data_.size();
+  if (free_until_ > position) {
+    return {};
+  }
+  PublishWritten(position);
+  const auto can_go_on = [&] { return closed() || state_->consumed.load() != consumed; };
+  if (!Wait(state_->has_space, deadline, can_go_on)) {
+    return Error{Code::kDeadlineExceeded, "the peer did not read in time"};
+  }
+  return {};
 }
 
 bool Ring::HasData() const {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -31,8 +32,9 @@ static_assert(std::atomic<uint64_t>::is_always_lock_free);
 static_assert(sizeof(RingState) == 192 && offsetof(RingState, consumed) == 64 &&
               offsetof(RingState, has_data) == 128 && offsetof(RingState, closed) == 136);
 
-// Passes messages from one writing thread to one reading thread. A message may be larger than the
-// ring: it then flows through in parts. The peer may be broken, so what it stores is checked.
+// Passes messages from one writing thread to one reading thread, each with a Ring of its own over
+// the same memory. A message may be larger than the ring: it then flows through in parts. The peer
+// may be broken, so what it stores is checked.
 //
 // A failure in the middle of a message closes the ring, so nobody ever sees a torn one.
 class Ring {
@@ -45,6 +47,7 @@ class Ring {
   // How one side waits. The other need not know.
   struct Waiting {
     // How long to stay awake before sleeping, for waits so short that a wake-up would dominate.
+    // Even with none, it stays awake briefly if its last wait was brief.
     Duration spin = Duration::zero();
     // What a begun message is allowed even past the deadline. Without it, a reader whose deadline
     // falls just after the start would break the ring.
@@ -85,12 +88,20 @@ class Ring {
   [[nodiscard]] bool closed() const { return state_->closed.load() != 0; }
 
  private:
+  // The deadline for the rest of a begun message. Few need it, so the clock is read only then.
+  struct RestDeadline {
+    TimePoint asked;
+    std::optional<TimePoint> end;
+  };
+
   Status Put(std::string_view bytes, uint64_t& position, TimePoint deadline);
-  Status Take(std::span<char> bytes, uint64_t& position, TimePoint deadline);
+  Status Take(std::span<char> bytes, uint64_t& position, RestDeadline& deadline);
   Status ReadBegunMessage(std::string& message, TimePoint deadline);
   template <typename Condition>
   bool Wait(Doorbell& doorbell, TimePoint deadline, const Condition& condition);
   Status AwaitData(TimePoint deadline);
+  Status AwaitRest(RestDeadline& deadline);
+  Status AwaitRoom(uint64_t position, TimePoint deadline);
   [[nodiscard]] bool HasData() const;
   void PublishWritten(uint64_t position);
   void PublishConsumed(uint64_t position);
@@ -99,6 +110,10 @@ class Ring {
   std::span<char> data_;
   Waiting waiting_;
   Spinner spinner_;
+  bool last_wait_was_brief_ = false;
+  // For the writer: a position up to which the ring is known to be free. Looking at `consumed` for
+  // each message would take its cache line from the reader.
+  uint64_t free_until_ = 0;
 };
 
 }  // namespace tandem::shm

@@ -50,9 +50,10 @@ TEST_F(RingTest, KeepsMessagesWholeAcrossTheWrap) {
 TEST_F(RingTest, CarriesMessagesLargerThanItselfBetweenThreads) {
   constexpr int kCount = 300;
   const std::jthread writer([this] {
+    Ring own_side(state_, data_);
     std::mt19937 random(2);
     for (int index = 0; index < kCount; ++index) {
-      ASSERT_TRUE(ring_.Write(RandomMessage(random, 400), Patiently()).ok());
+      ASSERT_TRUE(own_side.Write(RandomMessage(random, 400), Patiently()).ok());
     }
   });
   std::mt19937 random(2);
