@@ -1,9 +1,11 @@
 #include "agent/run.h"
 
+#include <malloc.h>
 #include <prometheus/registry.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <cstdlib>
 
 #include "agent/config.h"
 #include "agent/engines.h"
@@ -46,6 +48,19 @@ int ExitCodeOf(EngineFailure::Cause cause) {
   }
   return kExitFailure;
 }
+
+// KV passes through in bursts of buffers. By default malloc gives those back at once, and faulting
+// them in again takes a fifth of a transfer's time. This way it keeps up to 32 MiB.
+// NOLINTBEGIN(concurrency-mt-unsafe): no other thread runs yet.
+void KeepFreedBuffers() {
+  const bool is_tuned_by_user = std::getenv("MALLOC_ARENA_MAX") != nullptr;
+  if (!is_tuned_by_user) {
+    mallopt(M_ARENA_MAX, 4);
+    mallopt(M_TRIM_THRESHOLD, 8 << 20);
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  }
+}
+// NOLINTEND(concurrency-mt-unsafe)
 
 class Lifecycle {
  public:
@@ -130,6 +145,7 @@ Result<Outcome> Serve(const RunOptions& options) {
   // An external engine's pod may set such variables for the engine.
   if (config.has_native()) {
     TANDEM_RETURN_IF_ERROR(RefuseLauncher("tandem-agent"));
+    KeepFreedBuffers();
   }
   const auto registry = std::make_shared<prometheus::Registry>();
   const auto wake = [] { kill(getpid(), SIGCHLD); };

@@ -37,17 +37,21 @@ Executor::Pending::Pending(Executor& executor, RankRange ranks, const v1::RankRe
       method_(request.method_case()),
       is_recovery_(shm::ChannelOf(request) == shm::Channel::kRecovery),
       timeout_(timeout),
-      deadline_(After(timeout)),
       replies_(ranks.count) {}
 
 Executor::Pending::~Pending() {
   const std::lock_guard lock(executor_.mutex_);
-  executor_.pending_.erase(id_);
+  std::erase(executor_.pending_, this);
 }
 
 Result<Replies> Executor::Pending::Wait() {
+  TANDEM_RETURN_IF_ERROR(WaitInPlace());
+  return std::move(replies_);
+}
+
+Result<std::span<v1::RankReply>> Executor::Pending::WaitInPlace() {
   std::unique_lock lock(executor_.mutex_);
-  const auto is_settled = [this] { return answered_ == ranks_.count || error_; };
+  const auto is_settled = [this] { return IsSettled(); };
   for (TimePoint deadline = deadline_; !is_settled();) {
     const TimePoint look = std::max(Now(), std::min(deadline, After(Stillness::kLongestGap)));
     if (settled_.wait_until(lock, look, is_settled)) {
@@ -61,8 +65,14 @@ Result<Replies> Executor::Pending::Wait() {
       break;
     }
   }
-  executor_.pending_.erase(id_);
-  return Outcome();
+  std::erase(executor_.pending_, this);
+  TANDEM_RETURN_IF_ERROR(Outcome());
+  return std::span(replies_);
+}
+
+bool Executor::Pending::settled() const {
+  const std::lock_guard lock(executor_.mutex_);
+  return IsSettled();
 }
 
 std::vector<uint32_t> Executor::Pending::failed_ranks() const {
@@ -100,10 +110,10 @@ std::vector<RankFailure> Executor::Pending::Failures() const {
   return failures;
 }
 
-Result<Replies> Executor::Pending::Outcome() {
+Status Executor::Pending::Outcome() const {
   std::vector<RankFailure> failures = Failures();
   if (failures.empty()) {
-    return error_ ? Result<Replies>(*error_) : std::move(replies_);
+    return error_ ? *error_ : Status();
   }
   if (!std::ranges::all_of(failures, IsEcho)) {
     std::erase_if(failures, IsEcho);
@@ -119,28 +129,37 @@ void Executor::Attach(RankRange ranks, RankHost& host) {
 std::unique_ptr<Executor::Pending> Executor::Start(RankRange ranks, v1::RankRequest& request,
                                                    Duration timeout) {
   std::unique_ptr<Pending> call(new Pending(*this, ranks, request, timeout));
+  Restart(*call, request);
+  return call;
+}
+
+void Executor::Restart(Pending& call, v1::RankRequest& request) {
+  call.deadline_ = After(call.timeout_);
+  call.answered_ = 0;
+  for (v1::RankReply& reply : call.replies_) {
+    reply.set_id(0);
+  }
   {
     const std::lock_guard lock(mutex_);
-    call->error_ = Obstacle(*call);
-    if (call->error_) {
-      return call;
+    call.error_ = Obstacle(call);
+    if (call.error_) {
+      return;
     }
-    call->id_ = ++last_id_;
-    pending_[call->id_] = call.get();
-    request.set_id(call->id_);
+    call.id_ = ++last_id_;
+    pending_.push_back(&call);
+    request.set_id(call.id_);
   }
   for (const Route& route : routes_) {
-    const RankRange part = ranks.Intersect(route.ranks);
+    const RankRange part = call.ranks_.Intersect(route.ranks);
     if (part.count == 0) {
       continue;
     }
-    if (const Status sent = route.host->Send(part, request, call->deadline_); !sent.ok()) {
+    if (const Status sent = route.host->Send(part, request, call.deadline_); !sent.ok()) {
       const std::lock_guard lock(mutex_);
-      call->Fail(sent.error().Within(NameRanks(part.List())));
+      call.Fail(sent.error().Within(NameRanks(part.List())));
       break;
     }
   }
-  return call;
 }
 
 EachReply Executor::CallEach(RankRange ranks, v1::RankRequest& request, Duration timeout) {
@@ -186,11 +205,11 @@ std::optional<v1::Fault> Executor::Verdict(Duration patience) {
 
 void Executor::OnReply(uint32_t rank, v1::RankReply& reply) {
   const std::lock_guard lock(mutex_);
-  const auto found = pending_.find(reply.id());
-  if (found == pending_.end() || !found->second->ranks_.Contains(rank)) {
+  const auto found = std::ranges::find(pending_, reply.id(), &Pending::id_);
+  if (found == pending_.end() || !(*found)->ranks_.Contains(rank)) {
     return;
   }
-  Pending& call = *found->second;
+  Pending& call = **found;
   v1::RankReply& place = call.replies_[rank - call.ranks_.first];
   if (place.id() != 0) {
     return;
@@ -224,7 +243,7 @@ void Executor::Lose(const v1::Fault& fault) {
 
 void Executor::FailObstructedCalls() {
   ended_.notify_all();
-  for (const auto& [id, call] : pending_) {
+  for (Pending* call : pending_) {
     if (const std::optional<Error> obstacle = Obstacle(*call)) {
       call->Fail(*obstacle);
     }

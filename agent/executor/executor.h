@@ -5,8 +5,8 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <stop_token>
-#include <unordered_map>
 #include <vector>
 
 #include "agent/executor/fold.h"
@@ -32,10 +32,15 @@ class Executor final : public RankListener {
     Pending& operator=(const Pending&) = delete;
     ~Pending();
 
-    // Once only. The error names the ranks that failed, were lost or did not answer.
+    // Once for each start. The error names the ranks that failed, were lost or did not answer.
     Result<Replies> Wait();
+    // The same, but the replies stay here, where their memory can serve again.
+    Result<std::span<v1::RankReply>> WaitInPlace();
 
-    // After Wait: the ranks that answered with a failure of their own.
+    // Whether a wait would return at once.
+    [[nodiscard]] bool settled() const;
+
+    // After a wait: the ranks that answered with a failure of their own.
     [[nodiscard]] std::vector<uint32_t> failed_ranks() const;
 
    private:
@@ -44,9 +49,10 @@ class Executor final : public RankListener {
     Pending(Executor& executor, RankRange ranks, const v1::RankRequest& request, Duration timeout);
 
     // These need the executor's mutex held.
+    [[nodiscard]] bool IsSettled() const { return answered_ == ranks_.count || error_; }
     void Fail(const Error& error);
     void BlameSilentRanks();
-    Result<Replies> Outcome();
+    [[nodiscard]] Status Outcome() const;
     [[nodiscard]] std::vector<RankFailure> Failures() const;
 
     Executor& executor_;
@@ -54,7 +60,7 @@ class Executor final : public RankListener {
     const int method_;
     const bool is_recovery_;
     const Duration timeout_;
-    const TimePoint deadline_;
+    TimePoint deadline_;
     // Guarded by the executor's mutex. A reply that has not come has the id zero.
     uint64_t id_ = 0;
     Replies replies_;
@@ -68,6 +74,10 @@ class Executor final : public RankListener {
 
   // Does not block, so a caller can have several calls in flight. It sets the request's id.
   std::unique_ptr<Pending> Start(RankRange ranks, v1::RankRequest& request, Duration timeout);
+
+  // Starts a call that has succeeded again, with a request of the same method. It allocates
+  // nothing.
+  void Restart(Pending& call, v1::RankRequest& request);
 
   Result<Replies> Call(RankRange ranks, v1::RankRequest& request, Duration timeout) {
     return Start(ranks, request, timeout)->Wait();
@@ -108,7 +118,7 @@ class Executor final : public RankListener {
   std::condition_variable_any ended_;
   uint64_t last_id_ = 0;
   // Bounded by the callers, each of which has a few calls at most.
-  std::unordered_map<uint64_t, Pending*> pending_;
+  std::vector<Pending*> pending_;
   std::map<uint32_t, Error> lost_;
   std::optional<v1::Fault> first_fault_;
   std::optional<Error> closed_;

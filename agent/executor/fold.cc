@@ -52,7 +52,7 @@ Error FoldFailures(std::span<const RankFailure> failures, uint32_t asked) {
   return folded;
 }
 
-v1::StepResult FoldStep(RankRange group, std::vector<v1::RankReply> replies) {
+v1::StepResult& FoldStep(RankRange group, std::span<v1::RankReply> replies) {
   std::map<uint64_t, std::vector<RankFailure>> failures;
   std::map<uint64_t, uint64_t> kv_bytes;
   for (uint32_t place = 0; place < replies.size(); ++place) {
@@ -65,7 +65,7 @@ v1::StepResult FoldStep(RankRange group, std::vector<v1::RankReply> replies) {
       }
     }
   }
-  v1::StepResult result = std::move(*replies.front().mutable_step());
+  v1::StepResult& result = *replies.front().mutable_step();
   for (const auto& [sequence, bytes] : kv_bytes) {
     EntryFor(sequence, result).set_kv_bytes(bytes);
   }

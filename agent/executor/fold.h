@@ -21,7 +21,7 @@ struct RankFailure {
 Error FoldFailures(std::span<const RankFailure> failures, uint32_t asked);
 
 // One result from a group's replies to a step: the root's tokens, every rank's failures, and the
-// size of each sequence's whole KV.
-v1::StepResult FoldStep(RankRange group, std::vector<v1::RankReply> replies);
+// size of each sequence's whole KV. It is made in the root's reply.
+v1::StepResult& FoldStep(RankRange group, std::span<v1::RankReply> replies);
 
 }  // namespace tandem::agent

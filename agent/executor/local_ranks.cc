@@ -11,6 +11,9 @@
 namespace tandem::agent {
 namespace {
 
+// A request of up to this size, as a step with few changes is, takes no allocation.
+constexpr size_t kMaxStackBytes = 1024;
+
 // Makes those that do not exist yet.
 Result<std::vector<int>> LinkDescriptors(RankRange group, uint32_t rank, LocalRanks::Links& links) {
   const RankRange members =
@@ -65,7 +68,14 @@ Status LocalRanks::Send(RankRange ranks, v1::RankRequest& request, TimePoint dea
     return Error{Code::kUnavailable, "not all ranks could be launched"};
   }
   request.set_deadline_nanoseconds(std::chrono::nanoseconds(deadline.time_since_epoch()).count());
-  const std::string bytes = request.SerializeAsString();
+  std::array<char, kMaxStackBytes> small;
+  std::string large;
+  std::string_view bytes;
+  if (request.SerializeToArray(small.data(), small.size())) {
+    bytes = {small.data(), static_cast<size_t>(request.GetCachedSize())};
+  } else {
+    bytes = large = request.SerializeAsString();
+  }
   for (uint32_t rank = ranks.first; rank < ranks.end(); ++rank) {
     RankProcess& process = *processes_[rank - ranks_.first];
     TANDEM_RETURN_IF_ERROR(process.Send(shm::ChannelOf(request).value(), bytes, deadline));

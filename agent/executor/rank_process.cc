@@ -74,9 +74,10 @@ RankProcess::RankProcess(const Options& options, RankListener& listener, shm::Se
       log_(rank_, std::move(output)),
       body_(std::move(body)) {
   for (const Channel channel : kRequestChannels) {
-    outboxes_.try_emplace(channel, kMaxQueuedBytes, [this, channel](const Parcel& parcel) {
+    shm::Ring& ring = request_rings_.try_emplace(channel, segment_.ToRank(channel)).first->second;
+    outboxes_.try_emplace(channel, kMaxQueuedBytes, [&ring](const Parcel& parcel) {
       // A write that fails has missed its deadline, which the caller sees for itself.
-      std::ignore = segment_.ToRank(channel).Write(parcel.bytes, parcel.deadline);
+      std::ignore = ring.Write(parcel.bytes, parcel.deadline);
     });
   }
 }
@@ -88,7 +89,7 @@ RankProcess::~RankProcess() {
 Status RankProcess::Send(Channel channel, std::string_view request, TimePoint deadline) {
   Outbox<Parcel>& outbox = outboxes_.at(channel);
   const auto write_at_once = [&] {
-    shm::Ring ring = segment_.ToRank(channel);
+    shm::Ring& ring = request_rings_.at(channel);
     return ring.HasRoomFor(request.size()) && ring.Write(request, Now()).ok();
   };
   if (outbox.Bypass(write_at_once) ||
@@ -186,10 +187,28 @@ void RankProcess::ReadReplies(Channel channel, const std::stop_token& stop) {
   Status status;
   while ((status = endpoint.Await(reply)).ok() && !stop.stop_requested()) {
     steps_answered_ += channel == Channel::kExecute ? 1 : 0;
+    const std::chrono::nanoseconds step_time(reply.step().nanoseconds());
     listener_.OnReply(rank_, reply);
+    if (channel == Channel::kExecute) {
+      NapIfFarAhead(step_time);
+    }
   }
   if (!status.ok()) {
     ReportBrokenChannel(status.error(), stop);
+  }
+}
+
+// Waking us costs the rank 10 µs or more, during which its device idles. While it has many short
+// steps queued, we sleep by the clock instead, and then find several results.
+void RankProcess::NapIfFarAhead(Duration step_time) {
+  constexpr int32_t kFewestQueued = 6;
+  constexpr int32_t kShareOfQueue = 3;
+  constexpr Duration kLongestNap = std::chrono::milliseconds(10);
+  const auto queued = static_cast<int32_t>(steps_sent_ - steps_answered_);
+  const bool is_short = step_time > Duration::zero() && step_time < kLongestNap;
+  if (queued >= kFewestQueued && is_short &&
+      segment_.ToAgent(Channel::kExecute).unread_bytes() == 0) {
+    std::this_thread::sleep_for(std::min(kLongestNap, queued * step_time / kShareOfQueue));
   }
 }
 

@@ -63,6 +63,7 @@ class RankProcess {
   void DescribeWork(v1::RankWork& work);
   void StartThreads();
   void ReadReplies(shm::Channel channel, const std::stop_token& stop);
+  void NapIfFarAhead(Duration step_time);
   void ReadFaults(const std::stop_token& stop);
   void ReportBrokenChannel(const Error& error, const std::stop_token& stop);
   void ReportExit(const ExitStatus& exit);
@@ -84,7 +85,9 @@ class RankProcess {
   Stillness progress_;
   uint64_t resident_bytes_ = 0;
   TimePoint next_memory_check_;
-  // For requests that do not fit their ring at once. The map itself does not change.
+  // Neither map itself changes. A channel's outbox, for requests that do not fit its ring at once,
+  // also lets only one thread at a time write that.
+  std::map<shm::Channel, shm::Ring> request_rings_;
   std::map<shm::Channel, Outbox<Parcel>> outboxes_;
   std::vector<std::jthread> readers_;
 };

@@ -35,7 +35,7 @@ class StreamWriter {
   }
 
  private:
-  // Each of a pod's groups has at most a prompt, a KV chunk and two steps on their way.
+  // Each of a pod's groups has at most a prompt, a KV chunk and a few steps on their way.
   static constexpr size_t kMaxQueuedBytes = 256 << 20;
 
   Outbox<Message> outbox_;

@@ -11,6 +11,30 @@ Status Endpoint::Send(const google::protobuf::MessageLite& message, TimePoint de
 
 Status Endpoint::Await(google::protobuf::MessageLite& message) {
   TANDEM_RETURN_IF_ERROR(incoming_.Await(received_bytes_));
+  return Parse(message);
+}
+
+template <typename Envelope>
+Status Endpoint::AwaitEnvelope(Envelope& envelope) {
+  TANDEM_RETURN_IF_ERROR(incoming_.Await(received_bytes_));
+  ClearKeepingStep(envelope);
+  // If the sizes differ, the message has no method or result, and the kept step must go.
+  if (envelope.MergeFromString(received_bytes_) &&
+      (!envelope.has_step() || envelope.ByteSizeLong() == received_bytes_.size())) {
+    return {};
+  }
+  return Parse(envelope);
+}
+
+Status Endpoint::Await(v1::RankRequest& request) {
+  return AwaitEnvelope(request);
+}
+
+Status Endpoint::Await(v1::RankReply& reply) {
+  return AwaitEnvelope(reply);
+}
+
+Status Endpoint::Parse(google::protobuf::MessageLite& message) const {
   if (!message.ParseFromString(received_bytes_)) {
     return Error{Code::kDataLoss, "the peer sent a malformed " + message.GetTypeName()};
   }

@@ -9,7 +9,7 @@ namespace {
 constexpr auto kSendTimeout = std::chrono::minutes(1);
 
 void Answer(const Channels::Handler& handle, const v1::RankRequest& request, v1::RankReply& reply) {
-  reply.Clear();
+  shm::ClearKeepingStep(reply);
   reply.set_id(request.id());
   const TimePoint deadline(std::chrono::nanoseconds(request.deadline_nanoseconds()));
   const Status status = Now() < deadline

@@ -2,7 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 namespace tandem::worker {
+namespace {
+
+constexpr size_t kMaxSpareBytes = 256 << 20;
+
+}  // namespace
 
 void KvBuffers::Put(uint64_t sequence, std::string kv) {
   const std::lock_guard lock(mutex_);
@@ -17,6 +24,14 @@ Result<std::string> KvBuffers::TakeComplete(uint64_t sequence) {
     return Error{Code::kDataLoss, "the sequence's KV has not arrived whole"};
   }
   return std::move(taken.mapped().bytes);
+}
+
+void KvBuffers::Recycle(std::string kv) {
+  const std::lock_guard lock(mutex_);
+  if (kv.capacity() > spare_.capacity() && kv.capacity() <= kMaxSpareBytes) {
+    spare_.swap(kv);
+    spare_.clear();
+  }
 }
 
 Result<std::string_view> KvBuffers::Kept(uint64_t sequence) {
@@ -36,6 +51,7 @@ void KvBuffers::Drop(uint64_t sequence) {
 void KvBuffers::Clear() {
   const std::lock_guard lock(mutex_);
   buffers_.clear();
+  std::exchange(spare_, {});
 }
 
 Result<std::string> KvBuffers::Read(const v1::ReadKv& read) {
@@ -61,6 +77,9 @@ Status KvBuffers::Write(const v1::WriteKv& write) {
         Code::kDataLoss,
         fmt::format("a write of {} bytes at {} does not continue the KV, which has {} of {}",
                     write.data().size(), write.offset(), buffer.bytes.size(), write.total_bytes())};
+  }
+  if (write.offset() == 0 && write.total_bytes() <= spare_.capacity()) {
+    buffer.bytes.swap(spare_);
   }
   // Reserving avoids copies as it grows. The size comes from a peer, hence the cap.
   constexpr uint64_t kMaxReservedBytes = 1 << 30;

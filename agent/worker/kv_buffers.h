@@ -15,12 +15,15 @@ namespace tandem::worker {
 // steps: the KV thread reads and writes here while the execute thread computes.
 //
 // Only a sequence that holds a slot has a buffer, so the slots bound the memory, but for the
-// prompts that the agent has asked to keep.
+// prompts that the agent has asked to keep, and one spare buffer.
 class KvBuffers {
  public:
   // For the execute thread.
   void Put(uint64_t sequence, std::string kv);
   Result<std::string> TakeComplete(uint64_t sequence);
+  // Gives back what was taken. Unmapping it would hold up the step, and faulting in new pages would
+  // slow the next transfer.
+  void Recycle(std::string kv);
   // Of a prompt that was Put. It is valid until that is dropped.
   Result<std::string_view> Kept(uint64_t sequence);
   void Drop(uint64_t sequence);
@@ -40,6 +43,7 @@ class KvBuffers {
 
   std::mutex mutex_;
   std::map<uint64_t, Buffer> buffers_;
+  std::string spare_;
 };
 
 }  // namespace tandem::worker

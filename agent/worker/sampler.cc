@@ -1,6 +1,7 @@
 #include "agent/worker/sampler.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace tandem::worker {
@@ -19,21 +20,59 @@ double UniformAt(uint64_t seed, uint32_t position) {
   return static_cast<double>(Mix(Mix(seed) + position) >> 11) * 0x1.0p-53;
 }
 
+// Not finite if there are none, or if any is NaN. The device waits for this pass over the whole
+// vocabulary, so it works in lanes that the compiler turns into vector instructions.
+float Highest(std::span<const float> logits) {
+  constexpr size_t kLanes = 16;
+  float highest = -INFINITY;
+  bool has_nan = false;
+  if (logits.size() >= kLanes) {
+    std::array<float, kLanes> lane_highest;
+    lane_highest.fill(highest);
+    std::array<int32_t, kLanes> lane_has_nan{};
+    for (; logits.size() >= kLanes; logits = logits.subspan(kLanes)) {
+      for (size_t lane = 0; lane < kLanes; ++lane) {
+        lane_highest[lane] = logits[lane] > lane_highest[lane] ? logits[lane] : lane_highest[lane];
+        lane_has_nan[lane] |= std::isnan(logits[lane]) ? 1 : 0;
+      }
+    }
+    highest = std::ranges::max(lane_highest);
+    has_nan = std::ranges::max(lane_has_nan) != 0;
+  }
+  for (const float logit : logits) {
+    highest = std::max(highest, logit);
+    has_nan = has_nan || std::isnan(logit);
+  }
+  return has_nan ? NAN : highest;
+}
+
 }  // namespace
 
-Result<v1::Token> Sampler::Sample(std::span<const float> logits, const v1::Sampling& sampling,
-                                  uint32_t position) {
-  const auto likeliest = std::ranges::max_element(logits);
-  const auto is_nan = [](float logit) { return std::isnan(logit); };
-  if (logits.empty() || !std::isfinite(*likeliest) || std::ranges::any_of(logits, is_nan)) {
+Result<int32_t> Sampler::Pick(std::span<const float> logits, const v1::Sampling& sampling,
+                              uint32_t position) {
+  const float highest = Highest(logits);
+  if (!std::isfinite(highest)) {
     return Error{Code::kDataLoss,
                  "the model's output is not finite; its weights or adapters may be corrupt"};
   }
+  if (sampling.temperature() > 0) {
+    return Draw(logits, highest, sampling, position);
+  }
+  return static_cast<int32_t>(std::find(logits.begin(), logits.end(), highest) - logits.begin());
+}
+
+Result<v1::Token> Sampler::Sample(std::span<const float> logits, const v1::Sampling& sampling,
+                                  uint32_t position) {
+  TANDEM_ASSIGN_OR_RETURN(const int32_t id, Pick(logits, sampling, position));
+  return Describe(id, logits, sampling);
+}
+
+v1::Token Sampler::Describe(int32_t id, std::span<const float> logits,
+                            const v1::Sampling& sampling) {
   v1::Token token;
-  token.set_id(sampling.temperature() > 0 ? Draw(logits, *likeliest, sampling, position)
-                                          : likeliest - logits.begin());
+  token.set_id(id);
   if (sampling.has_top_logprobs()) {
-    AddLogprobs(logits, *likeliest, sampling.top_logprobs(), token);
+    AddLogprobs(logits, Highest(logits), sampling.top_logprobs(), token);
   }
   return token;
 }

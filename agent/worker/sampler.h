@@ -13,7 +13,14 @@ namespace tandem::worker {
 // be batched with any other, and go on as it would have.
 class Sampler {
  public:
-  // Applies temperature, then top-k, then top-p. Fills in ids and log-probabilities, not text.
+  // Applies temperature, then top-k, then top-p.
+  Result<int32_t> Pick(std::span<const float> logits, const v1::Sampling& sampling,
+                       uint32_t position);
+
+  // A picked token, with the log-probabilities that are asked for. It fills in no text.
+  v1::Token Describe(int32_t id, std::span<const float> logits, const v1::Sampling& sampling);
+
+  // Both.
   Result<v1::Token> Sample(std::span<const float> logits, const v1::Sampling& sampling,
                            uint32_t position);
 

@@ -95,5 +95,16 @@ TEST(Sampler, RefusesLogitsThatAreNotFinite) {
   }
 }
 
+TEST(Sampler, FindsTheFirstHighestAndANanWhereverTheyAre) {
+  for (size_t place = 0; place < 37; ++place) {
+    std::vector<float> logits(37, -INFINITY);
+    logits[place] = logits.back() = -1;
+    EXPECT_EQ(*Sampler().Pick(logits, {}, 0), place);
+    logits.assign(37, 0);
+    logits[place] = NAN;
+    EXPECT_FALSE(Sampler().Pick(logits, {}, 0).ok()) << place;
+  }
+}
+
 }  // namespace
 }  // namespace tandem::worker

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <array>
+
 #include "agent/shm/endpoint.h"
+#include "agent/shm/plain_tokens.h"
 #include "common/log.h"
 
 namespace tandem::worker {
@@ -24,6 +27,7 @@ void SetFailure(const Error& error, v1::SequenceResult& result) {
 
 StepRunner::StepRunner(const Parts& parts, const v1::LoadModel& settings)
     : backend_(parts.backend),
+      vocabulary_(backend_.vocabulary()),
       exchange_(parts.exchange),
       buffers_(parts.buffers),
       shelf_(parts.adapters),
@@ -74,8 +78,10 @@ void StepRunner::Run(const v1::Step& step, v1::StepResult& result) {
     tokens += batch_.size();
   }
   recorder_.Note(v1::Span::KIND_STEP, start, step.number(), tokens);
+  const Duration time = Now() - start;
+  result.set_nanoseconds(std::chrono::nanoseconds(time).count());
   log::Debug("step {} computed {} tokens of {} sequences in {:.3f} ms", step.number(), tokens,
-             last_batch_sequences_, 1000 * ToSeconds(Now() - start));
+             last_batch_sequences_, 1000 * ToSeconds(time));
 }
 
 shm::Work StepRunner::LastWork() const {
@@ -107,13 +113,25 @@ void StepRunner::RunBatch(v1::StepResult& result) {
     }
     return;
   }
+  const bool is_root = exchange_.index() == 0;
+  shm::PlainTokenWriter plain_tokens(*result.mutable_plain_tokens(), outputs_.size());
+  auto details = details_.begin();
   bool has_failure = false;
   for (size_t output = 0; output < outputs_.size(); ++output) {
     const float* row = &shared_[output * kRowWidth];
     const auto fate = static_cast<Fate>(static_cast<int>(row[kFateColumn]));
+    const auto token = static_cast<int32_t>(row[kTokenColumn]);
+    const uint32_t slot = batch_[outputs_[output]].slot;
+    if (fate == Fate::kGoesOnPlainly) {
+      slots_[slot]->last_token = token;
+      if (is_root) {
+        plain_tokens.Add({slots_[slot]->sequence, token, vocabulary_.Text(token)});
+      }
+      continue;
+    }
     has_failure = has_failure || fate == Fate::kFails;
-    v1::SequenceResult& sampled = sampled_[output];
-    Advance(batch_[outputs_[output]].slot, fate, static_cast<int32_t>(row[kTokenColumn]), sampled);
+    v1::SequenceResult sampled = is_root ? std::move(*details++) : v1::SequenceResult();
+    Advance(slot, fate, token, sampled);
     if (sampled.has_token() || sampled.has_failure() || sampled.kv_bytes() > 0) {
       *result.add_sequences() = std::move(sampled);
     }
@@ -189,8 +207,8 @@ Status StepRunner::Reuse(const v1::PromptChunk& chunk) {
 }
 
 Status StepRunner::Resume(const v1::Resume& resume) {
-  TANDEM_ASSIGN_OR_RETURN(const std::string kv, buffers_.TakeComplete(resume.sequence()));
-  const std::vector<int32_t> input = {resume.token()};
+  TANDEM_ASSIGN_OR_RETURN(std::string kv, buffers_.TakeComplete(resume.sequence()));
+  const std::array input = {resume.token()};
   TANDEM_RETURN_IF_ERROR(CheckInput(resume.slot(), uint64_t{resume.position()} + 1, input));
   if (slots_[resume.slot()]) {
     return Error{Code::kInternal, fmt::format("slot {} is in use", resume.slot())};
@@ -198,14 +216,14 @@ Status StepRunner::Resume(const v1::Resume& resume) {
   TANDEM_ASSIGN_OR_RETURN(std::vector<ScaledAdapter> adapters, shelf_.Find(resume.adapters()));
   slots_[resume.slot()] = {.sequence = resume.sequence(),
                            .length = resume.position(),
-                           .input = input,
-                           .decoding = true,
+                           .last_token = resume.token(),
                            .adapters = std::move(adapters),
                            .sampling = resume.sampling(),
                            .max_length = resume.max_length()};
   const TimePoint start = Now();
   Status imported = backend_.ImportKv(resume.slot(), kv, resume.position());
   recorder_.Note(v1::Span::KIND_KV_IMPORT, start, resume.sequence(), kv.size());
+  buffers_.Recycle(std::move(kv));
   return imported;
 }
 
@@ -222,7 +240,7 @@ Status StepRunner::AddChunk(const v1::PromptChunk& chunk) {
     return Error{Code::kInternal, fmt::format("a prompt chunk at {} does not continue slot {}",
                                               chunk.position(), chunk.slot())};
   }
-  occupant->input.assign(tokens.begin(), tokens.end());
+  occupant->prompt_part.assign(tokens.begin(), tokens.end());
   if (chunk.has_sampling()) {
     occupant->sampling = chunk.sampling();
     occupant->max_length = chunk.max_length();
@@ -237,7 +255,7 @@ Status StepRunner::CheckInput(uint32_t slot, uint64_t end, std::span<const int32
                  fmt::format("{} tokens in slot {} do not fit {} slots of {} with an answer", end,
                              slot, slots_.size(), max_seq_len_)};
   }
-  return CheckTokenIds(backend_.vocabulary(), tokens);
+  return CheckTokenIds(vocabulary_, tokens);
 }
 
 void StepRunner::FindDueSlots(const v1::Step& step) {
@@ -245,7 +263,8 @@ void StepRunner::FindDueSlots(const v1::Step& step) {
   for (uint32_t slot = 0; slot < slots_.size(); ++slot) {
     const bool sits_out =
         step.only_resumes() && std::ranges::count(step.resumes(), slot, &v1::Resume::slot) == 0;
-    if (slots_[slot] && !slots_[slot]->input.empty() && !sits_out) {
+    const std::optional<Occupant>& occupant = slots_[slot];
+    if (occupant && (occupant->last_token || !occupant->prompt_part.empty()) && !sits_out) {
       due_.push_back(slot);
     }
   }
@@ -254,24 +273,29 @@ void StepRunner::FindDueSlots(const v1::Step& step) {
 void StepRunner::BuildBatch(v1::StepResult& result) {
   batch_.clear();
   outputs_.clear();
+  size_t still_due = 0;
   for (const uint32_t slot : due_) {
-    std::optional<Occupant>& occupant = slots_[slot];
-    if (occupant->adapters != applied_) {
+    Occupant& occupant = *slots_[slot];
+    if (occupant.adapters != applied_) {
+      due_[still_due++] = slot;
       continue;
     }
-    for (const int32_t token : occupant->input) {
-      batch_.push_back({.slot = slot, .position = occupant->length++, .token = token});
+    if (occupant.last_token) {
+      batch_.push_back(
+          {.slot = slot, .position = occupant.length++, .token = *occupant.last_token});
+    } else {
+      for (const int32_t token : occupant.prompt_part) {
+        batch_.push_back({.slot = slot, .position = occupant.length++, .token = token});
+      }
+      result.set_prompt_tokens(result.prompt_tokens() + occupant.prompt_part.size());
+      occupant.prompt_part.clear();
     }
-    if (occupant->sampling) {
+    if (occupant.sampling) {
       batch_.back().wants_logits = true;
       outputs_.push_back(batch_.size() - 1);
     }
-    if (!occupant->decoding) {
-      result.set_prompt_tokens(result.prompt_tokens() + occupant->input.size());
-    }
-    occupant->input.clear();
   }
-  std::erase_if(due_, [this](uint32_t slot) { return slots_[slot]->input.empty(); });
+  due_.resize(still_due);
 }
 
 Status StepRunner::Compute() {
@@ -279,7 +303,7 @@ Status StepRunner::Compute() {
     exchange_.FailStep(status.error());
     return status;
   }
-  sampled_.assign(outputs_.size(), {});
+  details_.clear();
   shared_.assign(outputs_.size() * kRowWidth, 0);
   if (exchange_.index() == 0) {
     SampleAll();
@@ -292,48 +316,53 @@ Status StepRunner::Compute() {
 void StepRunner::SampleAll() {
   for (size_t output = 0; output < outputs_.size(); ++output) {
     const size_t index = outputs_[output];
-    v1::SequenceResult& sampled = sampled_[output];
-    const Status status = Sample(*slots_[batch_[index].slot], backend_.Logits(index), sampled);
-    Fate fate = Fate::kGoesOn;
-    if (!status.ok()) {
-      SetFailure(status.error(), sampled);
-      fate = Fate::kFails;
-    } else if (sampled.finish_reason() != v1::FINISH_REASON_NONE) {
-      fate = Fate::kFinishes;
+    const Occupant& occupant = *slots_[batch_[index].slot];
+    const std::span<const float> logits = backend_.Logits(index);
+    Result<int32_t> token = sampler_.Pick(logits, *occupant.sampling, occupant.length);
+    if (token.ok() && *token > kMaxTokenId) {
+      token = Error{Code::kOutOfRange,
+                    fmt::format("token id {} is over the limit of {}", *token, kMaxTokenId)};
     }
+    const bool is_plain = token.ok() && occupant.last_token &&
+                          !occupant.sampling->has_top_logprobs() &&
+                          FinishAfter(occupant, *token) == v1::FINISH_REASON_NONE;
+    const Fate fate = is_plain ? Fate::kGoesOnPlainly : Describe(occupant, token, logits);
     shared_[output * kRowWidth + kFateColumn] = static_cast<int>(fate);
-    shared_[output * kRowWidth + kTokenColumn] = sampled.token().id();
+    shared_[output * kRowWidth + kTokenColumn] = token.ok() ? *token : 0;
   }
 }
 
-Status StepRunner::Sample(const Occupant& occupant, std::span<const float> logits,
-                          v1::SequenceResult& result) {
-  const Vocabulary& vocabulary = backend_.vocabulary();
+StepRunner::Fate StepRunner::Describe(const Occupant& occupant, const Result<int32_t>& picked,
+                                      std::span<const float> logits) {
+  v1::SequenceResult& result = details_.emplace_back();
+  if (!picked.ok()) {
+    SetFailure(picked.error(), result);
+    return Fate::kFails;
+  }
   v1::Token& token = *result.mutable_token();
-  TANDEM_ASSIGN_OR_RETURN(token, sampler_.Sample(logits, *occupant.sampling, occupant.length));
-  if (token.id() > kMaxTokenId) {
-    return Error{Code::kOutOfRange,
-                 fmt::format("token id {} is over the limit of {}", token.id(), kMaxTokenId)};
-  }
-  token.set_text(std::string(vocabulary.Text(token.id())));
+  token = sampler_.Describe(*picked, logits, *occupant.sampling);
+  token.set_text(std::string(vocabulary_.Text(token.id())));
   for (v1::Token& candidate : *token.mutable_candidates()) {
-    candidate.set_text(std::string(vocabulary.Text(candidate.id())));
+    candidate.set_text(std::string(vocabulary_.Text(candidate.id())));
   }
+  result.set_finish_reason(FinishAfter(occupant, token.id()));
+  return result.finish_reason() == v1::FINISH_REASON_NONE ? Fate::kGoesOn : Fate::kFinishes;
+}
 
-  if (vocabulary.EndsGeneration(token.id())) {
-    result.set_finish_reason(v1::FINISH_REASON_STOP);
-  } else if (occupant.length + 1 >= std::min(occupant.max_length, max_seq_len_)) {
-    result.set_finish_reason(v1::FINISH_REASON_LENGTH);
+v1::FinishReason StepRunner::FinishAfter(const Occupant& occupant, int32_t token) const {
+  if (vocabulary_.EndsGeneration(token)) {
+    return v1::FINISH_REASON_STOP;
   }
-  return {};
+  return occupant.length + 1 >= std::min(occupant.max_length, max_seq_len_)
+             ? v1::FINISH_REASON_LENGTH
+             : v1::FINISH_REASON_NONE;
 }
 
 void StepRunner::Advance(uint32_t slot, Fate fate, int32_t token, v1::SequenceResult& result) {
   Occupant& occupant = *slots_[slot];
   result.set_sequence(occupant.sequence);
-  occupant.decoding = occupant.decoding || occupant.decodes_after_prompt;
-  if (fate == Fate::kGoesOn && occupant.decoding) {
-    occupant.input.push_back(token);
+  if (fate == Fate::kGoesOn && (occupant.last_token || occupant.decodes_after_prompt)) {
+    occupant.last_token = token;
     return;
   }
   if (fate == Fate::kGoesOn) {

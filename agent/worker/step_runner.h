@@ -45,9 +45,10 @@ class StepRunner {
     uint64_t sequence = 0;
     // Tokens that the slot's KV covers.
     uint32_t length = 0;
-    // Tokens for the next batch: a part of the prompt, or the one last sampled.
-    std::vector<int32_t> input;
-    bool decoding = false;
+    // For the next batch: once it decodes, the token last sampled, and until then a part of the
+    // prompt.
+    std::optional<int32_t> last_token;
+    std::vector<int32_t> prompt_part;
     bool decodes_after_prompt = false;
     std::vector<ScaledAdapter> adapters;
     // Absent until the last part of a prompt.
@@ -56,7 +57,8 @@ class StepRunner {
   };
 
   // What becomes of a sequence that was due a token. The root decides.
-  enum class Fate { kFails, kFinishes, kGoesOn };
+  // The last is for one that was decoding already, and whose result is a plain token.
+  enum class Fate { kFails, kFinishes, kGoesOn, kGoesOnPlainly };
 
   void Release(const v1::Release& release);
   void ResumeAll(const v1::Step& step, v1::StepResult& result);
@@ -76,18 +78,21 @@ class StepRunner {
   // Of those in `due_` that have the applied adapters, and removes them there.
   void BuildBatch(v1::StepResult& result);
   void RunBatch(v1::StepResult& result);
-  // Leaves a row in `shared_` for each token that wants logits, and on the root its result in
-  // `sampled_`. It fails on every rank or on none.
+  // Leaves a row in `shared_` for each token that wants logits, and on the root fills `details_`.
+  // It fails on every rank or on none.
   Status Compute();
   void SampleAll();
-  Status Sample(const Occupant& occupant, std::span<const float> logits,
-                v1::SequenceResult& result);
+  // Adds to `details_`.
+  Fate Describe(const Occupant& occupant, const Result<int32_t>& picked,
+                std::span<const float> logits);
+  [[nodiscard]] v1::FinishReason FinishAfter(const Occupant& occupant, int32_t token) const;
   // Sets the slot up for its next step, or vacates it.
   void Advance(uint32_t slot, Fate fate, int32_t token, v1::SequenceResult& result);
   void Vacate(uint32_t slot, uint64_t sequence);
   void Fail(uint32_t slot, uint64_t sequence, const Error& error, v1::StepResult& result);
 
   Backend& backend_;
+  const Vocabulary& vocabulary_;
   exchange::Exchange& exchange_;
   KvBuffers& buffers_;
   AdapterShelf& shelf_;
@@ -103,8 +108,8 @@ class StepRunner {
   std::vector<BatchToken> batch_;
   // The indices in the batch of the tokens that want logits.
   std::vector<size_t> outputs_;
-  // One for each output.
-  std::vector<v1::SequenceResult> sampled_;
+  // The results that are more than a plain token, in the order of the outputs.
+  std::vector<v1::SequenceResult> details_;
   std::vector<float> shared_;
   Sampler sampler_;
 };

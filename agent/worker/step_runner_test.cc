@@ -8,6 +8,7 @@
 #include <deque>
 
 #include "agent/exchange/testing/group.h"
+#include "agent/shm/plain_tokens.h"
 
 namespace tandem::worker {
 namespace {
@@ -88,6 +89,23 @@ Message Parse(const std::string& text) {
   return message;
 }
 
+// Lists the plain tokens with the other results, before the first of a later sequence.
+void MergePlainTokens(v1::StepResult& result) {
+  ASSERT_TRUE(shm::IsWellFormed(result.plain_tokens()));
+  auto& entries = *result.mutable_sequences();
+  for (int index = 0; index < result.plain_tokens().ids_size(); ++index) {
+    const shm::PlainToken plain = shm::PlainTokenAt(result.plain_tokens(), index);
+    v1::SequenceResult& entry = *entries.Add();
+    entry.set_sequence(plain.sequence);
+    entry.mutable_token()->set_id(plain.id);
+    entry.mutable_token()->set_text(std::string(plain.text));
+    const auto later = std::find_if(entries.begin(), entries.end() - 1, [&](const auto& other) {
+      return other.sequence() > plain.sequence;
+    });
+    std::rotate(later, entries.end() - 1, entries.end());
+  }
+}
+
 struct Rank {
   explicit Rank(exchange::Exchange& exchange)
       : backend(exchange),
@@ -99,6 +117,7 @@ struct Rank {
     parsed.set_number(++steps);
     v1::StepResult result;
     runner.Run(parsed, result);
+    MergePlainTokens(result);
     return result;
   }
 

@@ -1,5 +1,6 @@
 #include "agent/engine/native/execution_loop.h"
 
+#include <array>
 #include <limits>
 
 #include "agent/engine/call_wait.h"
@@ -9,7 +10,6 @@
 namespace tandem::agent {
 namespace {
 
-constexpr size_t kStepsInFlight = 2;
 // A full batch of a large model takes minutes on a CPU.
 constexpr std::chrono::seconds kLongestStep = std::chrono::minutes(10);
 constexpr uint64_t kEveryStep = std::numeric_limits<uint64_t>::max();
@@ -25,10 +25,10 @@ PrefixCache::Limits PrefixLimits(const v1::NativeConfig& config, bool can_cut_kv
 
 }  // namespace
 
-// A step also waits for those before it.
+// A step also waits for the one before it. There are more only while they are short.
 Duration StepTimeout(const v1::AgentConfig& config) {
   return std::max(kLongestStep, std::chrono::seconds(config.hang_timeout_seconds())) *
-         kStepsInFlight;
+         kFewestStepsInFlight;
 }
 
 ExecutionLoop::Sequence::Sequence(ExecutionLoop& loop, const Call& call, SequenceId id,
@@ -61,21 +61,26 @@ void ExecutionLoop::Sequence::StartDecode(DecodeWork work) {
   loop_.SubmitSteps();
 }
 
-Result<Progress> ExecutionLoop::Sequence::AwaitProgress() {
+Result<Progress> ExecutionLoop::Sequence::AwaitProgress(v1::Output spent) {
+  spent.Clear();
+  Progress progress{.output = std::move(spent)};
   std::unique_lock lock(loop_.mutex_);
-  const auto has_news = [this] { return !unread_.empty() || failure_; };
-  TANDEM_RETURN_IF_ERROR(WaitOnBehalfOf(call_, "a token", kTokenTimeout, changed_, lock, has_news));
-  if (unread_.empty()) {
+  const auto has_news = [this] { return !unread_.tokens().empty() || failure_; };
+  TANDEM_RETURN_IF_ERROR(
+      WaitOnBehalfOf(call_, "a token", kTokenTimeout, *changed_, lock, has_news));
+  if (unread_.tokens().empty()) {
     return *failure_;
   }
-  Progress progress{.cached_tokens = cached_tokens_};
-  while (!unread_.empty() && progress.output.tokens_size() < kMaxTokensPerOutput) {
-    v1::SequenceResult& result = unread_.front();
-    progress.output.add_tokens()->Swap(result.mutable_token());
-    progress.output.set_finish_reason(result.finish_reason());
-    progress.kv_bytes = result.kv_bytes();
-    unread_.pop_front();
+  progress.kv_bytes = kv_bytes_;
+  progress.cached_tokens = cached_tokens_;
+  if (unread_.tokens_size() <= kMaxTokensPerOutput) {
+    progress.output.Swap(&unread_);
+    return progress;
   }
+  for (int index = 0; index < kMaxTokensPerOutput; ++index) {
+    progress.output.add_tokens()->Swap(unread_.mutable_tokens(index));
+  }
+  unread_.mutable_tokens()->DeleteSubrange(0, kMaxTokensPerOutput);
   return progress;
 }
 
@@ -90,7 +95,7 @@ ExecutionLoop::ExecutionLoop(Executor& executor, RankRange ranks, const v1::Agen
 
 v1::Fault ExecutionLoop::Run() {
   while (true) {
-    if (std::optional<v1::Fault> fault = CollectOneStep()) {
+    if (std::optional<v1::Fault> fault = CollectSteps()) {
       return std::move(*fault);
     }
   }
@@ -108,7 +113,7 @@ void ExecutionLoop::Stop(const v1::Fault& fault) {
     if (!sequence->failure_) {
       sequence->failure_ = {took_part ? Code::kAborted : Code::kUnavailable, fault.message()};
     }
-    sequence->changed_.notify_one();
+    sequence->changed_->notify_one();
   }
   step_submitted_.notify_one();
 }
@@ -137,39 +142,82 @@ uint64_t ExecutionLoop::last_step() {
   return scheduler_.last_step();
 }
 
-std::optional<v1::Fault> ExecutionLoop::CollectOneStep() {
+std::optional<v1::Fault> ExecutionLoop::CollectSteps() {
   std::unique_lock lock(mutex_);
   step_submitted_.wait(lock, [this] { return !in_flight_.empty() || stopped_; });
   if (stopped_ && (!is_retired_ || in_flight_.empty())) {
     return stopped_;
   }
+  std::optional<v1::Fault> fault = CollectOldestStep(lock);
+  for (size_t left = in_flight_.size();
+       !fault && !stopped_ && left > 0 && in_flight_.front()->settled(); --left) {
+    fault = CollectOldestStep(lock);
+  }
+  if (!fault) {
+    SubmitSteps();
+  }
+  // If that result is late after all, the owners find their tokens when they look for a hang-up.
+  const bool is_next_due = step_time_ > Duration::zero() && step_time_ < next_round_ - Now();
+  if (!fault && !in_flight_.empty() && is_next_due) {
+    return std::nullopt;
+  }
+  // An owner that has come for its tokens unasked is listed again.
+  next_round_ = After(RoundTime(std::min(to_wake_.size(), sequences_.size())));
+  lock.unlock();
+  for (const auto& changed : to_wake_) {
+    changed->notify_one();
+  }
+  to_wake_.clear();
+  return fault;
+}
+
+std::optional<v1::Fault> ExecutionLoop::CollectOldestStep(std::unique_lock<std::mutex>& lock) {
   Executor::Pending& oldest = *in_flight_.front();
   lock.unlock();
-  Result<Replies> replies = oldest.Wait();
+  const Result<std::span<v1::RankReply>> replies = oldest.WaitInPlace();
+  lock.lock();
   if (!replies.ok()) {
     const std::vector<uint32_t> failed = oldest.failed_ranks();
     return MakeFault(v1::Fault::CAUSE_REPORTED, failed.empty() ? ranks_.List() : failed,
                      replies.error().message);
   }
-  v1::StepResult result = FoldStep(ranks_, std::move(*replies));
-  metrics_.prompt_tokens.Increment(result.prompt_tokens());
-  if (result.sequences_size() > 0) {
-    metrics_.batch_sequences.Observe(result.sequences_size());
+  v1::StepResult& result = FoldStep(ranks_, *replies);
+  const v1::PlainTokens& plain = result.plain_tokens();
+  if (!shm::IsWellFormed(plain)) {
+    return MakeFault(v1::Fault::CAUSE_PROTOCOL, std::array{ranks_.first},
+                     fmt::format("rank {} gave lists of tokens that disagree", ranks_.first));
   }
-  lock.lock();
-  in_flight_.pop_front();
+  const int results = result.sequences_size() + plain.ids_size();
+  metrics_.prompt_tokens.Increment(result.prompt_tokens());
+  metrics_.generated_tokens.Increment(plain.ids_size());
+  if (results > 0) {
+    metrics_.batch_sequences.Observe(results);
+  }
+  // These first: a member's failure takes the place of the root's token.
   for (v1::SequenceResult& sequence : *result.mutable_sequences()) {
     Deliver(sequence);
   }
-  SubmitSteps();
+  for (int index = 0; index < plain.ids_size(); ++index) {
+    Deliver(shm::PlainTokenAt(plain, index));
+  }
+  step_time_ = std::chrono::nanoseconds(result.nanoseconds());
+  wanted_in_flight_ = StepsInFlight(results, step_time_);
+  spare_calls_.push_back(std::move(in_flight_.front()));
+  in_flight_.erase(in_flight_.begin());
   return std::nullopt;
 }
 
 void ExecutionLoop::SubmitSteps() {
-  while (!stopped_ && in_flight_.size() < kStepsInFlight &&
+  while (!stopped_ && in_flight_.size() < std::min(wanted_in_flight_, most_in_flight_) &&
          scheduler_.NextStep(*request_.mutable_step())) {
     NoteNewcomers(request_.step());
-    in_flight_.push_back(executor_.Start(ranks_, request_, step_timeout_));
+    if (spare_calls_.empty()) {
+      in_flight_.push_back(executor_.Start(ranks_, request_, step_timeout_));
+    } else {
+      in_flight_.push_back(std::move(spare_calls_.back()));
+      spare_calls_.pop_back();
+      executor_.Restart(*in_flight_.back(), request_);
+    }
     step_submitted_.notify_one();
   }
 }
@@ -178,7 +226,7 @@ void ExecutionLoop::NoteNewcomers(const v1::Step& step) {
   if (step.only_resumes()) {
     solo_steps_.insert(step.number());
   }
-  if (solo_steps_.size() > kStepsInFlight) {
+  if (solo_steps_.size() > kMostStepsInFlight) {
     solo_steps_.erase(solo_steps_.begin());
   }
   for (const v1::PromptChunk& chunk : step.chunks()) {
@@ -200,12 +248,11 @@ void ExecutionLoop::Deliver(v1::SequenceResult& result) {
   if (result.has_token()) {
     metrics_.generated_tokens.Increment();
   }
-  // A sequence may have left, or failed, while its step was in flight.
-  const auto found = sequences_.find(result.sequence());
-  if (found == sequences_.end() || found->second->failure_) {
+  Sequence* const recipient = Recipient(result.sequence());
+  if (recipient == nullptr) {
     return;
   }
-  Sequence& sequence = *found->second;
+  Sequence& sequence = *recipient;
   if (!result.has_token() && !result.has_failure()) {
     *result.mutable_failure() = shm::ToFailure(
         {Code::kDataLoss, fmt::format("rank {} gave a result without a token", ranks_.first)});
@@ -221,9 +268,32 @@ void ExecutionLoop::Deliver(v1::SequenceResult& result) {
     sequence.failure_ = shm::FromFailure(result.failure());
   } else {
     sequence.is_unproven_suspect_ = false;
-    sequence.unread_.push_back(std::move(result));
+    sequence.unread_.add_tokens()->Swap(result.mutable_token());
+    sequence.unread_.set_finish_reason(result.finish_reason());
+    sequence.kv_bytes_ = result.kv_bytes();
   }
-  sequence.changed_.notify_one();
+}
+
+void ExecutionLoop::Deliver(const shm::PlainToken& token) {
+  if (Sequence* const sequence = Recipient(token.sequence)) {
+    sequence->is_unproven_suspect_ = false;
+    v1::Token& unread = *sequence->unread_.add_tokens();
+    unread.set_id(token.id);
+    unread.mutable_text()->assign(token.text);
+  }
+}
+
+ExecutionLoop::Sequence* ExecutionLoop::Recipient(SequenceId id) {
+  const auto found = sequences_.find(id);
+  if (found == sequences_.end() || found->second->failure_) {
+    return nullptr;
+  }
+  Sequence* const sequence = found->second;
+  // An owner that has tokens to read has been, or will be, woken for those.
+  if (sequence->unread_.tokens().empty()) {
+    to_wake_.push_back(sequence->changed_);
+  }
+  return sequence;
 }
 
 }  // namespace tandem::agent

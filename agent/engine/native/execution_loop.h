@@ -1,17 +1,19 @@
 #pragma once
 
 #include <condition_variable>
-#include <deque>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <set>
 #include <unordered_map>
+#include <vector>
 
 #include "agent/engine/engine.h"
 #include "agent/engine/native/metrics.h"
+#include "agent/engine/native/pace.h"
 #include "agent/engine/native/scheduler.h"
 #include "agent/executor/executor.h"
+#include "agent/shm/plain_tokens.h"
 #include "proto/config.pb.h"
 
 namespace tandem::agent {
@@ -30,8 +32,9 @@ Duration StepTimeout(const v1::AgentConfig& config);
 
 // Feeds one group's steps to its ranks and hands the results to the sequences' owners.
 //
-// Two steps are kept in flight, so the ranks find the next one waiting when they end the current.
-// Whichever thread makes a step possible submits it; the thread in Run only collects.
+// Several steps are kept in flight, so the ranks find the next one waiting when they end the
+// current. Whichever thread makes a step possible submits it; the thread in Run only collects. A
+// step that changes nothing and gives plain tokens allocates nothing.
 class ExecutionLoop {
  public:
   // A sequence's place in the loop, used by the thread that serves its call. Destroying it frees
@@ -47,8 +50,9 @@ class ExecutionLoop {
     void StartPrompt(PromptWork work);
     void StartDecode(DecodeWork work);
 
-    // Waits for at least one token, and takes no more than fit one message.
-    Result<Progress> AwaitProgress();
+    // Waits for at least one token, and takes no more than fit one message. Later tokens reuse the
+    // memory of `spent`.
+    Result<Progress> AwaitProgress(v1::Output spent = {});
 
    private:
     friend class ExecutionLoop;
@@ -57,9 +61,12 @@ class ExecutionLoop {
     const Call& call_;
     const SequenceId id_;
     const uint32_t slot_;
+    // Shared, because the loop notifies it without the mutex, when this may have gone.
+    const std::shared_ptr<std::condition_variable> changed_ =
+        std::make_shared<std::condition_variable>();
     // Guarded by the loop's mutex. The unread tokens are bounded by the sequence's length.
-    std::condition_variable changed_;
-    std::deque<v1::SequenceResult> unread_;
+    v1::Output unread_;
+    uint64_t kv_bytes_ = 0;
     std::optional<Error> failure_;
     // A rank that fails in a step from the first to the last may have failed because of it. For a
     // suspect that decodes, only the first counts until it has given a token.
@@ -87,16 +94,25 @@ class ExecutionLoop {
   // How much of such a prompt the ranks would not have to compute now.
   [[nodiscard]] uint32_t CachedTokens(const PromptWork& work);
 
+  // Before the first step. One makes the ranks wait for the agent, as a baseline needs.
+  void LimitStepsInFlight(size_t most) { most_in_flight_ = most; }
+
   void UnloadAdapter(uint32_t id);
   [[nodiscard]] uint64_t last_step();
 
  private:
-  std::optional<v1::Fault> CollectOneStep();
+  // Takes every result that has come, and only then wakes the sequences' owners, unless the next
+  // result is due before the next round.
+  std::optional<v1::Fault> CollectSteps();
 
-  // These need `mutex_` held.
+  // These need `mutex_` held. The first lets go of it while it waits.
+  std::optional<v1::Fault> CollectOldestStep(std::unique_lock<std::mutex>& lock);
   void SubmitSteps();
   void NoteNewcomers(const v1::Step& step);
   void Deliver(v1::SequenceResult& result);
+  void Deliver(const shm::PlainToken& token);
+  // Null if it has left, or failed, while its step was in flight. Otherwise it is due to be woken.
+  Sequence* Recipient(SequenceId id);
 
   Executor& executor_;
   const RankRange ranks_;
@@ -109,11 +125,19 @@ class ExecutionLoop {
   std::unordered_map<SequenceId, Sequence*> sequences_;
   v1::RankRequest request_;
   // Oldest first. Only the thread in Run removes one.
-  std::deque<std::unique_ptr<Executor::Pending>> in_flight_;
+  std::vector<std::unique_ptr<Executor::Pending>> in_flight_;
+  std::vector<std::unique_ptr<Executor::Pending>> spare_calls_;
+  size_t wanted_in_flight_ = kFewestStepsInFlight;
+  size_t most_in_flight_ = kMostStepsInFlight;
   // The latest steps that a suspect had to itself.
   std::set<uint64_t> solo_steps_;
   std::optional<v1::Fault> stopped_;
   bool is_retired_ = false;
+
+  // The rest are for the thread in Run. The time is the last step's, as its root told it.
+  Duration step_time_{};
+  std::vector<std::shared_ptr<std::condition_variable>> to_wake_;
+  TimePoint next_round_;
 };
 
 }  // namespace tandem::agent

@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 #include <xxhash.h>
+// It puts the CPU's widest vectors behind the same names.
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>
+#endif
 
 namespace tandem::agent {
 namespace {

@@ -8,8 +8,8 @@
 
 namespace tandem::agent {
 
-// gRPC moves 64 KiB to 1 MiB messages several times faster than one large one.
-inline constexpr uint32_t kKvChunkBytes = 256 * 1024;
+// Each costs several wake-ups, so this is about the most that fits a rank's ring in one piece.
+inline constexpr uint32_t kKvChunkBytes = 500 * 1024;
 
 v1::KvChunk MakeKvChunk(uint64_t offset, std::string data);
 

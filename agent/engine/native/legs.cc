@@ -213,8 +213,9 @@ Status NativeLegs::ServeDecode(DecodeLeg& leg) {
   sequence.StartDecode({ResumeFrom(ticket, adapters), ticket.suspect()});
 
   while (event.output().finish_reason() == v1::FINISH_REASON_NONE) {
-    TANDEM_ASSIGN_OR_RETURN(Progress progress, sequence.AwaitProgress());
-    *event.mutable_output() = std::move(progress.output);
+    v1::Output& output = *event.mutable_output();
+    TANDEM_ASSIGN_OR_RETURN(Progress progress, sequence.AwaitProgress(std::move(output)));
+    output = std::move(progress.output);
     TANDEM_RETURN_IF_ERROR(leg.Send(event));
   }
   return {};
@@ -286,7 +287,8 @@ Status NativeLegs::ImportKv(DecodeLeg& leg, const std::string& address,
   const auto forward_to_ranks = [&](v1::KvChunk& chunk) -> Status {
     TANDEM_RETURN_IF_ERROR(checker.Accept(chunk));
     metrics_.kv_bytes_received.Increment(chunk.data().size());
-    return group.WriteKv(sequence, ticket.kv_bytes(), chunk.offset(), chunk.data());
+    return group.WriteKv(sequence, ticket.kv_bytes(), chunk.offset(),
+                         std::move(*chunk.mutable_data()));
   };
   TANDEM_RETURN_IF_ERROR(leg.PullKv(address, ticket.lease(), kLeaseTimeout, forward_to_ranks));
   TANDEM_RETURN_IF_ERROR(checker.CheckComplete());

@@ -95,18 +95,20 @@ Status RankGroup::ReadKv(SequenceId sequence, uint64_t total_bytes, const KvHand
 }
 
 Status RankGroup::WriteKv(SequenceId sequence, uint64_t total_bytes, uint64_t offset,
-                          std::string_view data) {
+                          std::string data) {
   TANDEM_ASSIGN_OR_RETURN(const std::vector<KvSpan> spans, layout_.Cut(total_bytes));
   v1::RankRequest request;
   v1::WriteKv& write = *request.mutable_write_kv();
   write.set_sequence(sequence);
+  const uint64_t size = data.size();
   for (const KvSpan& span : spans) {
     const uint64_t start = std::max(offset, span.offset);
-    const uint64_t end = std::min(offset + data.size(), span.end());
+    const uint64_t end = std::min(offset + size, span.end());
     if (start < end) {
       write.set_offset(start - span.offset);
       write.set_total_bytes(span.size);
-      write.mutable_data()->assign(data.substr(start - offset, end - start));
+      write.set_data(end - start == size ? std::exchange(data, {})
+                                         : data.substr(start - offset, end - start));
       TANDEM_RETURN_IF_ERROR(CallInTurn(span.rank, request));
     }
   }

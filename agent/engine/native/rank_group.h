@@ -47,7 +47,7 @@ class RankGroup {
   Status ReadKv(SequenceId sequence, uint64_t total_bytes, const KvHandler& handle);
 
   // Takes the next bytes of a sequence's KV, which may belong to several ranks.
-  Status WriteKv(SequenceId sequence, uint64_t total_bytes, uint64_t offset, std::string_view data);
+  Status WriteKv(SequenceId sequence, uint64_t total_bytes, uint64_t offset, std::string data);
 
   // For a method of the control channel that each rank answers at once.
   EachReply Command(v1::RankRequest request);
