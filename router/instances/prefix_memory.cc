@@ -25,6 +25,10 @@ std::string BytesOf(const v1::Prompt& prompt) {
   return bytes;
 }
 
+uint64_t SaltOf(const Instance& prefill) {
+  return std::hash<std::string>()(prefill.state.revision());
+}
+
 }  // namespace
 
 PrefixKeys PrefixKeys::Of(std::string_view model, const v1::Prompt& prompt) {
@@ -47,16 +51,21 @@ void PrefixMemory::Note(const PrefixKeys& keys, const std::shared_ptr<Instance>&
   if (recent_.size() + keys.hashes.size() > kMaxKeys / 2) {
     older_ = std::exchange(recent_, {});
   }
+  const uint64_t salt = SaltOf(*prefill);
   for (const uint64_t hash : keys.hashes) {
-    recent_[hash] = prefill;
+    recent_[hash ^ salt] = prefill;
   }
 }
 
-std::shared_ptr<Instance> PrefixMemory::HolderOf(const PrefixKeys& keys) const {
+std::shared_ptr<Instance> PrefixMemory::HolderOf(const PrefixKeys& keys,
+                                                 const Candidates& candidates) const {
+  const uint64_t salt = SaltOf(*candidates.front());
   for (size_t count = keys.hashes.size(); count > keys.first_useful; --count) {
     for (const Holders* holders : {&recent_, &older_}) {
-      if (const auto found = holders->find(keys.hashes[count - 1]); found != holders->end()) {
-        return found->second.lock();
+      const auto found = holders->find(keys.hashes[count - 1] ^ salt);
+      std::shared_ptr<Instance> holder = found == holders->end() ? nullptr : found->second.lock();
+      if (holder && std::ranges::find(candidates, holder) != candidates.end()) {
+        return holder;
       }
     }
   }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "proto/generation.pb.h"
-#include "router/instances/instance.h"
+#include "router/instances/balance.h"
 
 namespace tandem::router {
 
@@ -21,16 +21,18 @@ struct PrefixKeys {
   size_t first_useful = 0;
 };
 
-// Which prefill this router last sent each start of a prompt to. It is a guess at what they hold:
-// a wrong one costs only the time to compute the prompt.
+// Which prefill of each revision this router last sent each start of a prompt to. It is a guess at
+// what they hold: a wrong one costs only the time to compute the prompt.
 class PrefixMemory {
  public:
   static constexpr size_t kMaxKeys = 1 << 16;
 
   void Note(const PrefixKeys& keys, const std::shared_ptr<Instance>& prefill);
 
-  // The one that was sent the longest useful start. Null for none.
-  [[nodiscard]] std::shared_ptr<Instance> HolderOf(const PrefixKeys& keys) const;
+  // The candidate that was sent the longest useful start. Null for none. There is at least one, and
+  // all have the same revision.
+  [[nodiscard]] std::shared_ptr<Instance> HolderOf(const PrefixKeys& keys,
+                                                   const Candidates& candidates) const;
 
  private:
   using Holders = std::unordered_map<uint64_t, std::weak_ptr<Instance>>;

@@ -13,6 +13,10 @@ PrefixKeys KeysOf(const std::string& text, std::string_view model = "m") {
 
 class PrefixMemoryTest : public testing::Test {
  protected:
+  std::shared_ptr<Instance> HolderOf(const PrefixKeys& keys) {
+    return memory_.HolderOf(keys, {first_, second_});
+  }
+
   const std::string start_ = std::string(1000, 's');
   std::shared_ptr<Instance> first_ = std::make_shared<Instance>();
   std::shared_ptr<Instance> second_ = std::make_shared<Instance>();
@@ -22,14 +26,28 @@ class PrefixMemoryTest : public testing::Test {
 TEST_F(PrefixMemoryTest, NamesWhoWasSentTheLongestStartForThatModel) {
   memory_.Note(KeysOf(start_ + std::string(1000, 'a')), first_);
   memory_.Note(KeysOf(start_ + std::string(1000, 'b')), second_);
-  EXPECT_EQ(memory_.HolderOf(KeysOf(start_ + std::string(1200, 'a'))), first_);
-  EXPECT_EQ(memory_.HolderOf(KeysOf(start_ + std::string(1200, 'c'))), second_);
-  EXPECT_EQ(memory_.HolderOf(KeysOf(start_, "adapter")), nullptr);
+  EXPECT_EQ(HolderOf(KeysOf(start_ + std::string(1200, 'a'))), first_);
+  EXPECT_EQ(HolderOf(KeysOf(start_ + std::string(1200, 'c'))), second_);
+  EXPECT_EQ(HolderOf(KeysOf(start_, "adapter")), nullptr);
 }
 
 TEST_F(PrefixMemoryTest, PassesOverAStartThatIsLittleOfThePrompt) {
   memory_.Note(KeysOf(start_), first_);
-  EXPECT_EQ(memory_.HolderOf(KeysOf(start_ + std::string(9000, 'a'))), nullptr);
+  EXPECT_EQ(HolderOf(KeysOf(start_ + std::string(9000, 'a'))), nullptr);
+}
+
+TEST_F(PrefixMemoryTest, FallsBackToAShorterStartThatACandidateHas) {
+  memory_.Note(KeysOf(start_ + start_), first_);
+  memory_.Note(KeysOf(start_), second_);
+  EXPECT_EQ(memory_.HolderOf(KeysOf(start_ + start_), {second_}), second_);
+}
+
+TEST_F(PrefixMemoryTest, RemembersAHolderForEachRevision) {
+  second_->state.set_revision("new");
+  memory_.Note(KeysOf(start_), first_);
+  memory_.Note(KeysOf(start_), second_);
+  EXPECT_EQ(memory_.HolderOf(KeysOf(start_), {first_}), first_);
+  EXPECT_EQ(memory_.HolderOf(KeysOf(start_), {second_}), second_);
 }
 
 TEST_F(PrefixMemoryTest, ForgetsWhatIsOldAndWhoIsGone) {
@@ -38,10 +56,10 @@ TEST_F(PrefixMemoryTest, ForgetsWhatIsOldAndWhoIsGone) {
   for (size_t number = 0; number <= PrefixMemory::kMaxKeys; ++number) {
     memory_.Note(KeysOf(other(number)), second_);
   }
-  EXPECT_EQ(memory_.HolderOf(KeysOf(start_)), nullptr);
-  EXPECT_EQ(memory_.HolderOf(KeysOf(other(PrefixMemory::kMaxKeys))), second_);
+  EXPECT_EQ(HolderOf(KeysOf(start_)), nullptr);
+  EXPECT_EQ(HolderOf(KeysOf(other(PrefixMemory::kMaxKeys))), second_);
   second_.reset();
-  EXPECT_EQ(memory_.HolderOf(KeysOf(other(PrefixMemory::kMaxKeys))), nullptr);
+  EXPECT_EQ(HolderOf(KeysOf(other(PrefixMemory::kMaxKeys))), nullptr);
 }
 
 }  // namespace

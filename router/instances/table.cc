@@ -84,8 +84,8 @@ Result<Assignment> InstanceTable::PickPrefill(const Instance& decode, const Stri
                                                  decode.state.revision())};
   }
   std::shared_ptr<Instance> chosen = ChooseInstance(candidates, strikes);
-  if (const std::shared_ptr<Instance> holder = prefixes_.HolderOf(prompt);
-      std::ranges::count(candidates, holder) > 0 && IsWorthKeeping(*holder, *chosen, strikes)) {
+  if (const std::shared_ptr<Instance> holder = prefixes_.HolderOf(prompt, candidates);
+      holder && IsWorthKeeping(*holder, *chosen, strikes)) {
     chosen = holder;
   }
   prefixes_.Note(prompt, chosen);
