@@ -66,9 +66,13 @@ Attempt::Attempt(CompletionQueue& queue, InstanceTable& table, Assignment decode
     : queue_(queue),
       table_(table),
       prompt_(prompt),
-      decode_(std::make_unique<DecodeLeg>(*this, std::move(decode))) {}
+      decode_(std::make_unique<DecodeLeg>(*this, std::move(decode))) {
+  queue_.CountRequests(1);
+}
 
-Attempt::~Attempt() = default;
+Attempt::~Attempt() {
+  queue_.CountRequests(-1);
+}
 
 Task<Result<v1::PrefillResult>> Attempt::Start(const std::string& model,
                                                v1::PrefillRequest& request,

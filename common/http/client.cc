@@ -145,7 +145,7 @@ class Client::Connection {
     loop_.restart();
     const std::stop_callback interrupt(patience.stop, [this] { loop_.stop(); });
     while (!outcome_) {
-      if (patience.stop.stop_requested() || (patience.abandoned && patience.abandoned())) {
+      if (patience.stop.stop_requested() || IsAbandoned(patience)) {
         return Error{Code::kCancelled, "cancelled"};
       }
       if (Now() >= patience.deadline) {
@@ -155,6 +155,15 @@ class Client::Connection {
                                          : patience.deadline);
     }
     return *outcome_ ? Error{failure, outcome_->message()} : Status();
+  }
+
+  // Asking may take a system call, which is too much for each token of a stream.
+  bool IsAbandoned(const Patience& patience) {
+    if (!patience.abandoned || Now() < next_abandon_check_) {
+      return false;
+    }
+    next_abandon_check_ = After(kAbandonCheckInterval);
+    return patience.abandoned();
   }
 
   Status Receive(const Patience& patience) {
@@ -197,6 +206,7 @@ class Client::Connection {
   // Of the last operation.
   std::optional<error_code> outcome_;
   size_t transferred_ = 0;
+  TimePoint next_abandon_check_;
 
   std::array<char, kReadBytes> input_;
   std::string unparsed_;

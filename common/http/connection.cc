@@ -267,9 +267,15 @@ class Connection final : public Exchange, public std::enable_shared_from_this<Co
     if (disconnected_) {
       co_return;
     }
+    // Nearly every token goes at once, and so needs no timer and no turn of the loop.
+    const size_t sent = transport_.WriteAtOnce(asio::buffer(bytes));
+    if (sent > 0 && sent == bytes.size()) {
+      Disarm();
+      co_return;
+    }
     error_code error;
     ExpireAfter(options_.transfer_timeout);
-    co_await transport_.Write(asio::buffer(bytes), error);
+    co_await transport_.Write(asio::buffer(bytes) + sent, error);
     Disarm();
     if (expired_) {
       options_.note_rejection(Rejection::kSlowReader);

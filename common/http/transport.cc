@@ -1,5 +1,7 @@
 #include "common/http/transport.h"
 
+#include <sys/socket.h>
+
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/ssl/context.hpp>
 #include <boost/asio/ssl/stream.hpp>
@@ -75,6 +77,15 @@ Task<size_t> Transport::ReadSome(asio::mutable_buffer buffer, ErrorCode& error) 
     return secured_->stream.async_read_some(buffer, Into(error));
   }
   return socket_.async_read_some(buffer, Into(error));
+}
+
+size_t Transport::WriteAtOnce(asio::const_buffer buffer) {
+  if (secured_) {
+    return 0;
+  }
+  const ssize_t sent =
+      send(socket_.native_handle(), buffer.data(), buffer.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  return std::max<ssize_t>(sent, 0);
 }
 
 Task<size_t> Transport::Write(asio::const_buffer buffer, ErrorCode& error) {

@@ -25,6 +25,8 @@ class Transport {
   Task<void> Finish();
 
   Task<size_t> ReadSome(boost::asio::mutable_buffer buffer, ErrorCode& error);
+  // As much as goes without waiting, which may be nothing. Any error is left for Write to find.
+  size_t WriteAtOnce(boost::asio::const_buffer buffer);
   Task<size_t> Write(boost::asio::const_buffer buffer, ErrorCode& error);
 
   Socket& socket() { return socket_; }

@@ -1,5 +1,6 @@
 #include "common/rpc/settings.h"
 
+#include <absl/synchronization/mutex.h>
 #include <arpa/inet.h>
 #include <fmt/core.h>
 #include <grpcpp/grpcpp.h>
@@ -23,6 +24,12 @@ constexpr int kMaxMessageBytes = 16 << 20;
 // A status travels in metadata, which is limited to 8 KiB after percent-encoding.
 constexpr size_t kMaxStatusBytes = 2000;
 
+// Debian builds Abseil with its debugging checks. This one updates a graph, under one lock for the
+// whole process, whenever gRPC takes a mutex.
+void TurnOffDeadlockDetection() {
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+}
+
 bool IsAddress(int family, const std::string& host) {
   in6_addr parsed{};
   return inet_pton(family, host.c_str(), &parsed) == 1;
@@ -35,6 +42,7 @@ Result<std::shared_ptr<grpc::Channel>> MakeChannel(const HostPort& address) {
   if (!is_v4 && !IsAddress(AF_INET6, address.host)) {
     return Error{Code::kInvalidArgument, fmt::format("\"{}\" is not an IP address", address.host)};
   }
+  TurnOffDeadlockDetection();
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kPingIntervalMs);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingTimeoutMs);
@@ -62,6 +70,7 @@ bool IsStillConnecting(const std::shared_ptr<grpc::Channel>& channel) {
 }
 
 void ConfigureServer(grpc::ServerBuilder& builder) {
+  TurnOffDeadlockDetection();
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kPingIntervalMs);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingTimeoutMs);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);

@@ -3,6 +3,7 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/use_awaitable.hpp>
+#include <vector>
 
 namespace tandem::router {
 namespace {
@@ -13,19 +14,40 @@ namespace asio = boost::asio;
 // the router itself was paused or swamped is thus not held against its peers.
 constexpr int kSlices = 10;
 
+// Waking two threads for each token costs more than passing it on. So with many requests, and less
+// than this time between their completions, we let that much gather in the socket.
+constexpr auto kBatchTime = std::chrono::milliseconds(1);
+constexpr int kRequestsWorthBatching = 64;
+constexpr size_t kMaxBatchSize = 64;
+
 }  // namespace
 
 void CompletionQueue::Start() {
-  thread_ = std::jthread([this] {
-    void* tag = nullptr;
-    bool worked = false;
-    while (queue_.Next(&tag, &worked)) {
-      asio::post(loop_, [completion = static_cast<Completion*>(tag), worked] {
-        completion->outcome_ = worked;
-        completion->wake_.cancel();
-      });
+  thread_ = std::jthread([this] { Carry(); });
+}
+
+void CompletionQueue::Carry() {
+  void* tag = nullptr;
+  bool worked = false;
+  for (TimePoint last_end; queue_.Next(&tag, &worked); last_end = Now()) {
+    const bool is_busy = open_requests_ >= kRequestsWorthBatching && Now() - last_end < kBatchTime;
+    std::vector<std::pair<Completion*, bool>> batch = {{static_cast<Completion*>(tag), worked}};
+    while (is_busy && batch.size() < kMaxBatchSize &&
+           queue_.AsyncNext(&tag, &worked, gpr_inf_past(GPR_CLOCK_MONOTONIC)) ==
+               grpc::CompletionQueue::GOT_EVENT) {
+      batch.emplace_back(static_cast<Completion*>(tag), worked);
     }
-  });
+    const bool has_taken_all = is_busy && batch.size() < kMaxBatchSize;
+    asio::post(loop_, [batch = std::move(batch)] {
+      for (const auto& [completion, outcome] : batch) {
+        completion->outcome_ = outcome;
+        completion->wake_.cancel();
+      }
+    });
+    if (has_taken_all) {
+      std::this_thread::sleep_for(kBatchTime);
+    }
+  }
 }
 
 Task<bool> Completion::Await(grpc::ClientContext& call, Duration timeout) {

@@ -3,6 +3,7 @@
 #include <grpcpp/client_context.h>
 #include <grpcpp/completion_queue.h>
 
+#include <atomic>
 #include <optional>
 #include <thread>
 
@@ -24,11 +25,17 @@ class CompletionQueue {
 
   void Start();
 
+  // With many open, it carries completions in batches.
+  void CountRequests(int change) { open_requests_ += change; }
+
   grpc::CompletionQueue* get() { return &queue_; }
   boost::asio::io_context& loop() { return loop_; }
 
  private:
+  void Carry();
+
   boost::asio::io_context& loop_;
+  std::atomic<int> open_requests_ = 0;
   grpc::CompletionQueue queue_;
   std::jthread thread_;
 };
