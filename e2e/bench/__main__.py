@@ -1,6 +1,7 @@
 """Runs each benchmark beside its baseline, and exits 1 if a target is missed."""
 
 import argparse
+import resource
 import subprocess
 import sys
 import tempfile
@@ -8,14 +9,18 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
+from bench.device_idle import measure_device_idle
 from bench.engines import measure_engines
+from bench.growth import measure_growth
+from bench.hand_off import measure_hand_off_pauses, measure_hand_off_speed
 from bench.idle import measure_idle
 from bench.live import measure_adapter_mixes, measure_cycles, measure_profiling
+from bench.long_prompts import measure_long_prompts
 from bench.memory import measure_idle_memory
 from bench.operator.parts import (
     measure_bystanders,
     measure_creation,
-    measure_growth,
+    measure_operator_growth,
     measure_settling,
     needs_root,
 )
@@ -24,8 +29,10 @@ from bench.parallelism import measure_rings, measure_tensor_parallelism
 from bench.prefixes import measure_prefixes
 from bench.render import measure_render
 from bench.replacement import measure_replacement
+from bench.round_trips import measure_round_trips
+from bench.routers import measure_routers
 from bench.security import measure_scrapes, measure_tls
-from bench.throughput import measure_throughput
+from bench.throughput import measure_one_core, measure_throughput
 from harness.paths import ROOT
 from harness.real_model import prepare_real_model
 
@@ -33,6 +40,9 @@ CHAOS_FAULTS = 200
 
 
 def main() -> int:
+    # For a thousand streams, here and in the doubles and peers.
+    _, most_descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_descriptors, most_descriptors))
     with tempfile.TemporaryDirectory(prefix="tandem-bench-") as name:
         folder = Path(name)
         folder.chmod(0o755)  # pods read the model
@@ -52,6 +62,14 @@ def _parts(folder: Path) -> dict[str, Callable[[], bool]]:
     """By name, what prints a table and returns whether its targets are met."""
     model = cache(partial(prepare_real_model, folder))
     return {
+        "device-idle": lambda: measure_device_idle(folder),
+        "round-trips": measure_round_trips,
+        "hand-off": lambda: measure_hand_off_speed(folder),
+        "hand-off-pauses": lambda: measure_hand_off_pauses(folder),
+        "routers": lambda: measure_routers(folder),
+        "growth": measure_growth,
+        "long-prompts": lambda: measure_long_prompts(model(), folder),
+        "one-core": lambda: measure_one_core(model(), folder),
         "throughput": lambda: measure_throughput(model(), folder),
         "parallelism": lambda: measure_tensor_parallelism(model(), folder),
         "prefixes": lambda: measure_prefixes(model(), folder),
@@ -69,7 +87,7 @@ def _parts(folder: Path) -> dict[str, Callable[[], bool]]:
         "operator": lambda: needs_root(measure_creation, folder),
         "operator-settled": lambda: needs_root(measure_settling, folder),
         "operator-bystanders": lambda: needs_root(measure_bystanders, folder),
-        "operator-growth": lambda: needs_root(measure_growth, folder),
+        "operator-growth": lambda: needs_root(measure_operator_growth, folder),
         "recovery": lambda: _run_module("bench.recovery", model(), folder),
         "replacement": lambda: measure_replacement(model(), folder),
         "chaos": lambda: _run_module("chaos", f"--faults={CHAOS_FAULTS}"),

@@ -8,6 +8,7 @@ from pathlib import Path
 from harness.external import Deployment
 from harness.external_client import chat
 from harness.external_pod import Pod
+from harness.processes import cpu_seconds
 
 SERVERS_IN_POD = 16
 IDLE_SECONDS = 30
@@ -37,17 +38,12 @@ def measure_engines(folder: Path) -> bool:
 
 
 def _measure_idle(pods: Sequence[Pod], when: str) -> bool:
-    start, before = time.monotonic(), [_cpu_seconds(pod) for pod in pods]
+    start, before = time.monotonic(), [cpu_seconds(pod.process.pid) for pod in pods]
     time.sleep(IDLE_SECONDS)
     met = True
     for name, pod, used in zip(("Leader", "Follower"), pods, before, strict=True):
-        percent = 100 * (_cpu_seconds(pod) - used) / (time.monotonic() - start)
+        percent = 100 * (cpu_seconds(pod.process.pid) - used) / (time.monotonic() - start)
         mib = pod.resident_mib()
         print(f"| {name} | {when} | {percent:.2f} | {mib:.1f} |")
         met &= percent < TARGET_PERCENT and mib < TARGET_MIB
     return met
-
-
-def _cpu_seconds(pod: Pod) -> float:
-    # The clock id of clock_getcpuclockid, which Python lacks.
-    return time.clock_gettime(~pod.process.pid << 3 | 2)

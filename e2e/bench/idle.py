@@ -3,98 +3,65 @@
 import statistics
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
-from harness.faulty import Orders
+from bench.figures import print_header, print_row, spread
+from bench.streams import Streams, count_events
+from bench.timed_device import ENDLESS, STAND_IN, Decode, serving
 from harness.local import Member
-from harness.models import Size, write_model
 from harness.paths import BIN
-from harness.processes import descendants
-from harness.programs import WORKER, Programs, complete
-from harness.ranks import ADMITTED, wait_for_metric
+from harness.processes import cpu_seconds, descendants
 
 RANKS = 8
-IDLE_SECONDS = 10
+STEP_MICROSECONDS = 20000
+ROUNDS = 3
+MEASURED_SECONDS = 3
 IDLE_TARGET_PERCENT = 1
-STEP_SECONDS = 0.02
-STEPS = 400
-PACED_TARGET_PERCENT = 10
-
-_WITH_USAGE = {"include_usage": True}
-
-
-class _Meter:
-    """The CPU used since it was made, by an agent and by all that the agent has started."""
-
-    def __init__(self, agent: Member) -> None:
-        self._groups = [[agent.pid], [process.pid for process in descendants(agent.pid)]]
-        self._before = [_cpu_seconds(group) for group in self._groups]
-        self.start = time.monotonic()
-
-    def percents(self) -> list[float]:
-        elapsed = time.monotonic() - self.start
-        return [
-            100 * (_cpu_seconds(group) - before) / elapsed
-            for group, before in zip(self._groups, self._before, strict=True)
-        ]
+PACED_TARGET_PERCENT = 5
 
 
 def measure_idle(folder: Path) -> bool:
     """Prints the tables, and returns whether the targets are met."""
-    folder = folder / "idle"
-    orders = Orders(folder / "orders")
-    orders.always(f"slow {STEP_SECONDS}")
-    model = write_model(folder / "tiny.gguf", size=Size(kv_heads=RANKS))
-    met = True
-    print("| Ranks | Steps a second | Agent, % of a core | Ranks and keepers, % |")
-    print("|---|---|---|---|")
-    for layout in ("dp", "tp"):
-        with _serving(folder, model, layout, WORKER) as (decode, _):
-            meter = _Meter(decode)
-            time.sleep(IDLE_SECONDS)
-            agent, ranks = meter.percents()
-        print(f"| {layout} {RANKS} | 0 | {agent:.2f} | {ranks:.2f} |")
-        met &= agent + ranks < IDLE_TARGET_PERCENT
-
-        with _serving(folder, model, layout, orders.command) as (decode, router):
-            meter = _Meter(decode)
-            *_, last = complete(router, max_tokens=STEPS, stream=True, stream_options=_WITH_USAGE)
-            agent, ranks = meter.percents()
-            rate = last.usage.completion_tokens / (time.monotonic() - meter.start)
-        print(f"| {layout} {RANKS} | {rate:.0f} | {agent:.2f} | {ranks:.2f} |")
-        met &= agent < PACED_TARGET_PERCENT
-    print(
-        f"Targets: under {IDLE_TARGET_PERCENT}% together when idle; "
-        f"the agent under {PACED_TARGET_PERCENT}% otherwise. The ranks' share includes the model.\n"
-    )
+    print_header("Ranks", "Steps a second", "Agent, % of a core", "With ranks and keepers, %")
+    met = [_measure_layout(folder / f"idle-{layout}", layout) for layout in ("dp", "tp")]
+    print(f"Targets: under {IDLE_TARGET_PERCENT}% when idle, else {PACED_TARGET_PERCENT}%\n")
     _print_wake_up_latency()
-    return met
+    return all(met)
 
 
-@contextmanager
-def _serving(
-    folder: Path, model: Path, layout: str, worker: Sequence[str]
-) -> Iterator[tuple[Member, Member]]:
-    """A decode agent and its router, after one request."""
-    programs = Programs(folder, model)
-    try:
-        _, decode, router = programs.serving(
-            native={layout: RANKS, "ranksPerPod": RANKS},
-            worker=worker,
-            launcher=["env", "TANDEM_LOG_LEVEL=error"],
-        )
-        complete(router)
-        wait_for_metric(decode, ADMITTED, 0)
-        yield decode, router
-    finally:
-        programs.kill_all()
+def _measure_layout(folder: Path, layout: str) -> bool:
+    worker = [STAND_IN, f"--step-microseconds={STEP_MICROSECONDS}"]
+
+    def rest() -> int:
+        time.sleep(MEASURED_SECONDS)
+        return 0
+
+    with serving(folder, Decode(worker, {layout: RANKS, "ranksPerPod": RANKS})) as served:
+        # dp is ready with its first group, and the others may still be starting.
+        rest()
+        idle = _percent(layout, served.decode, rest)
+        with Streams(served.address, ENDLESS, 1) as streams:
+            paced = _percent(
+                layout, served.decode, lambda: count_events(*streams.listen_for(MEASURED_SECONDS))
+            )
+    return idle < IDLE_TARGET_PERCENT and paced < PACED_TARGET_PERCENT
 
 
-def _cpu_seconds(pids: Sequence[int]) -> float:
-    # The clock ids of clock_getcpuclockid, which Python lacks. /proc counts in steps of 10 ms.
-    return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
+def _percent(layout: str, agent: Member, count_steps: Callable[[], int]) -> float:
+    """Prints a row, and returns the median for the agent and all that it has started."""
+    everyone = [agent.pid, *(process.pid for process in descendants(agent.pid))]
+    rates, alone, together = [], [], []
+    for _ in range(ROUNDS):
+        start, own, whole = time.monotonic(), cpu_seconds(agent.pid), cpu_seconds(*everyone)
+        steps = count_steps()
+        elapsed = time.monotonic() - start
+        rates.append(steps / elapsed)
+        alone.append(100 * (cpu_seconds(agent.pid) - own) / elapsed)
+        together.append(100 * (cpu_seconds(*everyone) - whole) / elapsed)
+    rate = f"{statistics.median(rates):.0f}"
+    print_row(f"{layout} {RANKS}", rate, spread(alone, 2), spread(together, 2))
+    return statistics.median(together)
 
 
 def _print_wake_up_latency() -> None:

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from bench.figures import spread
 from bench.memory import resident_mib
-from bench.throughput import TOPICS, spread
+from bench.throughput import TOPICS
 from harness.adapters import adapter, leaders, set_adapters, write_adapter
 from harness.local import LocalDeployment, cpu_spec
 from harness.local_load import streamed_text

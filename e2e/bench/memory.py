@@ -2,13 +2,13 @@
 
 import io
 import json
-import re
 from contextlib import redirect_stdout
 from pathlib import Path
 
 from harness.cluster import Cluster, can_become_root
 from harness.control import chart_operator
 from harness.local import LocalDeployment, cpu_spec, manifest
+from harness.processes import memory_kib
 from harness.ranks import wait_until_idle
 from harness.wait import wait_for
 
@@ -50,5 +50,4 @@ def _operator(model: Path, folder: Path) -> float:
 
 def resident_mib(pid: int) -> float:
     """VmRSS: shared libraries and the rings count in full."""
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(re.findall(r"VmRSS:\s+(\d+) kB", status)[0]) / 1024
+    return memory_kib(pid) / 1024

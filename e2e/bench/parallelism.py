@@ -1,19 +1,21 @@
 """What a second rank gains in decoding speed, and what the ranks' rings cost."""
 
-import statistics
+import math
 import time
 from contextlib import ExitStack
 from pathlib import Path
 
+import gguf
 import openai
 
-from bench.throughput import spread
+from bench.figures import print_header, print_row, ratio, spread
 from harness.local import LocalDeployment, cpu_spec
 from harness.models import LARGE, Size, write_model
 from harness.ranks import rank_pid, shared_memory
 
 TOKENS = 64
 ROUNDS = 7
+TARGET_SHARE_OF_LIMIT = 0.9
 RINGS_TARGET_MIB = 8
 LAYOUTS = {
     "tp1": {"parallelism": {"tp": 1}},
@@ -26,16 +28,31 @@ def measure_tensor_parallelism(real_model: Path, folder: Path) -> bool:
     """Prints the table, and returns whether tp2 in one pod meets its target on both models."""
     large_model = write_model(folder / "large.gguf", size=LARGE)
     print(f"Decode tokens/s, median (range), one stream of {TOKENS} tokens, one thread a rank")
-    print(f"| Model | {' | '.join(LAYOUTS)} | tp2 / tp1 | Target |")
-    print("|---|---|---|---|---|---|")
+    print_header("Model", *LAYOUTS, "tp2 / tp1", "Target", "Limit", "Share of the limit")
     met = []
     for name, model, target in (("SmolLM2", real_model, 1.3), ("Generated", large_model, 1.6)):
         rates = _decode_rates(model, folder)
-        ratio = statistics.median(rates[1]) / statistics.median(rates[0])
-        print(f"| {name} | {' | '.join(map(spread, rates))} | {ratio:.2f} | {target} |", flush=True)
-        met.append(ratio >= target)
-    print()
+        gain, limit = ratio(rates[1], rates[0]), _limit_of_two_ranks(model)
+        figures = (f"{figure:.2f}" for figure in (gain, target, limit, gain / limit))
+        print_row(name, *map(spread, rates), *figures)
+        met.append(gain >= target)
+        if model == real_model:
+            met.append(gain / limit >= TARGET_SHARE_OF_LIMIT)
+    print(f"Target for the real model: {TARGET_SHARE_OF_LIMIT} of the limit\n")
     return all(met)
+
+
+def _limit_of_two_ranks(model: Path) -> float:
+    """The gain if time went with the weights read, and each sum waited for the larger share."""
+    reader = gguf.GGUFReader(model)
+    kv_heads = int(reader.fields["llama.attention.head_count_kv"].contents())
+    sizes = {tensor.name: int(tensor.n_bytes) for tensor in reader.tensors}
+    matrices = {name: size for name, size in sizes.items() if "norm" not in name}
+    attention = sum(size for name, size in matrices.items() if ".attn_" in name)
+    feed_forward = sum(size for name, size in matrices.items() if ".ffn_" in name)
+    head = sizes.get("output.weight", sizes["token_embd.weight"])
+    slowest = attention * math.ceil(kv_heads / 2) / kv_heads + feed_forward / 2 + head
+    return (attention + feed_forward + head) / slowest
 
 
 def measure_rings(folder: Path) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import openai
 
-from bench.throughput import spread
+from bench.figures import spread
 from harness.local import LocalDeployment, cpu_spec
 
 TARGET_RATIO = 0.2

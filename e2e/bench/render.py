@@ -1,12 +1,12 @@
 """Time and peak memory of `tandem render` for the largest shape: 24 prefill and 6 decode."""
 
-import re
 import statistics
 import subprocess
 import time
 from pathlib import Path
 
 from harness.paths import BIN, ROOT
+from harness.processes import memory_kib
 
 TARGET_MS = 50
 TARGET_MIB = 30
@@ -38,6 +38,6 @@ def _peak_mib(output_bytes: int) -> float:
     with subprocess.Popen(_COMMAND, stdout=subprocess.PIPE) as process:
         assert process.stdout is not None
         process.stdout.read(output_bytes - _UNREAD_BYTES)
-        status = Path(f"/proc/{process.pid}/status").read_text()
+        peak_kib = memory_kib(process.pid, "VmHWM")
         process.stdout.read()
-    return int(re.findall(r"VmHWM:\s+(\d+) kB", status)[0]) / 1024
+    return peak_kib / 1024

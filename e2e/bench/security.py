@@ -11,7 +11,8 @@ from pathlib import Path
 
 import openai
 
-from bench.throughput import SLOTS, spread, tokens_per_second
+from bench.figures import spread
+from bench.throughput import SLOTS, tokens_per_second
 from harness.certificates import Authority, client_context
 from harness.external_image import project
 from harness.fleet import Fleet

@@ -1,4 +1,4 @@
-"""Runs Python in the environment that `run` installs."""
+"""Runs Python in the environment that `install` makes."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from mindie_double.checks import Json
 
 PYTHON = DEPS / "evidence" / "bin" / "python"
 # Without these vLLM looks for its address and its model on the network.
-_OFFLINE = {"VLLM_HOST_IP": "127.0.0.1", "HF_HUB_OFFLINE": "1", "VLLM_NO_USAGE_STATS": "1"}
+OFFLINE = {"VLLM_HOST_IP": "127.0.0.1", "HF_HUBOFFLINE": "1", "VLLM_NO_USAGE_STATS": "1"}
 
 
 def as_vllm_reads(commands: Sequence[Sequence[str]]) -> list[Json]:
@@ -22,7 +22,7 @@ def as_vllm_reads(commands: Sequence[Sequence[str]]) -> list[Json]:
         subprocess.run(
             [PYTHON, "-P", Path(__file__).with_name("vllm_arguments.py"), verdicts],
             input=json.dumps(commands).encode(),
-            env=os.environ | _OFFLINE | {"VLLM_CACHE_ROOT": str(DEPS / "evidence" / "cache")},
+            env=os.environ | OFFLINE | {"VLLM_CACHE_ROOT": str(DEPS / "evidence" / "cache")},
             timeout=600,
             check=True,
         )

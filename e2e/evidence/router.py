@@ -54,19 +54,28 @@ def hand_off(record: Json) -> Json:
 def through_vllm_router(bodies: Sequence[Json], model: str = "m") -> list[Seen]:
     """Sends each in turn: as a chat if it has messages, else as a completion."""
     ips = [f"127.79.{os.getpid() % 256}.{n}" for n in (1, 2, 3)]
-    prefill, decode, router = (f"{ip}:{_PORT}" for ip in ips)
+    prefill, decode = (f"{ip}:{_PORT}" for ip in ips[:2])
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as running:
         vllm = install(Path(folder), sys.executable)
         for ip, role in zip(ips, ("kv_producer", "kv_consumer"), strict=False):
             config = json.dumps({"kv_connector": "NixlConnector", "kv_role": role})
             flags = ["--served-model-name", model, "--kv-transfer-config", config]
             running.enter_context(_serving(ip, [vllm, "serve", "model", *flags]))
-        command: list[str | Path] = [PYTHON, "-m", "vllm_router.launch_router"]
-        command += ["--vllm-pd-disaggregation", "--prometheus-host", ips[2]]
-        command += ["--prefill", f"http://{prefill}", "--decode", f"http://{decode}"]
-        command += ["--worker-startup-check-interval", "1", "--log-level", "error"]
-        running.enter_context(_serving(ips[2], command))
+        router, _ = running.enter_context(vllm_router(ips[2], prefill, decode))
         return [_send(router, body, prefill, decode) for body in bodies]
+
+
+@contextlib.contextmanager
+def vllm_router(
+    ip: str, prefill: str, decode: str
+) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
+    """Its HOST:PORT and its process, in front of the servers at those two."""
+    command: list[str | Path] = [PYTHON, "-m", "vllm_router.launch_router"]
+    command += ["--vllm-pd-disaggregation", "--prometheus-host", ip]
+    command += ["--prefill", f"http://{prefill}", "--decode", f"http://{decode}"]
+    command += ["--worker-startup-check-interval", "1", "--log-level", "error"]
+    with _serving(ip, command) as process:
+        yield f"{ip}:{_PORT}", process
 
 
 def _send(router: str, body: Json, *doubles: str) -> Seen:
@@ -80,11 +89,11 @@ def _send(router: str, body: Json, *doubles: str) -> Seen:
 
 
 @contextlib.contextmanager
-def _serving(ip: str, command: Sequence[str | Path]) -> Iterator[None]:
+def _serving(ip: str, command: Sequence[str | Path]) -> Iterator[subprocess.Popen[bytes]]:
     at = ["--host", ip, "--port", str(_PORT)]
     with subprocess.Popen([*command, *at], env={"VLLM_NIXL_SIDE_CHANNEL_HOST": ip}) as process:
         try:
             wait_for(f"a server at {ip}", partial(is_healthy, f"{ip}:{_PORT}"))
-            yield
+            yield process
         finally:
             process.kill()

@@ -10,6 +10,7 @@ from typing import Any
 
 from harness.external_image import ASCEND, ascend_tree, installed_agent, project
 from harness.local import Member
+from harness.processes import memory_kib
 from harness.wait import wait_for
 from mindie_double import faults as mindie_faults
 from vllm_double import faults as vllm_faults
@@ -127,8 +128,7 @@ class Pod:
         return code, message.read_text() if message.exists() else ""
 
     def resident_mib(self) -> float:
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.partition("VmRSS:")[2].split()[0]) / 1024
+        return memory_kib(self.process.pid) / 1024
 
     def kill(self) -> None:
         if not self.has_ended():

@@ -1,6 +1,12 @@
-"""The tree of processes, read from /proc. Not every kernel has a `children` file there."""
+"""Processes: their tree, their CPU and their memory.
 
-from contextlib import suppress
+The tree is read from each one's `stat`. Not every kernel has a `children` file.
+"""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,3 +42,24 @@ def descendants(pid: int) -> list[Process]:
     for member in family:
         family.extend(process for process in everyone if process.parent == member.pid)
     return family
+
+
+def cpu_seconds(*pids: int) -> float:
+    # The clock ids of clock_getcpuclockid, which Python lacks. /proc counts in steps of 10 ms.
+    return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
+
+
+def memory_kib(pid: int, field: str = "VmRSS") -> int:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition(f"{field}:")[2].split()[0])
+
+
+@contextmanager
+def confined_to(cores: Sequence[int]) -> Iterator[None]:
+    """This thread, and for good whatever it starts meanwhile."""
+    own_cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cores)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, own_cores)

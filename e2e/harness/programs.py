@@ -13,6 +13,7 @@ from harness.paths import BIN
 from harness.ranks import wait_for_metric
 from harness.wait import wait_for
 
+AGENT = (str(BIN / "tandem-agent"), "run")
 WORKER = (str(BIN / "tandem-worker"), "serve")
 
 
@@ -29,6 +30,7 @@ class Programs:
         name: str | None = None,
         host: str = "127.0.0.1",
         port: int = 0,
+        program: Sequence[str] = AGENT,
         worker: Sequence[str] = WORKER,
         native: Mapping[str, Any] | None = None,
         instance: str | None = None,
@@ -51,7 +53,7 @@ class Programs:
         }
         path = self.folder / f"{name}.json"
         path.write_text(json.dumps(config | overrides))
-        command = [str(BIN / "tandem-agent"), "run", f"--config={path}"]
+        command = [*program, f"--config={path}"]
         command += [f"--instance={instance or role}", *flags]
         return self._start(name, f"{host}:{port}", [*launcher, *command])
 

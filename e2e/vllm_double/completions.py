@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import time
 from collections.abc import AsyncGenerator
 
 from mindie_double.checks import Json
@@ -94,6 +95,8 @@ async def _steps(
                 await _break_off(faults.interrupt, job, request)
             last = position == job.length - 1
             texts = [token(prompt, position) for prompt in job.prompts]
+            if faults.stamps:
+                texts = [f" {time.monotonic_ns()}"] * len(texts)
             yield texts, formats.ending(job.finish_reason if last else None)
 
 

@@ -28,6 +28,7 @@ class Faults:
     stuck: bool = False
     rank: int = -1
     token_seconds: float = 0.002
+    stamps: bool = False
     prefill_seconds: float = 0.0
     kv_load_fails: bool = False
     health_reply: str = ""

@@ -78,7 +78,7 @@ def measure_creation(folder: Path) -> bool:
     )
 
 
-def measure_growth(folder: Path) -> bool:
+def measure_operator_growth(folder: Path) -> bool:
     """Prints the table, and returns whether every cost grows no faster than the size."""
     _print_heading("Deployments")
     small, large = (_run_round(str(n), folder, n) for n in (DEPLOYMENTS, DEPLOYMENTS * GROWTH))

@@ -1,0 +1,1 @@
+tandem_library(tandem_mailbox DEPS tandem_common)
