@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from functools import partial
 
 import pytest
 import yaml
@@ -178,6 +179,8 @@ def test_two_releases_each_keep_to_their_namespace(control_plane, tmp_path):
             second.wait_for_pods(3)
             for operator in [one, other]:
                 assert operator.count("leader") == 1
+                # The gauge is set when a pass ends, after its writes.
+                wait_for("the first pass to end", partial(operator.count, "deployments"))
                 assert operator.count("deployments") == 1
                 assert operator.count('api_requests_total{code="403"') == 0
     assert not may(control_plane, inside.account, "list pods --all-namespaces")
