@@ -177,10 +177,15 @@ def test_bodies_share_a_budget_and_give_it_back(door):
     door.open("--max-buffered-mib=1")
     head = POST + b"Content-Length: %d\r\n\r\n" % (MIB * 3 // 4)
     body = b" " * (MIB * 3 // 4)
-    unfinished = door.send(head + body[1:])
-    wait_for("a refusal", lambda: read_answer(door.send(head + body))[0] == 503)
-    assert "body_budget" in rejections(door.router)
-    unfinished.close()
+    with ExitStack() as unfinished:
+
+        def is_refused():
+            # The two are read side by side, so the unfinished one may be refused instead.
+            unfinished.enter_context(door.send(head + body[1:]))
+            return read_answer(door.send(head + body))[0] == 503
+
+        wait_for("a refusal", is_refused)
+        assert "body_budget" in rejections(door.router)
     wait_for("room", lambda: read_answer(door.send(head + body))[0] == 400)
 
 
