@@ -5,7 +5,6 @@ import json
 import socket
 import ssl
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 import openai
 import pytest
@@ -16,6 +15,7 @@ from harness.external_image import project
 from harness.fleet import LONG, PACE
 from harness.local import LocalDeployment, cpu_spec, manifest
 from harness.local_load import LocalLoad, streamed_text
+from harness.processes import memory_kib
 from harness.ranks import ADMITTED, wait_for_metric
 from harness.wait import wait_for
 
@@ -213,8 +213,7 @@ def test_an_idle_connection_keeps_no_body(programs, tmp_path):
     request = b"POST /nowhere HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % (8 * MIB) + bytes(8 * MIB)
     with door.connections:
         assert [read_answer(door.send(request))[0] for _ in range(40)] == [404] * 40
-        status = Path(f"/proc/{door.router.pid}/status").read_text()
-        assert int(status.partition("VmRSS:")[2].split()[0]) * 1024 < 20 * 8 * MIB
+        assert memory_kib(door.router.pid) * 1024 < 20 * 8 * MIB
 
 
 def test_a_client_that_stops_reading_is_cut_off(programs, tmp_path):

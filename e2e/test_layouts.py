@@ -11,6 +11,7 @@ from harness.llama_server import DETERMINISTIC, llama_server
 from harness.local import LocalDeployment, cpu_spec
 from harness.logprobs import greedy_answers, largest_difference
 from harness.models import DENSE, MOE, UNEVEN, UNEVEN_MOE, Size, write_model
+from harness.processes import memory_kib
 from harness.ranks import status_of
 
 PROMPTS = [
@@ -144,11 +145,6 @@ def test_the_real_model_says_the_same_at_tp1_and_tp2(real_model, tmp_path):
     assert difference < REAL_MODEL_TOLERANCE
 
 
-def resident_bytes(pid):
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) * 1024 for line in lines if line.startswith("VmRSS"))
-
-
 def test_a_rank_holds_only_its_share(tmp_path):
     model = write_model(tmp_path / "model.gguf", size=Size(width=768, feed_forward=4096))
     sizes = {tensor.name: tensor.n_bytes for tensor in gguf.GGUFReader(model).tensors}
@@ -162,7 +158,7 @@ def test_a_rank_holds_only_its_share(tmp_path):
         without_head = share - sizes["output.weight"]
         assert [rank["weightBytes"] for rank in quarters] == [share, *[without_head] * 3]
         for rank in quarters:
-            saved = resident_bytes(alone["pid"]) - resident_bytes(rank["pid"])
+            saved = (memory_kib(alone["pid"]) - memory_kib(rank["pid"])) * 1024
             assert saved > 0.9 * (whole - share)
             assert str(model) not in Path(f"/proc/{rank['pid']}/maps").read_text()
 

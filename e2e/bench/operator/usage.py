@@ -1,14 +1,13 @@
 """What the operator has used so far: requests as the API server counts them, CPU and memory."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.api import Json, api_of
 from harness.cluster import Cluster
 from harness.control import RELEASE_NAMESPACE, Operator
-from harness.processes import descendants
+from harness.processes import descendants, memory_kib
 
 _WRITE_VERBS = ["create", "update", "patch", "delete", "deletecollection"]
 # The first that matches takes a request.
@@ -54,7 +53,7 @@ def usage_of(cluster: Cluster, operator: Operator) -> Usage:
         return sum(int(float(line.split()[-1])) for line in lines)
 
     own_count = operator.count('api_requests_total.*method="(POST|PUT|PATCH|DELETE)"')
-    fields = (_folder_of(operator) / "stat").read_text().rpartition(")")[2].split()
+    fields = Path(f"/proc/{_pid_of(operator)}/stat").read_text().rpartition(")")[2].split()
     user_ticks, system_ticks = int(fields[11]), int(fields[12])
     return Usage(
         writes=dispatched("writes"),
@@ -68,14 +67,13 @@ def usage_of(cluster: Cluster, operator: Operator) -> Usage:
 
 def peak_mib(operator: Operator) -> float:
     """VmHWM: shared libraries count in full."""
-    status = (_folder_of(operator) / "status").read_text()
-    return int(re.findall(r"VmHWM:\s+(\d+) kB", status)[0]) / 1024
+    return memory_kib(_pid_of(operator), "VmHWM") / 1024
 
 
-def _folder_of(operator: Operator) -> Path:
+def _pid_of(operator: Operator) -> int:
     """Unless we are root, the process that we started is sudo."""
     pids = [operator.pid, *(process.pid for process in descendants(operator.pid))]
-    return Path(f"/proc/{pids[-1]}")
+    return pids[-1]
 
 
 def _flow_schema(name: str, precedence: int, resources: list[str]) -> Json:
