@@ -122,11 +122,12 @@ def chart_operator(cluster: Cluster, folder: Path) -> Iterator[Operator]:
 class Deployment:
     """A PDDeployment called "chat", in a new namespace."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, namespace: str | None = None) -> None:
         self._cluster = cluster
         self.api = api_of(cluster)
-        namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"generateName": "test-"}}
-        self.namespace: str = self.api.create(namespace)["metadata"]["name"]
+        metadata = {"name": namespace} if namespace else {"generateName": "test-"}
+        created = self.api.create({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
+        self.namespace: str = created["metadata"]["name"]
         wait_for("the default service account", lambda: self.get("serviceaccount", "default"))
 
     def kubectl(self, *args: Argument, input: str | None = None) -> str:

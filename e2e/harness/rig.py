@@ -27,8 +27,10 @@ def role(replicas: int | None, pods: int = 1) -> Json:
 class Rig:
     """Runs for the length of a `with` block. Several can share a control plane."""
 
-    def __init__(self, cluster: Cluster, token: str, folder: Path) -> None:
-        self.chat = Deployment(cluster)
+    def __init__(
+        self, cluster: Cluster, token: str, folder: Path, namespace: str | None = None
+    ) -> None:
+        self.chat = Deployment(cluster, namespace)
         self.pods = PodHistory(self.chat.api, self.chat.namespace)
         self.kubelet = Kubelet(self.chat, self.pods)
         self.proxy = ApiProxy(self.chat.api, token)
