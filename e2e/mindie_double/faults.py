@@ -5,6 +5,7 @@ import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn, Self
 
 from .checks import Json, field, parse_object, require
 from .web import ALREADY_SENT, Reply, Request, error_reply, flood, head, told_to_fail
@@ -17,41 +18,55 @@ _INTERRUPTIONS = ("", "retry", "error", "close", "drop", "garbage", "bad_chunk",
 
 
 @dataclass
-class Faults:
-    """README.md describes each."""
+class CommonFaults:
+    """Those that the double of vLLM has too."""
 
     exit: str = ""
     exit_code: int = 1
-    never_listens: bool = False
     never_ready: bool = False
     stuck: bool = False
     token_seconds: float = 0.002
-    keep_alive_seconds: float = 5.0
-    early_tokens: int = 0
-    management_reply: str = ""
-    prefill_reply: str = ""
     interrupt: str = ""
     after_tokens: int = 1
     times: int = 1
 
     def spend(self) -> bool:
-        """Whether `prefill_reply` or `interrupt` may strike once more."""
+        """Whether a fault that `times` limits may strike once more."""
         self.times -= 1
         return self.times >= 0
 
     def exit_if_asked(self) -> None:
         if self.exit:
-            print(self.exit, file=sys.stderr, flush=True)
-            os._exit(self.exit_code)
+            die(self.exit, self.exit_code)
+
+    @classmethod
+    def from_json(cls, asked: Json) -> Self:
+        kinds = {one.name: type(one.default) for one in dataclasses.fields(cls)}
+        for key, value in asked.items():
+            require(key in kinds, f"there is no fault {key}")
+            if not (kinds[key] is float and type(value) is int):
+                field(asked, key, kinds[key])
+        return cls(**asked)
+
+
+@dataclass
+class Faults(CommonFaults):
+    """README.md describes each."""
+
+    never_listens: bool = False
+    keep_alive_seconds: float = 5.0
+    early_tokens: int = 0
+    management_reply: str = ""
+    prefill_reply: str = ""
+
+
+def die(message: str, code: int = 1) -> NoReturn:
+    print(message, file=sys.stderr, flush=True)
+    os._exit(code)
 
 
 def parse_faults(asked: Json) -> Faults:
-    kinds = {one.name: type(one.default) for one in dataclasses.fields(Faults)}
-    for key, value in asked.items():
-        require(key in kinds, f"there is no fault {key}")
-        if not (kinds[key] is float and type(value) is int):
-            field(asked, key, kinds[key])
-    faults = Faults(**asked)
+    faults = Faults.from_json(asked)
     require(faults.interrupt in _INTERRUPTIONS, f"interrupt is one of {_INTERRUPTIONS}")
     for kind in (faults.prefill_reply, faults.management_reply):
         require(kind in _BAD_REPLIES, f"a bad reply is one of {_BAD_REPLIES}")

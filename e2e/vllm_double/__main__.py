@@ -7,12 +7,13 @@ import sys
 from functools import partial
 
 from mindie_double.checks import RefusedError
+from mindie_double.faults import die
 from mindie_double.web import Plane, listen
 
 from . import completions, control
 from .connector import parse_connector
 from .environment import check_environment
-from .faults import die, faults_at_start
+from .faults import faults_at_start
 from .flags import parse_flags
 from .group import follow, lead
 from .layout import layout_of

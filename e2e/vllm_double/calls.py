@@ -5,16 +5,13 @@ import contextlib
 import json
 from collections.abc import Awaitable, Callable
 
+from mindie_double.calls import line
 from mindie_double.checks import Json
 
 _LONGEST_LINE = 2**24
 _CALL_SECONDS = 10
 
 Handler = Callable[[Json, asyncio.StreamReader], Awaitable[Json]]
-
-
-def line(message: Json) -> bytes:
-    return json.dumps(message).encode() + b"\n"
 
 
 async def answer_calls(host: str, port: int, handler: Handler) -> None:

@@ -6,10 +6,10 @@ import time
 from collections.abc import AsyncGenerator, Iterator
 
 from mindie_double.checks import Json
+from mindie_double.faults import die
 
 from .admission import Job, KvLoadError
 from .connector import NIXL
-from .faults import die
 from .leases import fault_of_lease, hold, take_lease
 from .server import Counts, Server
 

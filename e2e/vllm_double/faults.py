@@ -1,13 +1,11 @@
 """The ways in which the double fails on demand."""
 
-import dataclasses
 import os
-import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
 
-from mindie_double.checks import Json, field, parse_object, require
+from mindie_double.checks import Json, parse_object, require
+from mindie_double.faults import CommonFaults
 from mindie_double.web import ALREADY_SENT, Reply, Request, flood, head, json_reply, told_to_fail
 
 FILE_VARIABLE = "VLLM_DOUBLE_FAULTS"
@@ -19,47 +17,20 @@ _INTERRUPTIONS = ("", "error", "close", "end", "garbage", "endless", "stop", "re
 
 
 @dataclass
-class Faults:
+class Faults(CommonFaults):
     """README.md describes each."""
 
-    exit: str = ""
-    exit_code: int = 1
-    never_ready: bool = False
-    stuck: bool = False
     rank: int = -1
-    token_seconds: float = 0.002
     stamps: bool = False
     prefill_seconds: float = 0.0
     kv_load_fails: bool = False
     health_reply: str = ""
     metrics_reply: str = ""
     reply: str = ""
-    interrupt: str = ""
-    after_tokens: int = 1
-    times: int = 1
-
-    def spend(self) -> bool:
-        """Whether `reply`, `interrupt` or `kv_load_fails` may strike once more."""
-        self.times -= 1
-        return self.times >= 0
-
-    def exit_if_asked(self) -> None:
-        if self.exit:
-            die(self.exit, self.exit_code)
-
-
-def die(message: str, code: int = 1) -> NoReturn:
-    print(message, file=sys.stderr, flush=True)
-    os._exit(code)
 
 
 def parse_faults(asked: Json) -> Faults:
-    kinds = {one.name: type(one.default) for one in dataclasses.fields(Faults)}
-    for key, value in asked.items():
-        require(key in kinds, f"there is no fault {key}")
-        if not (kinds[key] is float and type(value) is int):
-            field(asked, key, kinds[key])
-    faults = Faults(**asked)
+    faults = Faults.from_json(asked)
     require(faults.interrupt in _INTERRUPTIONS, f"interrupt is one of {_INTERRUPTIONS}")
     for kind in (faults.reply, faults.health_reply, faults.metrics_reply):
         require(kind in _BAD_REPLIES, f"a bad reply is one of {_BAD_REPLIES}")

@@ -5,10 +5,11 @@ import contextlib
 import os
 from functools import partial
 
+from mindie_double.calls import line
 from mindie_double.checks import Json, RefusedError, require
+from mindie_double.faults import die
 
-from .calls import answer_calls, call, line
-from .faults import die
+from .calls import answer_calls, call
 from .leases import give_lease
 from .server import Server, describe_process
 
