@@ -81,7 +81,7 @@ class ApiProxy:
     """
 
     def __init__(self, api: Api, token: str) -> None:
-        self.requests: list[Request] = []  # Those that the proxy or the server has answered.
+        self._requests: list[Request] = []
         self.crashes: list[Request] = []  # The write that came before each.
         self._api = api
         self._credentials = {"Authorization": f"Bearer {token}"}
@@ -115,6 +115,12 @@ class ApiProxy:
         }
         path.write_text(json.dumps({"apiVersion": "v1", "kind": "Config"} | config))
         return path
+
+    @property
+    def requests(self) -> list[Request]:
+        """Those that the proxy or the server has answered, with any write whose effect shows."""
+        with self._write_lock:
+            return list(self._requests)
 
     def writes(self) -> list[Request]:
         """Those that were applied, in order."""
@@ -184,7 +190,7 @@ class ApiProxy:
 
     def _record(self, request: Request, code: int) -> None:
         request.code = code
-        self.requests.append(request)
+        self._requests.append(request)
 
     def _serve(self, client: "_Client", content: bytes) -> None:
         request = _parse(client.command, client.path, content)
