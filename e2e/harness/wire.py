@@ -27,12 +27,15 @@ class Wire:
         self._flowing.set()
         self._connecting = threading.Event()
         self._connecting.set()
+        # Held while a connection is let in, so that a later reset cannot miss it.
+        self._ends_lock = threading.Lock()
         self._ends: set[socket.socket] = set()
         threading.Thread(target=self._accept, daemon=True).start()
 
     def reset(self) -> None:
         """Breaks the connections that are open."""
-        _shut(*self._ends.copy())
+        with self._ends_lock:
+            _shut(*self._ends)
 
     def silent(self) -> AbstractContextManager[None]:
         """Holds everything back, as a lost route does, and delivers it late."""
@@ -56,14 +59,16 @@ class Wire:
     def _serve(self, caller: socket.socket) -> None:
         self._connecting.wait()
         with caller, socket.socket() as agent:
-            if not self.takes_connections or agent.connect_ex(("127.0.0.1", self._agent_port)):
-                return
-            self._ends.update((caller, agent))
+            with self._ends_lock:
+                if not self.takes_connections or agent.connect_ex(("127.0.0.1", self._agent_port)):
+                    return
+                self._ends.update((caller, agent))
             calls = threading.Thread(target=self._pump, args=[caller, agent], daemon=True)
             calls.start()
             self._pump(agent, caller, from_agent=True)
             calls.join()
-            self._ends.difference_update((caller, agent))
+            with self._ends_lock:
+                self._ends.difference_update((caller, agent))
 
     def _pump(self, source: socket.socket, sink: socket.socket, from_agent: bool = False) -> None:
         passed = 0
