@@ -53,7 +53,7 @@ def test_an_autoscaler_follows_each_roles_queue(chat, metrics):
             return {role: scalers[role].get("status", {}).get("replicas") for role in ROLES}
 
         wait_for(f"the scalers to report {wanted}", lambda: counts() == wanted)
-        assert {role: len(chat.pods(role)) for role in ROLES} == wanted
+        wait_for("as many pods", lambda: {role: len(chat.pods(role)) for role in ROLES} == wanted)
 
     chat.kubectl("apply", "-f", EXAMPLE / "deployment.yaml")
     wait_for_instances(prefill=1, decode=1)

@@ -121,7 +121,7 @@ def test_a_deleted_leader_is_one_failure_however_slow_its_follower(deploy):
     assert (death["pod"], death["rank"], death["exitCode"]) == (name_of(follower), 1, 137)
     served.wait_until("AllReady")
     assert served.uids("decode") == uids
-    assert len(served.events("RankFailed")) == 2
+    wait_for("an event for each", lambda: len(served.events("RankFailed")) == 2)
 
 
 @pytest.fixture(scope="module")

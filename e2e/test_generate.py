@@ -86,6 +86,8 @@ def generate(tmp_path, dense_model):
     yield runs
     for process in runs.processes:
         process.kill()
+        # The next test's processes meet at the same port.
+        process.wait()
 
 
 @pytest.fixture(scope="module")

@@ -145,8 +145,12 @@ def test_a_whole_answer_outlasts_trouble_with_the_results(served, kind):
     served.decode.set_faults(interrupt=kind)
     served.client.check(chat())
     served.decode.set_faults()
-    assert (connections(served.decode) == before) == (kind == "error")
     wait_for("the connections", lambda: all(s["dresult_open"] for s in served.decode.states()))
+    if kind == "error":
+        assert connections(served.decode) == before
+    else:
+        # Another server may have given the answer before this one is dialled again.
+        wait_for("a new connection", lambda: connections(served.decode) != before)
     # A sound answer from each server, so that the trouble is not counted as in a row.
     for _ in range(8):
         served.client.check()

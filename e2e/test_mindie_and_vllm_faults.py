@@ -82,7 +82,8 @@ def test_a_frozen_server_is_named(served):
 
 def test_a_stuck_rank_is_named_and_its_request_is_answered(served):
     before = served.decode.status()
-    served.decode.set_faults(token_seconds=0.02)
+    # Slow enough that all four still run when the fault comes. The restart ends this pace.
+    served.decode.set_faults(token_seconds=HANG_SECONDS / 8)
     requests = [chat(100, f"number {n}") for n in range(4)]
     with ThreadPoolExecutor(4) as pool:
         texts = pool.map(served.client.text, requests)

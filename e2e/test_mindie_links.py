@@ -22,7 +22,7 @@ def peers(instance):
 
 def wait_for_peers(instance, *others):
     wanted = [{other.leader.ip for other in others}] * len(instance.servers)
-    wait_for(f"links with {wanted}", lambda: peers(instance) == wanted, 30)
+    wait_for(f"links with {wanted}", lambda: peers(instance) == wanted)
 
 
 def wait_until_it_lacks(instance, words):
@@ -60,11 +60,13 @@ def test_links_follow_instances_that_come_restart_and_go(tmp_path):
         wait_for_peers(prefill, decode, new_decode)
         wait_for_peers(decode, prefill, new_prefill)
 
+        wait_for_peers(new_decode, prefill, new_prefill)
         old_links = new_decode.states()[0]["links"].keys()
         os.kill(rank_pid(new_prefill.leader.member), signal.SIGKILL)
         new_prefill.wait_for_status("restart", lambda status: status["failureCount"])
         client.check()
         deployment.settle()
+        wait_for("a new link", lambda: new_decode.states()[0]["links"].keys() - old_links)
         wait_for_peers(new_decode, prefill, new_prefill)
         assert len(new_decode.states()[0]["links"].keys() & old_links) == 1
 

@@ -38,11 +38,16 @@ def test_becomes_ready_and_then_writes_nothing(chat, operator):
     assert status["decode"] == instances | {"ranks": 1, "readyRanks": 1}
     wait_for("events", lambda: chat.event_reasons() == ["Starting", "AllReady", "Available"])
 
+    def label(target, team):
+        passes = operator.count("reconciles_total")
+        chat.kubectl("label", target, f"team={team}", "--overwrite")
+        wait_for("a pass", lambda: operator.count("reconciles_total") > passes)
+
+    # A write shows before it is counted, so the pass that made the last one must end first.
+    label("pdd/chat", "b")
     writes = operator.count(WRITES)
     for target in ["pdd/chat", "service/chat-router", *(f"pod/{name}" for name in chat.pods())]:
-        passes = operator.count("reconciles_total")
-        chat.kubectl("label", target, "team=a")
-        wait_for("a pass", lambda before=passes: operator.count("reconciles_total") > before)
+        label(target, "a")
     assert operator.count(WRITES) == writes > 0
     assert operator.count('api_requests_total{code="403"') == 0
 

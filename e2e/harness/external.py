@@ -60,7 +60,6 @@ class Instance:
             return wait_for(
                 f"{self.leader.name} to {what}",
                 lambda: status if holds(status := self.status()) else None,
-                30,
             )
         except TimeoutError as error:
             error.add_note(json.dumps(self.status()))
