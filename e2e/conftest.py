@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import signal
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -11,8 +12,10 @@ import pytest
 
 from harness.cluster import Cluster, can_become_root
 from harness.control import Deployment, chart_operator, install_chart, service_account_token
+from harness.faulty import Orders
 from harness.fleet import Fleet
 from harness.image import build_test_image
+from harness.log import Log
 from harness.models import MOE, write_model
 from harness.programs import Programs
 from harness.real_model import prepare_real_model
@@ -51,6 +54,16 @@ def real_model(model_folder):
 
 
 @pytest.fixture
+def log(capfd):
+    return Log()
+
+
+@pytest.fixture
+def orders(tmp_path):
+    return Orders(tmp_path / "orders")
+
+
+@pytest.fixture
 def programs(tmp_path, dense_model):
     started = Programs(tmp_path, dense_model)
     yield started
@@ -80,6 +93,17 @@ def root_access():
     if os.environ.get("CI") == "true":
         pytest.fail(reason)
     pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def unshare():
+    """Begins a command that is root in a mount namespace of its own."""
+    as_root = [] if os.geteuid() == 0 else ["--user", "--map-root-user"]
+    command = ["unshare", *as_root, "--mount"]
+    if subprocess.run([*command, "true"], check=False).returncode != 0:
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up("this test needs root or user namespaces")
+    return command
 
 
 @pytest.fixture(scope="session")

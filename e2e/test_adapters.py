@@ -10,7 +10,7 @@ import numpy as np
 import openai
 import pytest
 
-from harness.adapters import adapter, leaders, model_names, set_adapters, write_adapter
+from harness.adapters import adapter, model_names, set_adapters, write_adapter
 from harness.faulty import Orders
 from harness.llama_server import DETERMINISTIC, llama_server
 from harness.local import LocalDeployment, cpu_spec
@@ -173,7 +173,7 @@ def test_requests_with_different_adapters_share_steps_without_mixing(up):
 
 def test_edits_under_load_restart_nothing_and_fail_no_request(up):
     client = up.client()
-    pids = [rank_pid(agent) for agent in leaders(up)]
+    pids = [rank_pid(agent) for agent in up.leaders()]
     edits = [
         [adapter("poet")],
         [adapter("poet", scale=0.5), adapter("coder")],
@@ -191,7 +191,7 @@ def test_edits_under_load_restart_nothing_and_fail_no_request(up):
     # A prompt computed with one set and decoded with another would give a text of its own.
     assert load.texts == settled
     assert [len(seen) for seen in settled.values()] == [2, 3]
-    assert [rank_pid(agent) for agent in leaders(up)] == pids
+    assert [rank_pid(agent) for agent in up.leaders()] == pids
 
 
 def test_a_request_in_flight_keeps_an_adapter_that_is_removed(up, slow_steps):
@@ -243,8 +243,9 @@ def test_a_merged_adapter_that_differs_between_roles_is_left_out(programs, model
     assert text == streamed_text(client_of(router))
 
 
-def test_a_restarted_rank_has_the_current_set_and_a_stream_resumes_with_its_own(model, tmp_path):
-    orders = Orders(tmp_path / "orders")
+def test_a_restarted_rank_has_the_current_set_and_a_stream_resumes_with_its_own(
+    model, orders, tmp_path
+):
     spec = cpu_spec(model, decode={"workerCommand": orders.command})
     with LocalDeployment(spec, tmp_path) as up, ThreadPoolExecutor(1) as pool:
         [decode], client = up.members("decode"), up.client()
@@ -289,7 +290,7 @@ def test_bad_adapters_are_named_and_the_rest_serve(up, model, tmp_path):
         "base": "not a LoRA adapter",
     }
     set_adapters(up, [*(adapter(name, merge=True) for name in causes), adapter("poet")])
-    for agent in leaders(up):
+    for agent in up.leaders():
         found = states(agent)
         assert found.pop("poet") == ("Ready", "")
         for name, cause in causes.items():
@@ -325,7 +326,7 @@ def test_edits_that_cannot_take_effect_are_explained(up):
     document["spec"]["model"]["adapters"] = [adapter("poet", scale="loud")]
     up.manifest.write_text(json.dumps(document))
     up.wait_for_log("The edit is left out")
-    assert "spec.model.adapters[0].scale" in up.log
+    up.wait_for_log("spec.model.adapters[0].scale")
 
     document["spec"]["model"]["adapters"] = [adapter("poet")]
     document["spec"]["maxSeqLen"] = 256

@@ -117,10 +117,7 @@ def test_sigterm_lets_an_open_stream_finish(programs):
 def test_a_queued_request_moves_to_the_next_revision_when_its_prefill_has_left(programs):
     old_prefill, old_decode = programs.agent("prefill"), programs.agent("decode")
     new_prefill = programs.agent("prefill", name="new-prefill", revision="r2")
-    # Started once to learn a free port, where the router will find it later.
-    new_port = programs.agent("decode", name="new-decode", revision="r2").port
-    programs.processes["new-decode"].kill()
-    programs.ending("new-decode")
+    new_port = programs.reserve_port()
     router = programs.router(old_prefill, old_decode, new_prefill, ports=[new_port])
     wait_for_metric(router, 'tandem_router_ready_instances{role="prefill"}', 2)
     wait_for_metric(router, 'tandem_router_ready_instances{role="decode"}', 1)
@@ -155,7 +152,6 @@ def test_revisions_are_never_paired(programs):
         router.get("/readyz")
 
 
-def test_an_agent_refuses_another_deployments_router(programs, capfd):
+def test_an_agent_refuses_another_deployments_router(programs, log):
     programs.router(programs.agent("prefill"), deployment="other/test")
-    refusal = 'for deployment "other/test", and this instance has "default/test"'
-    wait_for("the router to log the refusal", lambda: refusal in capfd.readouterr().err)
+    log.wait_for('for deployment "other/test", and this instance has "default/test"')

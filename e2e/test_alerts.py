@@ -98,7 +98,7 @@ def test_an_instance_that_has_given_up_and_the_requests_that_then_fail(programs,
 def test_a_certificate_near_its_end_and_a_broken_renewal(programs, tmp_path):
     files = Authority(tmp_path).issue(days=2)
     project(tmp_path / "tls", files)
-    router = programs.router(ports=[1], flags=[f"--https-folder={tmp_path}/tls"])
+    router = programs.router(flags=[f"--https-folder={tmp_path}/tls"])
     pods = [as_pod(router, "router")]
     with Prometheus(tmp_path / "prometheus", lambda: pods, impatient=True) as prometheus:
         assert prometheus.wait_for_alert("TandemCertificateExpiring")[0]["secret"] == "infer"
@@ -112,9 +112,9 @@ def test_the_series_of_an_ended_epoch_go_and_those_of_the_next_start_anew(progra
     decode = watched.decode
     steps = 'tandem_agent_rank_steps_total{rank="1",dp_rank="0"}'
     complete(watched.router, max_tokens=9)
-    wait_for("the steps to show", lambda: decode.metrics()[steps] >= 8)
+    wait_for_metric(decode, 'tandem_agent_rank_batched_sequences_total{rank="1",dp_rank="0"}', 8)
     before = decode.metrics()
-    assert before['tandem_agent_rank_batched_sequences_total{rank="1",dp_rank="0"}'] == 8
+    assert before[steps] >= 8
     assert before['tandem_agent_rank_resident_memory_bytes{rank="1"}'] > 0
 
     os.kill(rank_pid(decode, 1), signal.SIGKILL)

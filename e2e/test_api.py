@@ -133,7 +133,7 @@ def test_stop_string_ends_the_answer_and_is_left_out(deployment, client, start):
     assert answer.choices[0].finish_reason == "stop"
     assert answer.usage.completion_tokens < 40
     assert streamed_text(chat(client, stream=True, **options)) == text_of(answer)
-    wait_until_idle(deployment)
+    wait_until_idle(*deployment.leaders())
 
 
 def test_chat_logprobs_streamed_and_whole(client):
@@ -178,12 +178,12 @@ def test_characters_split_across_tokens_arrive_whole(client):
 
 
 def test_decode_pulls_the_kv_and_computes_no_prompt(deployment, client):
-    agents = [deployment.members(role)[0] for role in ("prefill", "decode")]
-    wait_until_idle(deployment)
+    agents = deployment.leaders()
+    wait_until_idle(*deployment.leaders())
     before = [agent.metrics() for agent in agents]
     # No other test sends this token, so none of the prompt is cached.
     complete(client, prompt=[90] * 490, max_tokens=10)
-    wait_until_idle(deployment)
+    wait_until_idle(*deployment.leaders())
     prefill, decode = (
         {name: value - earlier[name] for name, value in agent.metrics().items()}
         for agent, earlier in zip(agents, before, strict=True)

@@ -8,7 +8,7 @@ import openai
 import pytest
 
 from harness.fleet import LONG, PACE, WHOLE, hasten
-from harness.ranks import GENERATED, LEASES, rank_pid, status_of, wait_for_metric
+from harness.ranks import GENERATED, LEASES, frozen, rank_pid, status_of, wait_for_metric
 from harness.wait import wait_for
 
 # Its KV is over 70 kB. All else that prefill sends on one connection is far less than MID_KV.
@@ -31,7 +31,7 @@ def test_a_stream_leaves_a_decode_that_is_cut_off_and_ignores_what_comes_late(fl
     assert fleet.resumptions() == {"decode": 1}
 
 
-def test_decode_is_not_left_waiting_for_a_prefill_that_is_cut_off(fleet, unharmed, capfd):
+def test_decode_is_not_left_waiting_for_a_prefill_that_is_cut_off(fleet, unharmed, log):
     spare = fleet.add_spare("prefill")
     prefill, _ = fleet.serve(hangTimeoutSeconds=2)
     with prefill.wire.delaying_connections():
@@ -41,16 +41,15 @@ def test_decode_is_not_left_waiting_for_a_prefill_that_is_cut_off(fleet, unharme
         with prefill.wire.silent():
             assert reply.result() == unharmed(LONG)
     assert fleet.resumptions() == {"transfer": 1}
-    assert "lost in transfer: prefill: no answer for 2 s" in capfd.readouterr().err
+    log.wait_for("lost in transfer: prefill: no answer for 2 s")
 
 
 def test_a_router_that_was_paused_blames_nobody(fleet, unharmed):
     _, decode = fleet.serve(hangTimeoutSeconds=2)
     reply = fleet.stream_slowly(decode)
-    os.kill(fleet.router.pid, signal.SIGSTOP)
-    # The fault itself: a pause longer than the agents may be silent.
-    time.sleep(3)
-    os.kill(fleet.router.pid, signal.SIGCONT)
+    with frozen(fleet.router.pid):
+        # The fault itself: a pause longer than the agents may be silent.
+        time.sleep(3)
     reply.wait_for_parts(40)
     hasten(decode)
     assert reply.result() == unharmed(LONG)

@@ -48,8 +48,7 @@ def deployment_on(scene, model, folder, *, visible, prefill, decode):
 
 
 def devices_of(deployment):
-    leaders = deployment.members("prefill") + deployment.members("decode")
-    return [rank["device"] for one in leaders for rank in status_of(one)["ranks"]]
+    return [rank["device"] for one in deployment.leaders() for rank in status_of(one)["ranks"]]
 
 
 def test_ranks_on_devices_give_what_the_cpu_gives(model, tmp_path):

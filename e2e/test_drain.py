@@ -7,7 +7,7 @@ import openai
 import pytest
 
 from harness.fleet import LONG, PACE, WHOLE, hasten
-from harness.ranks import ADMITTED, GENERATED, LEASES, status_of, wait_for_metric
+from harness.ranks import ADMITTED, GENERATED, LEASES, frozen, status_of, wait_for_metric
 from harness.wait import wait_for
 
 # Each drain here may take 600 s, far longer than Programs.ending waits.
@@ -74,11 +74,10 @@ def test_tokens_that_wait_for_the_router_outlast_their_agent(fleet, unharmed):
     _, decode = fleet.serve("--resume-timeout=0")
     reply = fleet.stream_slowly(decode)
     # It then finds the rest of the answer and the end of the Watch together.
-    os.kill(fleet.router.pid, signal.SIGSTOP)
-    terminate(decode.agent)
-    hasten(decode)
-    assert fleet.programs.ending("decode") == CLEAN_EXIT
-    os.kill(fleet.router.pid, signal.SIGCONT)
+    with frozen(fleet.router.pid):
+        terminate(decode.agent)
+        hasten(decode)
+        assert fleet.programs.ending("decode") == CLEAN_EXIT
     assert reply.result() == unharmed(LONG)
 
 

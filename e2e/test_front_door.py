@@ -75,7 +75,7 @@ class Door:
             self._context = client_context(files["ca.crt"])
 
     def open(self, *flags):
-        self.router = self._programs.router(ports=[1], flags=[*self._flags, *flags])
+        self.router = self._programs.router(flags=[*self._flags, *flags])
 
     def send(self, data):
         connection = socket.create_connection(("127.0.0.1", self.router.port), timeout=60)
@@ -119,7 +119,7 @@ def test_keys_and_the_certificate_change_under_load(dense_model, tmp_path):
         with pytest.raises(openai.AuthenticationError):
             local.client("sk-old").models.list()
         assert rejections(router) == {"unauthorized": 2}
-        assert "other, line 1: a key is" in local.log
+        local.wait_for_log("other, line 1: a key is")
         assert not any(text in local.log for text in ("sk-", "two words"))
 
 
@@ -199,11 +199,11 @@ def test_a_flood_of_idle_connections_is_not_kept(programs, tmp_path):
 
 
 def test_idle_connections_do_not_shut_the_probes_out(programs):
-    router = programs.router(ports=[1])
-    port = int(router.probe_url.rpartition(":")[2])
+    router = programs.router()
+    probes = ("127.0.0.1", router.probe_port)
     with ExitStack() as idle:
         for _ in range(400):
-            idle.enter_context(socket.create_connection(("127.0.0.1", port), timeout=60))
+            idle.enter_context(socket.create_connection(probes, timeout=60))
         assert router.get("/healthz") == "ok\n"
 
 
@@ -223,7 +223,8 @@ def test_a_client_that_stops_reading_is_cut_off(programs, tmp_path):
     request = b"GET /" + b"a" * 1900 + b" HTTP/1.1\r\n\r\n"
     with door.connections, pytest.raises(ConnectionError):
         door.send(request * 50_000)
-    assert rejections(door.router) == {"slow_reader": 1}
+    # The router closes the connection first, and counts afterwards.
+    assert wait_for("the count", lambda: rejections(door.router)) == {"slow_reader": 1}
 
 
 def test_a_client_that_says_farewell_over_tls_frees_its_request(fleet, tmp_path):

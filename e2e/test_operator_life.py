@@ -14,7 +14,6 @@ from harness.control import (
     UNSCHEDULED,
     Deployment,
     Operator,
-    install_chart,
     service_account_token,
     write_kubeconfig,
 )
@@ -46,14 +45,8 @@ class Replica(Operator):
         self.wait_for_log("ready; PDDeployments found")
 
 
-@pytest.fixture(scope="module")
-def token(control_plane):
-    install_chart(control_plane)
-    return service_account_token(control_plane)
-
-
 @pytest.fixture
-def chat(control_plane, token):
+def chat(control_plane, operator_token):
     deployment = Deployment(control_plane)
     yield deployment
     deployment.request("DELETE", "pdd")
@@ -66,13 +59,13 @@ def flags(chat, seconds):
 
 
 @pytest.fixture
-def start(control_plane, token, chat, tmp_path):
+def start(control_plane, operator_token, chat, tmp_path):
     """Starts a replica behind a proxy of its own, and waits until it knows who leads."""
     numbers = itertools.count()
 
     def start_replica(seconds=ENDLESS):
         number = next(numbers)
-        proxy = stack.enter_context(ApiProxy(api_of(control_plane), token))
+        proxy = stack.enter_context(ApiProxy(api_of(control_plane), operator_token))
         config = f"--kubeconfig={proxy.write_kubeconfig(tmp_path / f'config{number}')}"
         replica = Replica(control_plane, tmp_path / f"log{number}", config, *flags(chat, seconds))
         replica.proxy = proxy

@@ -9,17 +9,9 @@ from harness.control import (
     Deployment,
     Operator,
     chart_operator,
-    install_chart,
-    service_account_token,
     write_kubeconfig,
 )
 from harness.paths import BIN
-
-
-@pytest.fixture(scope="module")
-def token(control_plane):
-    install_chart(control_plane)
-    return service_account_token(control_plane)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +42,7 @@ def test_a_bad_start_names_its_cause(tmp_path, args, code, cause):
     assert cause in result.stderr
 
 
-@pytest.mark.usefixtures("token")
+@pytest.mark.usefixtures("operator_token")
 def test_a_client_certificate_from_a_kubeconfig_list(control_plane, tmp_path):
     env = {"KUBECONFIG": f"{tmp_path}/absent:{control_plane.kubeconfig}"}
     with Operator(control_plane, tmp_path / "log", env=env) as operator:
@@ -58,9 +50,13 @@ def test_a_client_certificate_from_a_kubeconfig_list(control_plane, tmp_path):
         assert operator.count('api_requests_total{code="200",method="GET"}') >= 4
 
 
-def test_an_exec_plugin(control_plane, token, tmp_path):
+def test_an_exec_plugin(control_plane, operator_token, tmp_path):
     version = "client.authentication.k8s.io/v1"
-    credential = {"apiVersion": version, "kind": "ExecCredential", "status": {"token": token}}
+    credential = {
+        "apiVersion": version,
+        "kind": "ExecCredential",
+        "status": {"token": operator_token},
+    }
     plugin = {"apiVersion": version, "command": "echo", "args": [json.dumps(credential)]}
     kubeconfig = write_kubeconfig(control_plane, tmp_path / "config", {"exec": plugin})
     with Operator(control_plane, tmp_path / "log", "--kubeconfig", kubeconfig) as operator:
@@ -68,14 +64,16 @@ def test_an_exec_plugin(control_plane, token, tmp_path):
         assert operator.count('api_requests_total{code="401"') == 0
 
 
-def test_it_is_unready_until_its_token_file_holds_a_good_token(control_plane, token, tmp_path):
+def test_it_is_unready_until_its_token_file_holds_a_good_token(
+    control_plane, operator_token, tmp_path
+):
     (tmp_path / "token").write_text("expired")
     kubeconfig = write_kubeconfig(control_plane, tmp_path / "config", {"tokenFile": "token"})
     with Operator(control_plane, tmp_path / "log", "--kubeconfig", kubeconfig) as operator:
         operator.wait_for_log("Unauthorized")
         assert operator.probe("/healthz").returncode == 0
         assert operator.probe("/readyz").returncode != 0
-        (tmp_path / "token").write_text(token)
+        (tmp_path / "token").write_text(operator_token)
         operator.wait_until_ready()
 
 

@@ -11,10 +11,11 @@ from datetime import UTC, datetime
 
 import pytest
 
+from harness.cluster import CONTROL_PLANE_IP
 from harness.control import Deployment, chart_operator
 from harness.wait import wait_for
+from released import RELEASES
 
-HUB_ADDRESS = "10.200.0.1"
 # On the cluster's private network, and nobody's.
 SILENT_ADDRESS = "10.200.0.99"
 TWO_PODS = {
@@ -50,7 +51,7 @@ class Leader:
         self.failures = []
         self.say("Ready")
         run_agent(self._chat, self.follower, SILENT_ADDRESS)
-        run_agent(self._chat, self.pod, HUB_ADDRESS)
+        run_agent(self._chat, self.pod, CONTROL_PLANE_IP)
         return pods
 
     def fail(self, state):
@@ -79,6 +80,9 @@ class Leader:
             "ranks": [{"rank": n, "dpRank": n, "state": name} for n, name in enumerate(states)],
             "failures": self.failures,
         }
+        self.serve(page)
+
+    def serve(self, page):
         draft = self._page.with_suffix(".draft")
         draft.write_text(json.dumps(page))
         draft.replace(self._page)
@@ -94,7 +98,15 @@ def chat(control_plane):
 
 @pytest.fixture
 def leader(control_plane, chat, tmp_path):
-    serve = [sys.executable, "-m", "http.server", "8471", f"--bind={HUB_ADDRESS}", "-d", tmp_path]
+    serve = [
+        sys.executable,
+        "-m",
+        "http.server",
+        "8471",
+        f"--bind={CONTROL_PLANE_IP}",
+        "-d",
+        tmp_path,
+    ]
     server = control_plane.popen(*serve, stderr=subprocess.DEVNULL)
     yield Leader(chat, tmp_path)
     server.kill()
@@ -167,3 +179,14 @@ def test_a_failed_instance_is_replaced_once_across_a_restart_and_then_held(
         assert not chat.wait_for_pods(4).items() & second.items()
         assert (status["observedResume"], status.get("recoveries")) == ("now", None)
         assert [failure["reason"] for failure in status["failures"]] == ["Exited"] * 2
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+def test_it_reads_a_released_agents_status(release, control_plane, chat, leader, tmp_path):
+    with chart_operator(control_plane, tmp_path):
+        chat.create(decode=TWO_PODS)
+        leader.start()
+        page = json.loads((release / "agent-status.json").read_text())
+        leader.serve(page | {"instance": leader.pod.removesuffix("-0")})
+        [failure] = wait_for("the failure", lambda: chat.status().get("failures"))
+        assert (failure["pod"], failure["rank"], failure["reason"]) == (leader.pod, 0, "Killed")

@@ -93,7 +93,7 @@ def test_alone(servers, expected):
 def test_eight_at_once(servers, expected):
     deployment = servers.deployment
     [prefill], [decode] = deployment.members("prefill"), deployment.members("decode")
-    wait_until_idle(deployment)
+    wait_until_idle(*deployment.leaders())
     first_tokens = prefill.metrics()[GENERATED]
     client = deployment.client()
     with ThreadPoolExecutor(len(PROMPTS)) as pool:

@@ -50,9 +50,7 @@ def with_hosts_file(hosts):
 
 
 def test_a_follower_outwaits_a_name_that_is_unknown_then_stale_then_moves(programs):
-    # Started once to learn a free port.
-    port = programs.agent("decode", native=DP3).port
-    programs.kill_all()
+    port = programs.reserve_port()
     hosts = programs.folder / "hosts"
     hosts.touch()
     options = {"native": DP3, "launcher": with_hosts_file(hosts)}

@@ -7,11 +7,7 @@ import pytest
 
 from harness.fleet import LONG, PACE, WHOLE, hasten, text_of
 from harness.programs import client_of
-from harness.ranks import (
-    ADMITTED,
-    frozen_rank,
-    wait_for_metric,
-)
+from harness.ranks import ADMITTED, frozen_rank, wait_for_metric
 from harness.wait import wait_for
 
 # No UTF-8 text has this byte, so the model never says it.

@@ -10,7 +10,7 @@ import pytest
 from harness.external import ENGINES, Deployment
 from harness.external_client import chat
 from harness.external_image import project
-from harness.fleet import LONG, hasten
+from harness.fleet import LONG, hasten, text_of
 from harness.programs import client_of
 from harness.ranks import rank_pid, wait_for_recovery
 
@@ -32,7 +32,7 @@ def pages(*members):
     return "".join(status + [member.get("/metrics") for member in members])
 
 
-def test_the_native_engine_at_its_most_talkative(fleet, tmp_path, monkeypatch, capfd):
+def test_the_native_engine_at_its_most_talkative(fleet, tmp_path, monkeypatch, log):
     monkeypatch.setenv("TANDEM_LOG_LEVEL", "debug")
     project(tmp_path / "keys", {"a": f"unused\n{MARK}-key"})
     prefill, decode = fleet.serve(f"--api-keys-folder={tmp_path}/keys")
@@ -53,18 +53,17 @@ def test_the_native_engine_at_its_most_talkative(fleet, tmp_path, monkeypatch, c
     reply.wait_for_parts(3)
     os.kill(rank_pid(decode.agent), signal.SIGABRT)
     hasten(decode)
-    answer = "".join(choice["text"] for part in reply.result() for choice in part["choices"])
+    answer = text_of(reply.result())
     wait_for_recovery(decode.agent)
 
-    shown = capfd.readouterr().err + pages(prefill.agent, decode.agent, fleet.router)
-    assert "resuming" in shown
-    assert "computed" in shown
+    log.wait_for("resuming", "computed")
+    shown = log.text() + pages(prefill.agent, decode.agent, fleet.router)
     for text in (MARK, answer[:12], json.dumps(answer[:12])[1:-1]):
         assert text not in shown
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_an_engine_that_repeats_the_request_in_its_errors(engine, tmp_path, capfd):
+def test_an_engine_that_repeats_the_request_in_its_errors(engine, tmp_path, log):
     with Deployment(tmp_path, engine) as deployment:
         deployment.serve()
         request = chat(8, MARK, stream=True)
@@ -79,7 +78,7 @@ def test_an_engine_that_repeats_the_request_in_its_errors(engine, tmp_path, capf
             instance.set_faults()
             deployment.client.check()
         members = [deployment.prefill.leader, deployment.decode.leader, deployment.client.router]
-        shown = capfd.readouterr().err + pages(*(pod.member for pod in members))
+        log.wait_for("answered 500")
+        shown = log.text() + pages(*(pod.member for pod in members))
     assert engine == "mindie" or MARK in told[0]
-    assert "answered 500" in shown
     assert MARK not in shown

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.adapters import adapter, leaders, set_adapters, write_adapter
+from harness.adapters import adapter, set_adapters, write_adapter
 from harness.faulty import Orders
 from harness.local import LocalDeployment, cpu_spec
 from harness.local_load import LocalLoad, streamed_text
@@ -24,16 +24,16 @@ TWO_PODS = {"parallelism": {"tp": 2}, "podsPerReplica": 2}
 
 
 @pytest.fixture(scope="module")
-def orders(tmp_path_factory):
+def up_orders(tmp_path_factory):
     return Orders(tmp_path_factory.mktemp("orders"))
 
 
 @pytest.fixture(scope="module")
-def up(tmp_path_factory, orders):
+def up(tmp_path_factory, up_orders):
     folder = tmp_path_factory.mktemp("commands")
     model = write_model(folder / "base.gguf", seed=1)
     write_adapter(folder / "poet.gguf", model, seed=2)
-    decode = TWO_PODS | {"replicas": 2, "workerCommand": orders.command}
+    decode = TWO_PODS | {"replicas": 2, "workerCommand": up_orders.command}
     with LocalDeployment(cpu_spec(model, decode=decode), folder) as deployment:
         set_adapters(deployment, [adapter("poet")])
         yield deployment
@@ -46,13 +46,13 @@ def outcomes(result):
 
 
 def pids(up):
-    return [rank["pid"] for agent in leaders(up) for rank in status_of(agent)["ranks"]]
+    return [rank["pid"] for agent in up.leaders() for rank in status_of(agent)["ranks"]]
 
 
-def test_reload_goes_one_instance_at_a_time_and_fails_no_request(up, orders):
+def test_reload_goes_one_instance_at_a_time_and_fails_no_request(up, up_orders):
     before = pids(up)
     expected = {name: {streamed_text(up.client(), name)} for name in ("test", "poet")}
-    order = orders.always("slow 0.5", at="load")
+    order = up_orders.always("slow 0.5", at="load")
     with LocalLoad(up, ["test", "poet"] * 2) as load:
         load.next_round()
         results = outcomes(up.tandem("reload", "test"))
@@ -62,7 +62,7 @@ def test_reload_goes_one_instance_at_a_time_and_fails_no_request(up, orders):
     assert all(text.startswith("reloaded in ") for text in results.values())
     assert load.texts == expected
     assert (pids(up), up.status()["failures"]) == (before, [])
-    first, second, third, fourth = orders.deeds("slow 0.5")
+    first, second, third, fourth = up_orders.deeds("slow 0.5")
     assert {first.pid, second.pid} == set(before[1:3])
     assert min(third.time, fourth.time) > max(first.time, second.time) + 0.5
 
@@ -79,8 +79,7 @@ def test_reload_leaves_ranks_alone_when_the_file_has_other_weights(tmp_path):
         assert streamed_text(up.client()) == text
 
 
-def test_a_rank_that_dies_in_a_reload_is_named_and_comes_back(tmp_path, dense_model):
-    orders = Orders(tmp_path / "orders")
+def test_a_rank_that_dies_in_a_reload_is_named_and_comes_back(tmp_path, dense_model, orders):
     decode = {"parallelism": {"tp": 2}, "workerCommand": orders.command}
     with LocalDeployment(cpu_spec(dense_model, decode=decode), tmp_path) as up:
         text = streamed_text(up.client())
@@ -92,8 +91,7 @@ def test_a_rank_that_dies_in_a_reload_is_named_and_comes_back(tmp_path, dense_mo
         assert streamed_text(up.client()) == text
 
 
-def test_reload_spares_an_instance_whose_stand_in_is_down(tmp_path, dense_model):
-    orders = Orders(tmp_path / "orders")
+def test_reload_spares_an_instance_whose_stand_in_is_down(tmp_path, dense_model, orders):
     decode = {"replicas": 2, "workerCommand": orders.command}
     with LocalDeployment(cpu_spec(dense_model, decode=decode), tmp_path) as up:
         orders.always("stick", at="load")
@@ -127,8 +125,8 @@ def assert_nested(spans):
 
 
 @pytest.mark.parametrize("slow", [0, 1])
-def test_a_trace_shows_the_rank_that_the_others_wait_for(up, orders, tmp_path, slow):
-    order = orders.always("slow 0.05", rank=slow)
+def test_a_trace_shows_the_rank_that_the_others_wait_for(up, up_orders, tmp_path, slow):
+    order = up_orders.always("slow 0.05", rank=slow)
     with LocalLoad(up, ["test"] * 4):
         result = up.tandem("profile", "test", "--seconds=4", f"--output={tmp_path}/trace.json")
         order.unlink()
@@ -148,11 +146,11 @@ def test_a_trace_shows_the_rank_that_the_others_wait_for(up, orders, tmp_path, s
 
 
 def test_a_trace_that_cannot_be_saved_is_not_recorded(up, tmp_path):
-    commands = status_of(leaders(up)[0])["commands"]
+    commands = status_of(up.leaders()[0])["commands"]
     for path, cause in {tmp_path: "must name a file", tmp_path / "a/b": "No such file"}.items():
         result = up.tandem("profile", "test", f"--output={path}")
         assert (result.returncode, cause in result.stderr) == (1, True)
-    assert status_of(leaders(up)[0])["commands"] == commands
+    assert status_of(up.leaders()[0])["commands"] == commands
 
 
 def test_an_instance_takes_one_command_at_a_time(up, tmp_path):
@@ -161,7 +159,7 @@ def test_an_instance_takes_one_command_at_a_time(up, tmp_path):
 
     with ThreadPoolExecutor(1) as pool:
         pending = pool.submit(up.tandem, "profile", "test", "-s8", f"-o{tmp_path}/trace.json")
-        wait_for("the profile to begin", lambda: all(map(is_busy, leaders(up))))
+        wait_for("the profile to begin", lambda: all(map(is_busy, up.leaders())))
         refused = up.tandem("log-level", "test", "debug")
     assert refused.returncode == 1
     assert "decode-1: FAILED: refused: it is busy with another command" in refused.stdout
@@ -187,8 +185,7 @@ def test_log_level_changes_what_ranks_log_and_outlives_them(tmp_path, dense_mode
         assert results == dict.fromkeys(RANKS[:3], "logs at warn (was debug)")
 
 
-def test_ranks_that_are_down_fail_alone(tmp_path, dense_model):
-    orders = Orders(tmp_path / "orders")
+def test_ranks_that_are_down_fail_alone(tmp_path, dense_model, orders):
     decode = {"parallelism": {"dp": 2}, "workerCommand": orders.command}
     with LocalDeployment(cpu_spec(dense_model, decode=decode), tmp_path) as up:
         orders.always("stick", at="load", rank=1)

@@ -86,22 +86,18 @@ def test_a_rank_inherits_only_its_own_rings_and_its_helpers_none(programs):
     assert [held(helper) for helper in helpers] == [set(), set()]
 
 
-def test_what_ranks_print_is_tagged_and_a_flood_blocks_no_step(programs, capfd):
+def test_what_ranks_print_is_tagged_and_a_flood_blocks_no_step(programs, log):
     script = 'echo "I am $TANDEM_RANK"; if [ "$TANDEM_RANK" = 1 ]; then nice yes noise >&2 & fi'
     *_, router = programs.serving(native=TP2, worker=after(script))
+    log.wait_for("rank 0: I am 0\n", "rank 1: I am 1\n", "rank 1: noise\n", " lines were dropped")
     assert complete(router, max_tokens=200).usage.completion_tokens == 200
     os.kill(programs.processes["decode"].pid, signal.SIGTERM)
     assert programs.ending("decode") == (0, "")
-    log = capfd.readouterr().err
-    for line in ("rank 0: I am 0\n", "rank 1: I am 1\n", "rank 1: noise\n", " lines were dropped"):
-        assert line in log
 
 
-def test_shutdown_reaches_a_rank_that_is_stuck_in_a_step(programs, capfd):
+def test_shutdown_reaches_a_rank_that_is_stuck_in_a_step(programs, log):
     prefill = programs.agent("prefill", native=TP2, drainTimeoutSeconds=2)
-    router = programs.router(prefill, programs.agent("decode"), flags=["--resume-timeout=0"])
-    for role in ("prefill", "decode"):
-        wait_for_metric(router, f'tandem_router_ready_instances{{role="{role}"}}', 1)
+    router = programs.ready_router(prefill, programs.agent("decode"), "--resume-timeout=0")
     with ThreadPoolExecutor() as pool, frozen_rank(prefill, 1):
         answer = pool.submit(complete, router)
         wait_for_metric(prefill, ADMITTED, 1)
@@ -109,7 +105,7 @@ def test_shutdown_reaches_a_rank_that_is_stuck_in_a_step(programs, capfd):
         assert programs.ending("prefill") == (0, "")
     with pytest.raises(openai.InternalServerError, match="shutting down"):
         answer.result()
-    assert "rank 0 was waiting for rank 1 in step 1" in capfd.readouterr().err
+    assert "rank 0 was waiting for rank 1 in step 1" in log.text()
 
 
 @pytest.mark.parametrize(

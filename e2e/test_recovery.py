@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from harness.faulty import Orders
 from harness.models import write_model
 from harness.programs import complete
 from harness.ranks import (
     ADMITTED,
+    frozen,
     frozen_rank,
     is_running,
     rank_pid,
@@ -26,11 +26,6 @@ from harness.wait import wait_for
 TP2 = {"tp": 2, "ranksPerPod": 2}
 # Long enough that a loaded machine starves no heartbeat.
 HANG = {"hangTimeoutSeconds": 2}
-
-
-@pytest.fixture
-def orders(tmp_path):
-    return Orders(tmp_path / "orders")
 
 
 def instance(programs, role, pods, **options):
@@ -128,10 +123,9 @@ def test_a_pause_of_the_whole_pod_in_a_transfer_is_nobodys_failure(programs):
     with frozen_rank(decode):
         stream = complete(router, stream=True)
         wait_for("the transfer", lambda: decode.metrics()["tandem_agent_kv_received_bytes_total"])
-        os.kill(decode.pid, signal.SIGSTOP)
-        # The fault itself: a pause that outlasts the transfer's deadline.
-        time.sleep(2 * HANG["hangTimeoutSeconds"])
-        os.kill(decode.pid, signal.SIGCONT)
+        with frozen(decode.pid):
+            # The fault itself: a pause that outlasts the transfer's deadline.
+            time.sleep(2 * HANG["hangTimeoutSeconds"])
         assert decode.get("/healthz") == "ok\n"
     assert list(stream)[-1].choices[0].finish_reason == "length"
     assert status_of(decode)["failures"] == []
@@ -241,12 +235,10 @@ def test_a_silent_follower_is_dropped_and_comes_back_under_a_new_epoch(programs)
     prefill, follower = instance(programs, "prefill", 2, native={"tp": 2}, **HANG)
     router = programs.ready_router(prefill, programs.agent("decode"))
     old_rank = rank_pid(prefill, 1)
-    with ThreadPoolExecutor() as pool:
-        os.kill(follower.pid, signal.SIGSTOP)
+    with ThreadPoolExecutor() as pool, frozen(follower.pid):
         answer = pool.submit(complete, router)
         wait_for_state(prefill, "Recovering")
         wait_for_metric(prefill, ADMITTED, 0)
-        os.kill(follower.pid, signal.SIGCONT)
     assert answer.result().usage.completion_tokens == 16
     (failure,) = wait_for_recovery(prefill)
     assert failure["message"].endswith("was lost with rank 1: it was silent for 2 s")
@@ -279,12 +271,11 @@ def test_calls_on_a_frozen_leader_leave_no_connection_behind(programs):
     leader, first = instance(programs, "decode", 2, **options)
     router = programs.ready_router(programs.agent("prefill"), leader)
     before = [sockets(member) for member in (router, leader, first)]
-    os.kill(leader.pid, signal.SIGSTOP)
-    programs.processes[first.name].kill()
-    second = programs.follower("decode", 1, f"127.0.0.1:{leader.port}", **options)
-    # The fault itself: long enough for both to give up on several tries.
-    time.sleep(6)
-    os.kill(leader.pid, signal.SIGCONT)
+    with frozen(leader.pid):
+        programs.processes[first.name].kill()
+        second = programs.follower("decode", 1, f"127.0.0.1:{leader.port}", **options)
+        # The fault itself: long enough for both to give up on several tries.
+        time.sleep(6)
     wait_for_recovery(leader)
     wait_for_metric(router, 'tandem_router_ready_instances{role="decode"}', 1)
     members = (router, leader, second)

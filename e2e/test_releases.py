@@ -46,17 +46,7 @@ def refusal(version, one, other):
     )
 
 
-def wait_for_log(capfd, *patterns):
-    log = []
-
-    def has_all():
-        log.append(capfd.readouterr().err)
-        return all(re.search(pattern, "".join(log)) for pattern in patterns)
-
-    wait_for(f"the log to match {patterns}", has_all)
-
-
-def test_a_later_release_that_still_speaks_our_protocol_serves(fleet, version, capfd):
+def test_a_later_release_that_still_speaks_our_protocol_serves(fleet, version, log):
     fleet.add("prefill")
     decode = fleet.add("decode", native=TWO_PODS)
     for instance in fleet.instances:
@@ -67,10 +57,10 @@ def test_a_later_release_that_still_speaks_our_protocol_serves(fleet, version, c
     assert complete(fleet.router).usage.completion_tokens == 16
     release = rf".*release {later(version)} \(protocols 1 to 99\)"
     peers = ("prefill at .* is ready", "pod 1 has registered", "registered with the leader")
-    wait_for_log(capfd, *(peer + release for peer in peers))
+    log.wait_for(*(peer + release for peer in peers))
 
 
-def test_a_release_from_before_releases_were_named_serves(fleet, version, capfd):
+def test_a_release_from_before_releases_were_named_serves(fleet, version, log):
     release = re.compile(b"\x0a(.%s)\x10(.)\x18(.)" % re.escape(version.encode()), re.DOTALL)
 
     def unnamed(piece, _):
@@ -82,17 +72,17 @@ def test_a_release_from_before_releases_were_named_serves(fleet, version, capfd)
         wire.tamper = wire.tamper_with_calls = unnamed
     fleet.route()
     assert complete(fleet.router).usage.completion_tokens == 16
-    wait_for_log(capfd, "decode at .* is ready.* an unnamed release")
+    log.wait_for("decode at .* is ready.* an unnamed release")
 
 
-def test_a_router_and_an_agent_refuse_each_other_and_others_serve(fleet, version, capfd):
+def test_a_router_and_an_agent_refuse_each_other_and_others_serve(fleet, version, log):
     spare = fleet.add_spare("decode")
     fleet.add("prefill")
     wire = fleet.add("decode").wire
     wire.tamper = wire.tamper_with_calls = claiming(version, 99)
     fleet.router = fleet.programs.router(ports=[each.wire.port for each in fleet.instances])
     by_router = refusal(version, "the router", "decode")
-    wait_for_log(capfd, by_router, refusal(version, "decode", "the router"))
+    log.wait_for(by_router, refusal(version, "decode", "the router"))
     fleet.wait_for_ready("prefill", 1)
     with pytest.raises(openai.InternalServerError, match=by_router):
         complete(fleet.router)
@@ -102,7 +92,7 @@ def test_a_router_and_an_agent_refuse_each_other_and_others_serve(fleet, version
     assert not fleet.resumptions()
 
 
-def test_prefill_and_decode_each_refuse_the_other(fleet, version, capfd):
+def test_prefill_and_decode_each_refuse_the_other(fleet, version, log):
     prefill, _ = fleet.serve()
     prefill.wire.tamper_with_calls = claiming(version, 99, IN_PULL)
     with pytest.raises(openai.InternalServerError, match=refusal(version, "prefill", "decode")):
@@ -110,26 +100,26 @@ def test_prefill_and_decode_each_refuse_the_other(fleet, version, capfd):
     prefill.wire.tamper = claiming(version, 99, IN_TICKET)
     with pytest.raises(openai.InternalServerError, match=refusal(version, "decode", "prefill")):
         complete(fleet.router)
-    wait_for_log(capfd, refusal(version, "decode", "prefill"))
+    log.wait_for(refusal(version, "decode", "prefill"))
 
 
-def test_a_leader_refuses_a_follower_and_both_say_why(programs, version, capfd):
+def test_a_leader_refuses_a_follower_and_both_say_why(programs, version, log):
     leader = programs.agent("decode", native=TWO_PODS)
     with closing(Wire(leader.port)) as wire:
         wire.tamper_with_calls = claiming(version, 99)
         follower = programs.follower("decode", 1, f"127.0.0.1:{wire.port}", native=TWO_PODS)
         reason = refusal(version, "the leader", "its follower")
-        wait_for_log(capfd, f"warn.*{reason}", f"waiting for the leader .*{reason}")
+        log.wait_for(f"warn.*{reason}", f"waiting for the leader .*{reason}")
         wait_for("its status", lambda: re.search(reason, status_of(follower)["waitingFor"][0]))
         assert status_of(leader)["waitingFor"] == ["pod 1"]
         wire.tamper_with_calls = lambda piece, _: piece
         wait_for_state(leader, "Ready")
 
 
-def test_an_agent_names_itself_and_what_a_later_operator_has_added(programs, version, capfd):
+def test_an_agent_names_itself_and_what_a_later_operator_has_added(programs, version, log):
     assert not programs.agent("decode", native={"draftTokens": 2})
     code, message = programs.ending("decode")
     assert code == 1
     assert re.search(f"tandem-agent {version} cannot read .*draftTokens", message)
     assert not programs.agent("decode", flags=["--draft"])
-    wait_for_log(capfd, f"tandem-agent {version}: .*--draft")
+    log.wait_for(f"tandem-agent {version}: .*--draft")

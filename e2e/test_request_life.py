@@ -33,9 +33,9 @@ def running(tmp_path_factory):
 @pytest.fixture
 def deployment(running):
     """Starts idle, and must end idle and still able to serve."""
-    wait_until_idle(running)
+    wait_until_idle(*running.leaders())
     yield running
-    wait_until_idle(running)
+    wait_until_idle(*running.leaders())
     assert read_json(begin_completion(running))[0] == 200
 
 
@@ -77,7 +77,7 @@ def test_disconnect_during_a_long_prompt(deployment, prefill):
     connection = begin_completion(deployment, prompt=[65] * 4000)
     wait_for_metric(prefill, ADMITTED, 1)
     connection.close()
-    wait_until_idle(deployment)
+    wait_until_idle(*deployment.leaders())
     # Answered only after whatever was left of the long prompt.
     assert read_json(begin_completion(deployment))[0] == 200
     assert prefill.metrics()["tandem_agent_prompt_tokens_total"] - computed < 4000
@@ -100,7 +100,7 @@ def test_disconnect_while_decoding(deployment, decode, stream):
     connection = begin_completion(deployment, max_tokens=4000, stream=stream)
     wait_for("some tokens", lambda: decode.metrics()[GENERATED] > generated)
     connection.close()
-    wait_until_idle(deployment)
+    wait_until_idle(*deployment.leaders())
     assert decode.metrics()[GENERATED] - generated < 3999
 
 

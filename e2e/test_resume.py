@@ -7,14 +7,7 @@ import pytest
 
 from harness.fleet import LONG, PACE, WHOLE, Fleet, hasten, text_of
 from harness.models import write_model
-from harness.ranks import (
-    ADMITTED,
-    GENERATED,
-    LEASES,
-    QUEUED,
-    frozen_rank,
-    wait_for_metric,
-)
+from harness.ranks import ADMITTED, GENERATED, LEASES, QUEUED, frozen_rank, wait_for_metric
 from harness.wait import wait_for
 
 CHAT = {
@@ -156,7 +149,7 @@ def test_when_nothing_can_serve_the_error_names_the_cause(fleet):
         fleet.ask(WHOLE).result()
 
 
-def test_a_resumed_request_outwaits_a_full_queue(fleet, unharmed, capfd):
+def test_a_resumed_request_outwaits_a_full_queue(fleet, unharmed, log):
     spare = fleet.add_spare("decode", native={"maxBatchSize": 1, "maxQueueSize": 0})
     _, decode = fleet.serve()
     replies = [fleet.stream_slowly(decode) for _ in range(2)]
@@ -168,9 +161,8 @@ def test_a_resumed_request_outwaits_a_full_queue(fleet, unharmed, capfd):
         fleet.ask(WHOLE).result()
     hasten(spare)
     assert [reply.result() for reply in replies] == [unharmed(LONG)] * 2
-    log = capfd.readouterr().err
-    assert log.count("resuming request") == sum(fleet.resumptions().values())
-    assert LONG["prompt"] not in log
+    assert log.text().count("resuming request") == sum(fleet.resumptions().values())
+    assert LONG["prompt"] not in log.text()
 
 
 def test_only_an_answer_that_nobody_has_seen_moves_to_another_revision(fleet, tmp_path):

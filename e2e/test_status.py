@@ -11,9 +11,9 @@ import subprocess
 import pytest
 
 from harness.command import run_tandem
-from harness.faulty import Orders
 from harness.local import LocalDeployment, cpu_spec, manifest
 from harness.paths import BIN, DEPS
+from harness.ranks import frozen, rank_pid
 from harness.wait import wait_for
 
 NOBODY = 65534
@@ -40,8 +40,7 @@ def runs(env, *args):
     return [(entry["name"], entry["pid"]) for entry in json.loads(result.stdout)["deployments"]]
 
 
-def test_the_failed_rank_is_told_apart_from_those_it_stopped(dense_model, tmp_path):
-    orders = Orders(tmp_path / "orders")
+def test_the_failed_rank_is_told_apart_from_those_it_stopped(dense_model, orders, tmp_path):
     layout = {"parallelism": {"dp": 2, "tp": 2}, "podsPerReplica": 2}
     spec = cpu_spec(dense_model, decode={"workerCommand": orders.command, **layout})
     with LocalDeployment(spec, tmp_path, verbose=False) as up:
@@ -61,7 +60,7 @@ def test_the_failed_rank_is_told_apart_from_those_it_stopped(dense_model, tmp_pa
         assert "decode-0-1: rank 3 failed (Exited): " in up.log
 
         pause.unlink()
-        os.kill(up.instance("decode-0")["ranks"][2]["pid"], signal.SIGKILL)
+        os.kill(rank_pid(up.members("decode")[0], 2), signal.SIGKILL)
         up.wait_for_log("decode-0: rank 3 recovered in ")
         os.kill(up.members("decode")[0].pid, signal.SIGKILL)
         up.wait_for_log("decode-0: recovered in ")
@@ -75,8 +74,7 @@ def test_the_failed_rank_is_told_apart_from_those_it_stopped(dense_model, tmp_pa
         ]
 
 
-def test_a_run_is_shown_while_it_loads(dense_model, tmp_path):
-    orders = Orders(tmp_path / "orders")
+def test_a_run_is_shown_while_it_loads(dense_model, orders, tmp_path):
     orders.always("slow 600", at="load")
     up = LocalDeployment(cpu_spec(dense_model, decode={"workerCommand": orders.command}), tmp_path)
     up.start()
@@ -90,14 +88,9 @@ def test_a_run_is_shown_while_it_loads(dense_model, tmp_path):
 
 def test_a_frozen_leader_is_unreachable_and_a_frozen_up_is_no_obstacle(dense_model, tmp_path):
     with LocalDeployment(cpu_spec(dense_model), tmp_path) as up:
-        frozen = [up.process.pid, up.members("decode")[0].pid]
-        for pid in frozen:
-            os.kill(pid, signal.SIGSTOP)
-        try:
+        [leader] = up.members("decode")
+        with frozen(up.process.pid), frozen(leader.pid):
             status = up.status()
-        finally:
-            for pid in frozen:
-                os.kill(pid, signal.SIGCONT)
     prefill, decode = status["instances"]
     assert (prefill["state"], decode["state"]) == ("Ready", "Unreachable")
     assert "no answer in time" in decode["leaderError"]

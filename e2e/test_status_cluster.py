@@ -11,13 +11,12 @@ import subprocess
 
 import pytest
 
+from harness.cluster import CONTROL_PLANE_IP
 from harness.command import run_tandem
 from harness.control import write_kubeconfig
-from harness.faulty import Orders
 from harness.paths import BIN
 from harness.wait import wait_for
 
-HUB = "10.200.0.1"
 RUNNING = {
     "name": "engine",
     "image": "none",
@@ -37,11 +36,6 @@ def tandem(control_plane, chat):
 
 
 @pytest.fixture
-def orders(tmp_path):
-    return Orders(tmp_path / "orders")
-
-
-@pytest.fixture
 def decode(control_plane, chat, dense_model, orders, tmp_path):
     """The name of a decode instance whose leader is real. The prefill one has no address."""
     chat.start()
@@ -57,10 +51,12 @@ def decode(control_plane, chat, dense_model, orders, tmp_path):
     (tmp_path / "agent.json").write_text(json.dumps(config))
     agent = control_plane.popen(
         *(BIN / "tandem-agent", "run", f"--config={tmp_path}/agent.json", f"--instance={name}"),
-        *("--listen=127.0.0.1:0", f"--probe-listen={HUB}:8471"),
+        *("--listen=127.0.0.1:0", f"--probe-listen={CONTROL_PLANE_IP}:8471"),
     )
     chat.set_pod_status(prefill, containerStatuses=[RUNNING])
-    chat.set_pod_status(name, containerStatuses=[RUNNING], podIP=HUB, podIPs=[{"ip": HUB}])
+    chat.set_pod_status(
+        name, containerStatuses=[RUNNING], podIP=CONTROL_PLANE_IP, podIPs=[{"ip": CONTROL_PLANE_IP}]
+    )
     yield name
     agent.send_signal(signal.SIGINT)
     agent.wait(60)

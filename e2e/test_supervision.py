@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from harness.faulty import Orders
 from harness.paths import BIN
 from harness.processes import all_processes, children, descendants
 from harness.programs import complete
@@ -31,25 +30,11 @@ AS_ROOT = [] if os.geteuid() == 0 else ["--user", "--map-root-user"]
 
 
 @pytest.fixture
-def orders(programs):
-    return Orders(programs.folder / "orders")
-
-
-@pytest.fixture
 def bystander():
     """In the agents' own session and process group."""
     with subprocess.Popen(["sleep", "600"]) as process:
         yield process
         process.kill()
-
-
-@pytest.fixture(scope="module")
-def unshare():
-    command = ["unshare", *AS_ROOT, "--mount"]
-    if subprocess.run([*command, "true"], check=False).returncode != 0:
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up("this test needs root or user namespaces")
-    return command
 
 
 def strays(orders):
@@ -103,11 +88,7 @@ def test_a_killed_agent_leaves_no_descendant_and_its_ports_are_free(
     wait_until_ended(family)
     assert bystander.poll() is None
 
-    probe_address = decode.probe_url.removeprefix("http://")
-    # The harness asks for any probe port, in a flag that comes later.
-    same_probes = f'for a; do shift; set -- "$@" "${{a/127.0.0.1:0/{probe_address}}}"; done'
-    launcher = ["bash", "-c", f'{same_probes}; exec "$@"', "bash"]
-    successor = programs.agent("decode", port=decode.port, native=TP2, launcher=launcher)
+    successor = programs.agent("decode", port=decode.port, probe_port=decode.probe_port, native=TP2)
     assert (successor.port, successor.probe_url) == (decode.port, decode.probe_url)
     wait_for_state(successor, "Ready")
     if phase == "step":

@@ -68,7 +68,7 @@ def test_an_agent_serves_only_its_own_deployments_certificates(programs, authori
     wait_for_state(agent, "Ready")
 
 
-def test_a_router_sends_nothing_to_a_stranger(programs, authority, tmp_path, capfd):
+def test_a_router_sends_nothing_to_a_stranger(programs, authority, tmp_path, log):
     own = tls_flags(tmp_path / "own", authority.issue())
     # It would take the router, so only the router's own check stands in the way.
     lenient = authority.issue("other.example")
@@ -82,12 +82,12 @@ def test_a_router_sends_nothing_to_a_stranger(programs, authority, tmp_path, cap
     router = programs.router(*strangers, *pair, flags=own)
     wait_for_metric(router, 'tandem_router_ready_instances{role="prefill"}', 1)
     wait_for_metric(router, READY, 1)
+    log.wait_for("none of this deployment's names")
     assert complete(router, max_tokens=4).usage.completion_tokens == 4
     assert router.metrics()[READY] == 1
-    assert "none of this deployment's names" in capfd.readouterr().err
 
 
-def test_a_follower_of_another_deployment_cannot_join(programs, authority, tmp_path, capfd):
+def test_a_follower_of_another_deployment_cannot_join(programs, authority, tmp_path, log):
     layout = {"native": {"tp": 2, "ranksPerPod": 1}}
     own = tls_flags(tmp_path / "own", authority.issue())
     leader = programs.agent("decode", flags=own, **layout)
@@ -95,7 +95,7 @@ def test_a_follower_of_another_deployment_cannot_join(programs, authority, tmp_p
     foreign = tls_flags(tmp_path / "foreign", Authority(tmp_path).issue())
     stranger = programs.agent("decode", name="stranger", flags=[*member, *foreign], **layout)
     wait_for("its complaint", lambda: "this deployment's certificate" in str(status_of(stranger)))
-    assert "certificate verify failed" in capfd.readouterr().err
+    log.wait_for("certificate verify failed")
     assert status_of(leader)["waitingFor"] == ["pod 1"]
     programs.agent("decode", name="follower", flags=[*member, *own], **layout)
     wait_for_state(leader, "Ready")
@@ -105,8 +105,9 @@ def test_tandem_up_has_mutual_tls_unless_told_otherwise(dense_model, tmp_path):
     for mode, takes_anyone in (({}, False), ({"mode": "Disabled"}, True)):
         spec = cpu_spec(dense_model, decode=TWO_PODS, tls=mode)
         with LocalDeployment(spec, tmp_path / str(takes_anyone)) as local:
-            agents = local.members("prefill") + local.members("decode") + local.followers("decode")
+            agents = local.leaders() + local.followers("decode")
             assert [is_served(agent.port, None) for agent in agents] == [takes_anyone] * 3
+            assert "No match found for server name" not in local.log
 
 
 def test_the_certificate_and_then_the_authority_change_under_load(dense_model, authority, tmp_path):
@@ -119,7 +120,7 @@ def test_the_certificate_and_then_the_authority_change_under_load(dense_model, a
     flags = [f"--secrets={folder.parent}"]
     with LocalDeployment(spec, tmp_path, flags=flags) as local, LocalLoad(local, ["test"]) as load:
         members = [*local.followers("decode"), *local.members("router")]
-        leaders = local.members("prefill") + local.members("decode")
+        leaders = local.leaders()
         ranks = [status_of(leader)["ranks"] for leader in leaders]
 
         def mount(files, sample, value):
@@ -134,7 +135,7 @@ def test_the_certificate_and_then_the_authority_change_under_load(dense_model, a
 
         mount(renewed | {"tls.key": first["tls.key"]}, BROKEN, 1)
         assert is_served(leaders[0].port, client_context(authority.certificate, renewed))
-        assert "tls.key is not the key of the first certificate in tls.crt" in local.log
+        local.wait_for_log("tls.key is not the key of the first certificate in tls.crt")
 
         for count, files in enumerate([renewed | both, last | both, last], start=3):
             mount(files, LOADS, count)

@@ -14,7 +14,6 @@ from pathlib import Path
 
 import pytest
 
-from harness.faulty import Orders
 from harness.local import LocalDeployment, cpu_spec
 from harness.paths import BIN, ROOT
 from harness.processes import children
@@ -286,9 +285,8 @@ def test_a_followers_death_is_one_failure(sandbox, dense_model):
 
 
 def test_an_instance_that_gives_up_is_replaced_then_held_until_resumed(
-    sandbox, dense_model, tmp_path
+    sandbox, dense_model, orders
 ):
-    orders = Orders(tmp_path / "orders")
     recovery = {"maxRestarts": 1, "maxReplacements": 1}
     spec = cpu_spec(dense_model, decode={"workerCommand": orders.command}, recovery=recovery)
     with sandbox.up(spec) as up:
@@ -326,10 +324,7 @@ def test_an_agent_that_dies_too_often_is_replaced(sandbox, dense_model):
         assert up.instance("decode-0")["replacements"] == 1
 
 
-def test_an_instance_that_gives_up_before_it_has_served_ends_the_run(
-    sandbox, dense_model, tmp_path
-):
-    orders = Orders(tmp_path / "orders")
+def test_an_instance_that_gives_up_before_it_has_served_ends_the_run(sandbox, dense_model, orders):
     orders.always("exit 9 no such device", at="start")
     decode = {"workerCommand": orders.command}
     code, line = sandbox.failure(cpu_spec(dense_model, decode=decode, recovery={"maxRestarts": 1}))

@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.faulty import Orders
 from harness.programs import complete
 from harness.ranks import ADMITTED, rank_pid, wait_for_metric
 from harness.vitals import vitals_of
@@ -39,8 +38,9 @@ def test_progress_moves_inside_a_step_and_not_between_steps(programs, layout, de
 
 
 @pytest.mark.parametrize(("order", "stuck", "waiting"), [("stick", 1, 0), ("spin", 0, 1)])
-def test_a_stuck_rank_beats_without_progress_and_its_peer_names_it(programs, order, stuck, waiting):
-    orders = Orders(programs.folder / "orders")
+def test_a_stuck_rank_beats_without_progress_and_its_peer_names_it(
+    programs, orders, order, stuck, waiting
+):
     prefill = programs.agent("prefill", native=TP2, worker=orders.command, hangTimeoutSeconds=600)
     router = programs.ready_router(prefill, programs.agent("decode"))
     orders.once(order, rank=stuck)

@@ -6,7 +6,6 @@ import pytest
 from harness.external import SPREAD, Deployment
 from harness.external_client import chat, completion
 from harness.external_pod import CHIPS, chip_fault
-from harness.wait import wait_for
 
 
 @pytest.fixture(scope="module")
@@ -125,13 +124,13 @@ def test_it_needs_no_annotation_and_is_blamed_when_it_calls_itself_unwell(tmp_pa
         assert "/health: it answered 503" in failure["message"]
 
 
-def test_faults_of_chips_that_may_be_anothers_are_warned_of(tmp_path, capfd):
+def test_faults_of_chips_that_may_be_anothers_are_warned_of(tmp_path, log):
     with Deployment(tmp_path, "vllm") as deployment:
         decode = deployment.add("decode")
         decode.leader.annotate(CHIPS, "")
         decode.start().wait_until_ready()
         decode.leader.annotate("chip-faults", chip_fault("SeparateNPU"))
-        wait_for("the warning", lambda: "this pod's is unknown" in capfd.readouterr().err, 30)
+        log.wait_for("this pod's is unknown")
         assert decode.status()["failures"] == []
 
 

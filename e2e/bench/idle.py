@@ -38,7 +38,7 @@ def _measure_layout(folder: Path, layout: str) -> bool:
         return 0
 
     with serving(folder, Decode(worker, {layout: RANKS, "ranksPerPod": RANKS})) as served:
-        # dp is ready with its first group, and the others may still be starting.
+        # What is left of the start must not count.
         rest()
         idle = _percent(layout, served.decode, rest)
         with Streams(served.address, ENDLESS, 1) as streams:

@@ -11,7 +11,7 @@ from pathlib import Path
 from bench.figures import spread
 from bench.memory import resident_mib
 from bench.throughput import TOPICS
-from harness.adapters import adapter, leaders, set_adapters, write_adapter
+from harness.adapters import adapter, set_adapters, write_adapter
 from harness.local import LocalDeployment, cpu_spec
 from harness.local_load import streamed_text
 from harness.models import Size, write_model
@@ -76,8 +76,8 @@ def _holdings(deployment: LocalDeployment) -> tuple[float, int]:
     """Resident MiB, and open descriptors that are not connections."""
     with deployment.client() as client:
         streamed_text(client, max_tokens=4)
-    wait_until_idle(deployment)
-    agents = leaders(deployment)
+    agents = deployment.leaders()
+    wait_until_idle(*agents)
     pids = [agent.pid for agent in agents]
     pids += [rank["pid"] for agent in agents for rank in status_of(agent)["ranks"]]
     files = [os.path.realpath(fd) for pid in pids for fd in Path(f"/proc/{pid}/fd").iterdir()]
@@ -103,7 +103,7 @@ def measure_profiling(model: Path, folder: Path) -> bool:
     ratio = statistics.mean(on) / statistics.mean(off)
     error = statistics.stdev(a / b for a, b in zip(on, off, strict=True)) / len(on) ** 0.5
     print("| Tokens/s while profiling | Without | Ratio of means |\n|---|---|---|")
-    print(f"| {spread(tuple(on))} | {spread(tuple(off))} | {ratio:.3f} ± {error:.3f} |")
+    print(f"| {spread(on)} | {spread(off)} | {ratio:.3f} ± {error:.3f} |")
     print(f"Target: a ratio of at least {LEAST_PROFILED_RATIO}\n")
     return ratio >= LEAST_PROFILED_RATIO
 
@@ -125,7 +125,7 @@ def measure_adapter_mixes(model: Path, folder: Path) -> bool:
     print("| Adapters among 8 streams | Tokens/s | Ratio |\n|---|---|---|")
     for mix, measured in rates.items():
         ratio = statistics.median(measured) / statistics.median(rates["None"])
-        print(f"| {mix} | {spread(tuple(measured))} | {ratio:.2f} |")
+        print(f"| {mix} | {spread(measured)} | {ratio:.2f} |")
     print()
     return True
 

@@ -36,7 +36,7 @@ def _data_path(model: Path, folder: Path) -> dict[str, float]:
         client = deployment.client()
         for _ in range(REQUESTS):
             client.completions.create(model="test", prompt="Once upon a time " * 10, max_tokens=8)
-        wait_until_idle(deployment)
+        wait_until_idle(*deployment.leaders())
         roles = {"prefill": "prefill agent", "decode": "decode agent", "router": "router"}
         return {name: resident_mib(deployment.members(role)[0].pid) for role, name in roles.items()}
 

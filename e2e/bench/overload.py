@@ -14,8 +14,7 @@ from harness.faulty import Orders
 from harness.local import Member
 from harness.models import write_model
 from harness.programs import Programs, complete
-from harness.ranks import ADMITTED, LEASES, QUEUED, RESERVED, status_of
-from harness.wait import wait_for
+from harness.ranks import status_of, wait_until_idle
 
 SLOTS = 8
 QUEUE = 16
@@ -47,7 +46,7 @@ def measure_overload(folder: Path) -> bool:
         with ThreadPoolExecutor(FLOODERS) as pool:
             list(pool.map(partial(_flood, router), range(FLOODERS)))
         start = time.monotonic()
-        wait_for("all KV to be free", lambda: _holds_nothing(prefill) and _holds_nothing(decode))
+        wait_until_idle(prefill, decode)
         free_seconds = time.monotonic() - start
         ratio = _tokens_a_second(router) / before
         blamed = sum(status_of(agent)["failureCount"] for agent in (prefill, decode))
@@ -86,8 +85,3 @@ def _flood(router: Member, seed: int) -> None:
         with closing(http.client.HTTPConnection("127.0.0.1", router.port, timeout=60)) as client:
             client.request("POST", "/v1/completions", json.dumps(body))
             time.sleep(chance.uniform(0, 0.5))
-
-
-def _holds_nothing(agent: Member) -> bool:
-    metrics = agent.metrics()
-    return not any(metrics[sample] for sample in (QUEUED, ADMITTED, RESERVED, LEASES))

@@ -9,7 +9,7 @@ from chaos.instance import AGENT_PORT, DEPLOYMENT, Instance, Program, Settings
 from chaos.layout import Layout
 from chaos.network import Network
 from harness.paths import BIN
-from harness.ranks import ADMITTED, LEASES, QUEUED, RESERVED, wait_for_metric
+from harness.ranks import wait_until_idle
 from harness.wait import wait_for
 
 ROLES = ("prefill", "decode")
@@ -48,10 +48,7 @@ class Fleet:
         )
 
     def wait_until_idle(self) -> None:
-        """Waits until no agent holds anything for any request."""
-        for instance in self.instances:
-            for sample in (QUEUED, ADMITTED, RESERVED, LEASES):
-                wait_for_metric(instance.leader.member(), sample, 0)
+        wait_until_idle(*(instance.leader.member() for instance in self.instances))
 
 
 @contextmanager

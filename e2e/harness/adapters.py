@@ -9,7 +9,7 @@ from typing import Any
 import gguf
 import numpy as np
 
-from harness.local import LocalDeployment, Member
+from harness.local import LocalDeployment
 from harness.models import WIRED_CHANNELS, finish_file
 from harness.ranks import status_of
 from harness.wait import wait_for
@@ -53,16 +53,12 @@ def adapter(name: str, **fields: Any) -> dict[str, Any]:
     return {"name": name, "path": f"{name}.gguf"} | fields
 
 
-def leaders(deployment: LocalDeployment) -> list[Member]:
-    return deployment.members("prefill") + deployment.members("decode")
-
-
 def set_adapters(deployment: LocalDeployment, adapters: Sequence[dict[str, Any]]) -> None:
     """Edits the manifest, and waits until that has taken effect."""
     document = json.loads(deployment.manifest.read_text())
     if document["spec"]["model"].get("adapters", []) == list(adapters):
         return
-    agents = leaders(deployment)
+    agents = deployment.leaders()
     old_order = status_of(agents[0])["adapterOrder"]
     document["spec"]["model"]["adapters"] = list(adapters)
     deployment.manifest.write_text(json.dumps(document))

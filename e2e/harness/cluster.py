@@ -15,6 +15,9 @@ from harness.wait import wait_for
 
 Argument = str | Path
 
+# Its address on the cluster's network, where the API server and the pods reach a test's servers.
+CONTROL_PLANE_IP = "10.200.0.1"
+
 _SCRIPT = ROOT / "e2e" / "local-cluster"
 _TIMEOUT_SECONDS = 600
 

@@ -13,15 +13,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Self
 
-from harness.cluster import Cluster, run_command
+from harness.cluster import CONTROL_PLANE_IP, Cluster, run_command
 from harness.control import Json
 from harness.paths import ROOT
 
 _GROUP, _VERSION = "external.metrics.k8s.io", "v1beta1"
 _API = f"{_GROUP}/{_VERSION}"
 _NAME = "external-metrics"
-# The control plane's own address: an endpoint may not be on loopback.
-_ADDRESS = "10.200.0.1"
 
 
 class ExternalMetrics:
@@ -72,7 +70,7 @@ def _registration(port: int) -> Json:
         "kind": "EndpointSlice",
         "metadata": {"name": _NAME, "labels": {"kubernetes.io/service-name": _NAME}},
         "addressType": "IPv4",
-        "endpoints": [{"addresses": [_ADDRESS], "conditions": {"ready": True}}],
+        "endpoints": [{"addresses": [CONTROL_PLANE_IP], "conditions": {"ready": True}}],
         "ports": [{"name": "https", "port": port}],
     }
     api = {
@@ -123,7 +121,8 @@ def _serve(folder: Path) -> None:
 
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(folder / "cert", folder / "key")
-    server = ThreadingHTTPServer((_ADDRESS, 0), Handler)
+    # An endpoint may not be on loopback.
+    server = ThreadingHTTPServer((CONTROL_PLANE_IP, 0), Handler)
     server.socket = context.wrap_socket(server.socket, server_side=True)
     print(server.server_port, flush=True)
     server.serve_forever()

@@ -13,7 +13,7 @@ from typing import Any, Self
 from harness.faulty import Orders
 from harness.local import Member
 from harness.programs import Programs, client_of
-from harness.ranks import ADMITTED, LEASES, QUEUED, RESERVED, rank_pid, wait_for_metric
+from harness.ranks import rank_pid, wait_for_metric, wait_until_idle
 from harness.wait import wait_for
 from harness.wire import Wire
 
@@ -44,8 +44,7 @@ class Instance:
         os.kill(self.agent.pid if what == "agent" else rank_pid(self.agent), signal.SIGKILL)
 
     def wait_until_idle(self) -> None:
-        for sample in (QUEUED, ADMITTED, RESERVED, LEASES):
-            wait_for_metric(self.agent, sample, 0)
+        wait_until_idle(self.agent)
 
 
 class Reply:

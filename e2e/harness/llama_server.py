@@ -1,6 +1,5 @@
 """llama.cpp's own server, from the build that the worker links: the judge of output and speed."""
 
-import socket
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from pathlib import Path
 import openai
 
 from harness.paths import LLAMA
+from harness.ports import reserved_port
 from harness.wait import wait_for
 
 # What `config.deterministic` means. BLAS has no switch, but starts only at 32 tokens a pass.
@@ -26,15 +26,20 @@ def llama_server(
     options: Sequence[str] = (),
 ) -> Iterator[openai.OpenAI]:
     """Serves `model` on loopback with no prompt cache, and yields a client for it."""
-    port = _free_port()
     command = [
         *(str(LLAMA / "bin" / "llama-server"), "--model", str(model)),
-        *("--host", "127.0.0.1", "--port", str(port)),
         *("--parallel", str(slots), "--ctx-size", str(slots * max_seq_len)),
         *("--threads", str(threads), "--jinja"),
         *("--no-kv-unified", "--no-cache-prompt", "--cache-ram", "0"),
         *options,
     ]
+    with reserved_port() as port, _running(command, port, log) as client:
+        yield client
+
+
+@contextmanager
+def _running(command: Sequence[str], port: int, log: Path) -> Iterator[openai.OpenAI]:
+    command = [*command, "--host", "127.0.0.1", "--port", str(port)]
     client = openai.OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key="unused", max_retries=0)
     with log.open("wb") as output:
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
@@ -54,8 +59,3 @@ def llama_server(
     finally:
         process.kill()
         process.wait()
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])

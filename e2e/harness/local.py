@@ -64,6 +64,10 @@ class Member:
     port: int
     probe_url: str
 
+    @property
+    def probe_port(self) -> int:
+        return int(self.probe_url.rpartition(":")[2])
+
     def get(self, path: str) -> str:
         """The body of a page on the probe port. Any status but 200 raises."""
         with _DIRECT.open(f"{self.probe_url}{path}", timeout=30) as response:
@@ -189,6 +193,10 @@ class LocalDeployment:
         Of an instance with several pods, only the leader.
         """
         return self._announced(role, followers=False)
+
+    def leaders(self) -> list[Member]:
+        """Those of prefill, and then those of decode."""
+        return self.members("prefill") + self.members("decode")
 
     def followers(self, role: str) -> list[Member]:
         """The role's other agents, in order. Pod 1 of decode-0 is named decode-0-1."""

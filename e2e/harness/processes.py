@@ -16,7 +16,6 @@ class Process:
     pid: int
     name: str
     parent: int
-    is_zombie: bool
 
 
 def all_processes() -> list[Process]:
@@ -24,10 +23,8 @@ def all_processes() -> list[Process]:
     for folder in Path("/proc").glob("[0-9]*"):
         with suppress(FileNotFoundError, ProcessLookupError):
             front, _, back = (folder / "stat").read_text(errors="replace").rpartition(")")
-            state, parent, *_ = back.split()
-            found.append(
-                Process(int(folder.name), front.partition("(")[2], int(parent), state == "Z")
-            )
+            parent = int(back.split()[1])
+            found.append(Process(int(folder.name), front.partition("(")[2], parent))
     return found
 
 

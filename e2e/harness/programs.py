@@ -3,6 +3,7 @@
 import json
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import openai
 
 from harness.local import Member
 from harness.paths import BIN
+from harness.ports import reserved_port
 from harness.ranks import wait_for_metric
 from harness.wait import wait_for
 
@@ -22,6 +24,11 @@ class Programs:
         self.folder = folder
         self.model = model
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._reserved = ExitStack()
+
+    def reserve_port(self) -> int:
+        """Until `kill_all`. Nothing answers there but an agent that is given it."""
+        return self._reserved.enter_context(reserved_port())
 
     def agent(
         self,
@@ -29,7 +36,8 @@ class Programs:
         *,
         name: str | None = None,
         host: str = "127.0.0.1",
-        port: int = 0,
+        port: int | None = None,
+        probe_port: int | None = None,
         program: Sequence[str] = AGENT,
         worker: Sequence[str] = WORKER,
         native: Mapping[str, Any] | None = None,
@@ -38,7 +46,10 @@ class Programs:
         launcher: Sequence[str] = (),
         **overrides: Any,
     ) -> Member | None:
-        """None if it exits before it listens. `launcher` is a command that runs the agent's."""
+        """None if it exits before it listens. `launcher` is a command that runs the agent's.
+
+        Its ports stay reserved when it ends, so a successor can have them.
+        """
         name = name or role
         settings = {"maxBatchSize": 2, "maxBatchTokens": 64, "maxQueueSize": 8, "threads": 1}
         config = {
@@ -55,7 +66,9 @@ class Programs:
         path.write_text(json.dumps(config | overrides))
         command = [*program, f"--config={path}"]
         command += [f"--instance={instance or role}", *flags]
-        return self._start(name, f"{host}:{port}", [*launcher, *command])
+        command += [f"--listen={host}:{port or self.reserve_port()}"]
+        command += [f"--probe-listen=127.0.0.1:{probe_port or self.reserve_port()}"]
+        return self._start(name, [*launcher, *command])
 
     def follower(self, role: str, pod: int, leader: str, **options: Any) -> Member | None:
         """Pod `pod` of the role's instance, named ROLE-POD. `leader` is HOST:PORT."""
@@ -70,10 +83,11 @@ class Programs:
         flags: Sequence[str] = (),
         name: str = "router",
     ) -> Member:
-        ports = [*ports, *(agent.port for agent in agents)]
+        """With no agents and no ports, its one instance never answers."""
+        ports = [*ports, *(agent.port for agent in agents)] or [self.reserve_port()]
         targets = [f"--instances=127.0.0.1:{port}" for port in ports]
         command = [str(BIN / "tandem-router"), f"--deployment={deployment}", *targets, *flags]
-        router = self._start(name, "127.0.0.1:0", command)
+        router = self._start(name, [*command, "--listen=127.0.0.1:0", "--probe-listen=127.0.0.1:0"])
         assert router
         return router
 
@@ -99,14 +113,12 @@ class Programs:
         for process in self.processes.values():
             process.kill()
             process.wait()
+        self._reserved.close()
 
-    def _start(self, name: str, address: str, command: Sequence[str]) -> Member | None:
+    def _start(self, name: str, command: Sequence[str]) -> Member | None:
         port_file = self.folder / f"{name}.ports"
         port_file.unlink(missing_ok=True)
-        flags = [
-            *(f"--listen={address}", "--probe-listen=127.0.0.1:0"),
-            *(f"--port-file={port_file}", f"--termination-log={self.folder}/{name}.termination"),
-        ]
+        flags = [f"--port-file={port_file}", f"--termination-log={self.folder}/{name}.termination"]
         process = self.processes[name] = subprocess.Popen([*command, *flags])
         wait_for(f"{name} to listen", lambda: port_file.exists() or process.poll() is not None)
         if not port_file.exists():

@@ -11,7 +11,7 @@ import subprocess
 import threading
 import urllib.parse
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any, Self
@@ -23,6 +23,7 @@ from harness.cluster import Cluster
 from harness.control import CHART
 from harness.local import Member
 from harness.paths import DEPS
+from harness.ports import reserved_port
 from harness.wait import wait_for
 
 MONITORING = CHART / "monitoring"
@@ -103,14 +104,13 @@ class Prometheus:
             job["job_name"]: job["kubernetes_sd_configs"][0]["selectors"][0]["label"].split("=")
             for job in shipped_jobs()
         }
+        self._reserved = ExitStack()
         self._stop = threading.Event()
         self._discovery = threading.Thread(target=self._discover_until_stopped)
 
     def __enter__(self) -> Self:
         self._discover()
-        with closing(self._new_socket()) as probe:
-            probe.bind(("127.0.0.1", 0))
-            self._port = probe.getsockname()[1]
+        self._port = self._reserved.enter_context(reserved_port(self._new_socket()))
         command = [
             str(PROMTOOL.with_name("prometheus")),
             f"--config.file={self._write_config()}",
@@ -135,6 +135,7 @@ class Prometheus:
         self._discovery.join()
         self._process.kill()
         self._process.wait()
+        self._reserved.close()
 
     def query(self, expression: str) -> list[Json]:
         """Each series' labels, and its `value`."""

@@ -4,11 +4,11 @@ import json
 import os
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from harness.local import LocalDeployment, Member
+from harness.local import Member
 from harness.wait import wait_for
 
 ADMITTED = "tandem_agent_admitted_sequences"
@@ -39,7 +39,8 @@ def wait_for_recovery(leader: Member, count: int = 1) -> list[dict[str, Any]]:
 
 
 def rank_pid(leader: Member, rank: int = 0) -> int:
-    return int(status_of(leader)["ranks"][rank]["pid"])
+    """Waits until it has a process. Until then its pid is 0, which to `kill` means our group."""
+    return int(wait_for(f"rank {rank} to run", lambda: status_of(leader)["ranks"][rank]["pid"]))
 
 
 def shared_memory(pid: int) -> dict[int, int]:
@@ -61,25 +62,28 @@ def is_running(pid: int) -> bool:
 
 
 @contextmanager
-def frozen_rank(leader: Member, rank: int = 0) -> Iterator[None]:
-    """Stops the rank, so that requests stay where they are for as long as a test needs."""
-    pid = rank_pid(leader, rank)
+def frozen(pid: int) -> Iterator[None]:
     os.kill(pid, signal.SIGSTOP)
     try:
-        wait_for("the rank to stop", lambda: _state(pid) == "T")
+        wait_for(f"process {pid} to stop", lambda: _state(pid) == "T")
         yield
     finally:
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGCONT)
 
 
+def frozen_rank(leader: Member, rank: int = 0) -> AbstractContextManager[None]:
+    """Stops the rank, so that requests stay where they are for as long as a test needs."""
+    return frozen(rank_pid(leader, rank))
+
+
 def wait_for_metric(member: Member, sample: str, value: float) -> None:
     wait_for(f"{sample} of {member.name} to be {value}", lambda: member.metrics()[sample] == value)
 
 
-def wait_until_idle(deployment: LocalDeployment) -> None:
-    """Waits until no agent holds anything for any request."""
-    for agent in deployment.members("prefill") + deployment.members("decode"):
+def wait_until_idle(*agents: Member) -> None:
+    """Waits until none holds anything for any request."""
+    for agent in agents:
         for sample in (QUEUED, ADMITTED, RESERVED, LEASES):
             wait_for_metric(agent, sample, 0)
 

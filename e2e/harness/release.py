@@ -8,6 +8,7 @@ from pathlib import Path
 from harness.api import Json, api_of
 from harness.cluster import Argument, Cluster
 from harness.control import RELEASE_NAMESPACE, Operator, write_kubeconfig
+from harness.external_image import project
 
 
 class Release:
@@ -46,8 +47,5 @@ class Release:
         (source,) = [volume["configMap"] for volume in pod["volumes"] if volume["name"] == name]
         config_map = api_of(self._cluster).get("configmap", source["name"], self._namespace)
         folder = Path(tempfile.mkdtemp(dir=parent))
-        (folder / "..data").mkdir()
-        for file, text in config_map["data"].items():
-            (folder / "..data" / file).write_text(text)
-            (folder / file).symlink_to(f"..data/{file}")
+        project(folder, config_map["data"])
         return folder

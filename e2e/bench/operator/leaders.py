@@ -11,9 +11,9 @@ from http.server import BaseHTTPRequestHandler
 from typing import Self
 
 from harness.api import Api, Json
+from harness.cluster import CONTROL_PLANE_IP
 
-# The control plane's own, on the cluster's private network. Leader pods claim to have it.
-ADDRESS = "10.200.0.1"
+# At the control plane's address, which leader pods claim to have.
 _PORT = 8471
 _FAILURES_KEPT = 16
 
@@ -25,7 +25,7 @@ class Leaders(socketserver.ThreadingTCPServer):
     request_queue_size = 128
 
     def __init__(self, api: Api) -> None:
-        super().__init__((ADDRESS, _PORT), _Handler, bind_and_activate=False)
+        super().__init__((CONTROL_PLANE_IP, _PORT), _Handler, bind_and_activate=False)
         self.socket.close()
         self.socket = api.new_socket()
         self.server_bind()

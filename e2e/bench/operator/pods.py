@@ -5,9 +5,10 @@ import time
 from contextlib import closing
 
 from bench.operator.client import Client, everywhere
-from bench.operator.leaders import ADDRESS, Leaders
+from bench.operator.leaders import Leaders
 from bench.operator.observer import Observer
 from harness.api import Api, Json
+from harness.cluster import CONTROL_PLANE_IP
 from harness.control import LONG_AGO
 from harness.kubelet import container_status
 
@@ -30,7 +31,7 @@ def start_pods(api: Api, leaders: Leaders) -> None:
             if labels.get(_LEADER_LABEL) == "true":
                 # The workload has one rank in each pod.
                 leaders.rank_counts[name] = int(labels[_MEMBERS_LABEL])
-                status |= {"podIP": ADDRESS, "podIPs": [{"ip": ADDRESS}]}
+                status |= {"podIP": CONTROL_PLANE_IP, "podIPs": [{"ip": CONTROL_PLANE_IP}]}
             path = api.path("pods", pod["metadata"]["namespace"], name, "status")
             client.patch(path, json.dumps({"status": status}))
         observer.wait_until_settled("AllReady")
