@@ -122,10 +122,6 @@ Status Executor::Pending::Outcome() const {
   return error_ ? Error{error_->code, error_->message + "; " + folded.message} : folded;
 }
 
-void Executor::Attach(RankRange ranks, RankHost& host) {
-  routes_.push_back({ranks, &host});
-}
-
 std::unique_ptr<Executor::Pending> Executor::Start(RankRange ranks, v1::RankRequest& request,
                                                    Duration timeout) {
   std::unique_ptr<Pending> call(new Pending(*this, ranks, request, timeout));
@@ -149,16 +145,9 @@ void Executor::Restart(Pending& call, v1::RankRequest& request) {
     pending_.push_back(&call);
     request.set_id(call.id_);
   }
-  for (const Route& route : routes_) {
-    const RankRange part = call.ranks_.Intersect(route.ranks);
-    if (part.count == 0) {
-      continue;
-    }
-    if (const Status sent = route.host->Send(part, request, call.deadline_); !sent.ok()) {
-      const std::lock_guard lock(mutex_);
-      call.Fail(sent.error().Within(NameRanks(part.List())));
-      break;
-    }
+  if (const Status sent = host_->Send(call.ranks_, request, call.deadline_); !sent.ok()) {
+    const std::lock_guard lock(mutex_);
+    call.Fail(sent.error().Within(NameRanks(call.ranks_.List())));
   }
 }
 

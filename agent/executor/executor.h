@@ -70,7 +70,7 @@ class Executor final : public RankListener {
   };
 
   // Before the first call. The host must outlive every call.
-  void Attach(RankRange ranks, RankHost& host);
+  void Attach(RankHost& host) { host_ = &host; }
 
   // Does not block, so a caller can have several calls in flight. It sets the request's id.
   std::unique_ptr<Pending> Start(RankRange ranks, v1::RankRequest& request, Duration timeout);
@@ -102,17 +102,12 @@ class Executor final : public RankListener {
   void OnFault(const v1::Fault& fault) override;
 
  private:
-  struct Route {
-    RankRange ranks;
-    RankHost* host;
-  };
-
   // These need `mutex_` held.
   void Lose(const v1::Fault& fault);
   void FailObstructedCalls();
   [[nodiscard]] std::optional<Error> Obstacle(const Pending& call) const;
 
-  std::vector<Route> routes_;
+  RankHost* host_ = nullptr;
 
   std::mutex mutex_;
   std::condition_variable_any ended_;

@@ -44,12 +44,11 @@ class ExecutorTest : public testing::Test {
   std::set<uint32_t> silent_;
   std::map<uint32_t, Error> failures_;
   Executor executor_;
-  ScriptedRanks near_{executor_, {0, 2}, std::bind_front(&ExecutorTest::Answer, this)};
-  ScriptedRanks far_{executor_, {2, 4}, std::bind_front(&ExecutorTest::Answer, this)};
+  ScriptedRanks ranks_{executor_, std::bind_front(&ExecutorTest::Answer, this)};
   v1::RankRequest request_ = Read();
 };
 
-TEST_F(ExecutorTest, GivesEachRanksResultInOrderAcrossHosts) {
+TEST_F(ExecutorTest, GivesEachRanksResultInOrder) {
   const Replies replies = *executor_.Call({1, 3}, request_, kPatience);
   ASSERT_EQ(replies.size(), 3);
   EXPECT_EQ(replies[0].read_kv() + replies[1].read_kv() + replies[2].read_kv(), "123");

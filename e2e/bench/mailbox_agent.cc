@@ -123,7 +123,7 @@ Status Serve(const Options& options) {
   const auto metrics = agent::NativeMetrics::Register(registry, {});
   MailboxHost host(mailbox);
   agent::Executor executor;
-  executor.Attach({}, host);
+  executor.Attach(host);
   TANDEM_ASSIGN_OR_RETURN(auto layout, agent::KvLayout::Of({}, std::array{backend->share()}));
   const auto group = std::make_shared<agent::RankGroup>(
       config, executor, agent::LoadedGroup{.layout = std::move(layout)}, metrics, [] {});

@@ -14,7 +14,7 @@ GroupLife::GroupLife(const Topology& topology, uint32_t group, uint64_t epoch,
       hang_timeout_(hang_timeout),
       pods_(pods),
       vitals_(topology.group_size) {
-  executor_.Attach(topology.Group(group), *this);
+  executor_.Attach(*this);
   const std::vector<uint32_t> own_pods = topology.PodsOf(topology.Group(group));
   pods_not_launched_.insert(own_pods.begin(), own_pods.end());
   pods_not_gone_ = pods_not_launched_;

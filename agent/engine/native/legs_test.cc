@@ -128,7 +128,7 @@ class DecodeLegTest : public testing::Test {
   uint64_t steps_that_work_ = 0;
   std::array<std::string, 2> kv_;
   Executor executor_;
-  ScriptedRanks ranks_{executor_, {0, 2}, std::bind_front(&DecodeLegTest::Answer, this)};
+  ScriptedRanks ranks_{executor_, std::bind_front(&DecodeLegTest::Answer, this)};
   std::shared_ptr<RankGroup> group_;
   std::optional<NativeLegs> legs_;
   ScriptedLeg leg_;

@@ -13,9 +13,9 @@ class ScriptedRanks final : public RankHost {
  public:
   using Answer = std::function<void(uint32_t rank, const v1::RankRequest&, v1::RankReply&)>;
 
-  ScriptedRanks(Executor& executor, RankRange ranks, Answer answer)
+  ScriptedRanks(Executor& executor, Answer answer)
       : executor_(executor), answer_(std::move(answer)) {
-    executor.Attach(ranks, *this);
+    executor.Attach(*this);
   }
 
   Status Send(RankRange ranks, v1::RankRequest& request, TimePoint /*deadline*/) override {

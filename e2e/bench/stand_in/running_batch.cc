@@ -41,7 +41,7 @@ void RunningBatch::LoadRank(const DeviceOptions& device) {
   const auto serve = [loader = StandInLoader(device)](int segment, const std::vector<int>& links) {
     return worker::ServeRank(loader, {segment, links});
   };
-  executor_.Attach({}, ranks_);
+  executor_.Attach(ranks_);
   ranks_.Launch(config_.native(), std::array{agent::Placement{.in_process = serve}});
   v1::RankRequest request;
   request.mutable_load_model()->set_slots(config_.native().max_batch_size());
