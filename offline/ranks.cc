@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "agent/engine/follower.h"
 #include "agent/engine/native/pod_ranks.h"
+#include "agent/engine/pod/follower.h"
 
 namespace tandem::offline {
 namespace {

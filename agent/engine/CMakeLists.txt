@@ -1,6 +1,7 @@
-tandem_library(tandem_engine DEPS tandem_agent_rpc)
+tandem_library(tandem_engine DEPS tandem_health)
 
 add_subdirectory(external)
 add_subdirectory(mindie)
 add_subdirectory(native)
+add_subdirectory(pod)
 add_subdirectory(vllm)

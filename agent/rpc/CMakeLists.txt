@@ -1,1 +1,1 @@
-tandem_library(tandem_agent_rpc DEPS tandem_rpc tandem_health)
+tandem_library(tandem_agent_rpc DEPS tandem_rpc tandem_engine)

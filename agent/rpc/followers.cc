@@ -202,9 +202,12 @@ void Followers::Dismiss(const v1::Dismissal& dismissal) {
   changed_.wait_for(lock, kDismissalTimeout, [this] { return followers_.empty(); });
 }
 
-Followers::View Followers::view() const {
+void Followers::Describe(EngineHealth& health) const {
   const std::lock_guard lock(mutex_);
-  return {MissingPods(topology_.all()), drain_requested_};
+  health.drain_requested = drain_requested_;
+  for (const uint32_t pod : MissingPods(topology_.all())) {
+    health.waiting_for.push_back(fmt::format("pod {}", pod));
+  }
 }
 
 std::vector<uint32_t> Followers::MissingPods(RankRange ranks) const {

@@ -9,6 +9,7 @@
 
 #include "agent/executor/pod_host.h"
 #include "agent/executor/stillness.h"
+#include "agent/health/health.h"
 #include "agent/rpc/pod_stream.h"
 #include "agent/rpc/release_gate.h"
 #include "common/host_port.h"
@@ -28,11 +29,6 @@ class Followers {
     virtual void OnPodJoining(const v1::Registration& registration) = 0;
     // Its ranks count as gone. The fault blames them all.
     virtual void OnPodLost(uint32_t pod, const v1::Fault& fault) = 0;
-  };
-
-  struct View {
-    std::vector<uint32_t> missing_pods;
-    bool drain_requested = false;
   };
 
   // The configuration and the listener must outlive this.
@@ -58,7 +54,8 @@ class Followers {
   // Says why the instance ends, and waits a moment for the followers to hear it.
   void Dismiss(const v1::Dismissal& dismissal);
 
-  [[nodiscard]] View view() const;
+  // Adds the pods that are missing, and whether one has asked for a drain.
+  void Describe(EngineHealth& health) const;
 
  private:
   struct Follower {

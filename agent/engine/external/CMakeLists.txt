@@ -1,1 +1,2 @@
-tandem_library(tandem_external_engine DEPS tandem_engine tandem_http nlohmann_json::nlohmann_json)
+tandem_library(tandem_external_engine
+  DEPS tandem_engine_pod tandem_http nlohmann_json::nlohmann_json)

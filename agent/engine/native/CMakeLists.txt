@@ -1,1 +1,1 @@
-tandem_library(tandem_native_engine DEPS tandem_engine PkgConfig::xxhash)
+tandem_library(tandem_native_engine DEPS tandem_engine_pod PkgConfig::xxhash)

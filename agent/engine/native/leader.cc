@@ -5,9 +5,9 @@
 #include <mutex>
 #include <thread>
 
-#include "agent/engine/dismissal.h"
 #include "agent/engine/native/commander.h"
 #include "agent/engine/native/group_keeper.h"
+#include "agent/engine/pod/dismissal.h"
 #include "agent/rpc/pod_service.h"
 
 namespace tandem::agent {
@@ -55,11 +55,7 @@ class Leader final : public NativeLeader {
     EngineHealth health = ledger_.Describe();
     groups_.DescribeAdapters(health);
     health.commands = commander_.records();
-    const Followers::View followers = switchboard_.followers().view();
-    health.drain_requested = followers.drain_requested;
-    for (const uint32_t pod : followers.missing_pods) {
-      health.waiting_for.push_back(fmt::format("pod {}", pod));
-    }
+    switchboard_.followers().Describe(health);
     const std::lock_guard lock(mutex_);
     if (dismissal_) {
       health.fatal = FailureOfPod(*dismissal_, topology_.Pod(0));

@@ -1,8 +1,8 @@
 #include "agent/engine/native/native_engine.h"
 
-#include "agent/engine/follower.h"
 #include "agent/engine/native/leader.h"
 #include "agent/engine/native/pod_ranks.h"
+#include "agent/engine/pod/follower.h"
 #include "agent/executor/cpu_count.h"
 #include "agent/executor/topology.h"
 #include "common/log.h"

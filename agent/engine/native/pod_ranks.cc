@@ -149,16 +149,11 @@ void PodRanks::Show(const v1::GroupOrder& order, const v1::GroupNews::Running& r
   const bool serves = order.goal() == v1::GroupOrder::GOAL_SERVE;
   const std::lock_guard lock(mutex_);
   for (const uint32_t rank : topology_.Group(order.group()).Intersect(own).List()) {
-    health_[rank - own.first].state = RankState::kStopped;
-    health_[rank - own.first].pid = 0;
+    ShowStopped(health_[rank - own.first]);
   }
   for (const v1::RankVitals& vitals : running.ranks()) {
-    RankHealth& health = health_[vitals.rank() - own.first];
-    health.restarts += health.epoch != 0 && health.epoch != order.epoch() ? 1 : 0;
-    health.epoch = order.epoch();
-    health.state = serves ? RankState::kReady : RankState::kLoading;
-    health.pid = vitals.pid();
-    health.load_progress = vitals.load_progress();
+    ShowRunning(vitals, order.epoch(), serves ? RankState::kReady : RankState::kLoading,
+                health_[vitals.rank() - own.first]);
   }
 }
 

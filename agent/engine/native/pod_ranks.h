@@ -7,7 +7,7 @@
 #include <shared_mutex>
 #include <vector>
 
-#include "agent/engine/local_pod.h"
+#include "agent/engine/pod/local_pod.h"
 #include "agent/rpc/relays.h"
 
 namespace tandem::agent {

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "agent/engine/local_pod.h"
+#include "agent/engine/pod/local_pod.h"
 
 namespace tandem::agent {
 

@@ -1,11 +1,11 @@
-#include "agent/engine/follower.h"
+#include "agent/engine/pod/follower.h"
 
 #include <fmt/core.h>
 
 #include <thread>
 
-#include "agent/engine/dismissal.h"
-#include "agent/engine/introduction.h"
+#include "agent/engine/pod/dismissal.h"
+#include "agent/engine/pod/introduction.h"
 #include "agent/rpc/leader_link.h"
 #include "agent/rpc/pod_service.h"
 

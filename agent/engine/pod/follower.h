@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "agent/engine/engine.h"
-#include "agent/engine/local_pod.h"
 #include "agent/engine/options.h"
+#include "agent/engine/pod/local_pod.h"
 
 namespace tandem::agent {
 

@@ -29,4 +29,20 @@ class LocalPod : public PodHost {
   virtual Relays* relays() = 0;
 };
 
+// How a pod keeps what it describes.
+
+inline void ShowStopped(RankHealth& health) {
+  health.state = RankState::kStopped;
+  health.pid = 0;
+}
+
+inline void ShowRunning(const v1::RankVitals& vitals, uint64_t epoch, RankState state,
+                        RankHealth& health) {
+  health.restarts += health.epoch != 0 && health.epoch != epoch ? 1 : 0;
+  health.epoch = epoch;
+  health.state = state;
+  health.pid = vitals.pid();
+  health.load_progress = vitals.load_progress();
+}
+
 }  // namespace tandem::agent

@@ -1,0 +1,1 @@
+tandem_library(tandem_engine_pod DEPS tandem_agent_rpc)
