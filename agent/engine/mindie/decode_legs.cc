@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "agent/engine/external/answers.h"
 #include "agent/engine/external/json_text.h"
 #include "common/hash.h"
 #include "common/quotation.h"

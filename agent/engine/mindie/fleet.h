@@ -3,7 +3,8 @@
 #include <deque>
 #include <vector>
 
-#include "agent/engine/external/answers.h"
+#include "agent/engine/external/closure.h"
+#include "agent/engine/external/conduct.h"
 #include "agent/engine/mindie/settings.h"
 #include "agent/engine/mindie/stopper.h"
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "agent/engine/external/answers.h"
 #include "agent/engine/external/json_text.h"
 
 namespace tandem::agent::mindie {

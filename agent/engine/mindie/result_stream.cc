@@ -1,5 +1,6 @@
 #include "agent/engine/mindie/result_stream.h"
 
+#include "agent/engine/external/answers.h"
 #include "agent/engine/external/server.h"
 #include "common/log.h"
 #include "common/sleep.h"

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "agent/engine/external/answers.h"
+#include "agent/engine/external/closure.h"
+#include "agent/engine/external/conduct.h"
 #include "agent/engine/vllm/event_stream.h"
 #include "agent/engine/vllm/hand_off.h"
 #include "common/hash.h"
