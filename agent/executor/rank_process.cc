@@ -7,6 +7,7 @@
 #include <csignal>
 #include <fstream>
 
+#include "agent/executor/nap.h"
 #include "agent/shm/endpoint.h"
 #include "common/sleep.h"
 #include "common/text.h"
@@ -198,17 +199,10 @@ void RankProcess::ReadReplies(Channel channel, const std::stop_token& stop) {
   }
 }
 
-// Waking us costs the rank 10 µs or more, during which its device idles. While it has many short
-// steps queued, we sleep by the clock instead, and then find several results.
 void RankProcess::NapIfFarAhead(Duration step_time) {
-  constexpr int32_t kFewestQueued = 6;
-  constexpr int32_t kShareOfQueue = 3;
-  constexpr Duration kLongestNap = std::chrono::milliseconds(10);
-  const auto queued = static_cast<int32_t>(steps_sent_ - steps_answered_);
-  const bool is_short = step_time > Duration::zero() && step_time < kLongestNap;
-  if (queued >= kFewestQueued && is_short &&
-      segment_.ToAgent(Channel::kExecute).unread_bytes() == 0) {
-    std::this_thread::sleep_for(std::min(kLongestNap, queued * step_time / kShareOfQueue));
+  const Duration nap = NapTime(static_cast<int32_t>(steps_sent_ - steps_answered_), step_time);
+  if (nap > Duration::zero() && segment_.ToAgent(Channel::kExecute).unread_bytes() == 0) {
+    std::this_thread::sleep_for(nap);
   }
 }
 
