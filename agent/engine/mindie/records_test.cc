@@ -4,6 +4,7 @@
 
 #include "agent/engine/external/answers.h"
 #include "agent/engine/mindie/mailboxes.h"
+#include "agent/engine/testing/fixed_call.h"
 
 namespace tandem::agent::mindie {
 namespace {
@@ -42,15 +43,14 @@ TEST(Records, EndAtACloseOrAtRubbish) {
   EXPECT_EQ(CodeOf(std::string(kMaxAnswerBytes + 1, 'x')), Code::kDataLoss);
 }
 
-class MailboxesTest : public testing::Test, Call {
+class MailboxesTest : public testing::Test {
  protected:
   MailboxesTest() {
     boxes_.Connect(0);
     boxes_.Connect(1);
   }
 
-  [[nodiscard]] bool cancelled() const override { return false; }
-  Result<Record> Take(const std::string& id) { return boxes_.Take(id, *this, {}); }
+  Result<Record> Take(const std::string& id) { return boxes_.Take(id, FixedCall(), {}); }
 
   Mailboxes boxes_{2, 1};
 };

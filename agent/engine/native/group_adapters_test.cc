@@ -5,16 +5,13 @@
 
 #include <thread>
 
+#include "agent/engine/testing/fixed_call.h"
+
 namespace tandem::agent {
 namespace {
 
 using Lacking = GroupAdapters::Lacking;
 using testing::HasSubstr;
-
-class PatientCall final : public Call {
- public:
-  [[nodiscard]] bool cancelled() const override { return false; }
-};
 
 std::string FingerprintOf(const std::string& name) {
   return "content of /adapters/" + name;
@@ -54,7 +51,7 @@ class GroupAdaptersTest : public testing::Test {
   }
 
   Result<GroupAdapters::Hold> Bring(const v1::Adapter& adapter, Lacking lacking) {
-    return adapters_.Exactly(SetOf({adapter}), lacking, PatientCall());
+    return adapters_.Exactly(SetOf({adapter}), lacking, FixedCall());
   }
 
   Result<std::string> Load(const std::string& path) {

@@ -2,15 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include "agent/engine/testing/fixed_call.h"
+
 namespace tandem::agent {
 namespace {
-
-class FixedCall final : public Call {
- public:
-  [[nodiscard]] bool cancelled() const override { return gone; }
-
-  bool gone = false;
-};
 
 class LeasesTest : public testing::Test {
  protected:
