@@ -237,11 +237,10 @@ class Rank {
     TANDEM_RETURN_IF_ERROR(Expect(Stage::kLinked, "step"));
     TANDEM_RETURN_IF_ERROR(CheckExchange());
     segment_.SetStep(step.number());
-    const TimePoint start = Now();
     wait_in_step_ = {};
     model_->runner->Run(step, result);
     shm::Work work = model_->runner->LastWork();
-    work.step_time = Now() - start;
+    work.step_time = std::chrono::nanoseconds(result.nanoseconds());
     work.wait_time = wait_in_step_;
     segment_.AddWork(work);
     segment_.SetStep(0);

@@ -61,12 +61,6 @@ Result<int32_t> Sampler::Pick(std::span<const float> logits, const v1::Sampling&
   return static_cast<int32_t>(std::find(logits.begin(), logits.end(), highest) - logits.begin());
 }
 
-Result<v1::Token> Sampler::Sample(std::span<const float> logits, const v1::Sampling& sampling,
-                                  uint32_t position) {
-  TANDEM_ASSIGN_OR_RETURN(const int32_t id, Pick(logits, sampling, position));
-  return Describe(id, logits, sampling);
-}
-
 v1::Token Sampler::Describe(int32_t id, std::span<const float> logits,
                             const v1::Sampling& sampling) {
   v1::Token token;

@@ -20,10 +20,6 @@ class Sampler {
   // A picked token, with the log-probabilities that are asked for. It fills in no text.
   v1::Token Describe(int32_t id, std::span<const float> logits, const v1::Sampling& sampling);
 
-  // Both.
-  Result<v1::Token> Sample(std::span<const float> logits, const v1::Sampling& sampling,
-                           uint32_t position);
-
  private:
   struct Candidate {
     int32_t token;

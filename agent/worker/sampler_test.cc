@@ -31,7 +31,7 @@ std::map<int32_t, double> Frequencies(const v1::Sampling& sampling,
   Sampler sampler;
   std::map<int32_t, double> frequencies;
   for (uint32_t position = 0; position < kDraws; ++position) {
-    frequencies[sampler.Sample(logits, sampling, position)->id()] += 1.0 / kDraws;
+    frequencies[*sampler.Pick(logits, sampling, position)] += 1.0 / kDraws;
   }
   return frequencies;
 }
@@ -70,19 +70,21 @@ TEST(Sampler, DependsOnSeedAndPositionOnly) {
   const std::vector<float> flat(1000, 0);
   v1::Sampling sampling = Settings(1);
   Sampler used;
-  const int32_t earlier = used.Sample(flat, sampling, 8)->id();
-  const int32_t token = used.Sample(flat, sampling, 9)->id();
+  const int32_t earlier = *used.Pick(flat, sampling, 8);
+  const int32_t token = *used.Pick(flat, sampling, 9);
   EXPECT_NE(token, earlier);
-  EXPECT_EQ(Sampler().Sample(flat, sampling, 9)->id(), token);
+  EXPECT_EQ(*Sampler().Pick(flat, sampling, 9), token);
   sampling.set_seed(1);
-  EXPECT_NE(Sampler().Sample(flat, sampling, 8)->id(), token);
-  EXPECT_NE(Sampler().Sample(flat, sampling, 9)->id(), token);
+  EXPECT_NE(*Sampler().Pick(flat, sampling, 8), token);
+  EXPECT_NE(*Sampler().Pick(flat, sampling, 9), token);
 }
 
 TEST(Sampler, ReportsLogprobsFromBeforeTemperature) {
   v1::Sampling sampling = Settings(0.1, 1, 1);
   sampling.set_top_logprobs(2);
-  const v1::Token token = *Sampler().Sample(Logits(), sampling, 0);
+  Sampler sampler;
+  const v1::Token token =
+      sampler.Describe(*sampler.Pick(Logits(), sampling, 0), Logits(), sampling);
   EXPECT_NEAR(token.logprob(), std::log(0.6), 1e-5);
   ASSERT_EQ(token.candidates_size(), 2);
   EXPECT_EQ(token.candidates(1).id(), 2);
@@ -91,7 +93,7 @@ TEST(Sampler, ReportsLogprobsFromBeforeTemperature) {
 
 TEST(Sampler, RefusesLogitsThatAreNotFinite) {
   for (const std::vector<float>& logits : {std::vector<float>{1, NAN}, {INFINITY, 0}, {}}) {
-    EXPECT_FALSE(Sampler().Sample(logits, Settings(0), 0).ok());
+    EXPECT_FALSE(Sampler().Pick(logits, Settings(0), 0).ok());
   }
 }
 

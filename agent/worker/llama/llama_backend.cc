@@ -64,7 +64,7 @@ class LlamaBackend final : public Backend {
     const std::array<BatchToken, 1> batch = {BatchToken{.wants_logits = true}};
     TANDEM_RETURN_IF_ERROR(Forward(batch));
     if (rank_->exchange.index() == 0) {
-      TANDEM_RETURN_IF_ERROR(Sampler().Sample(Logits(0), {}, 0));
+      TANDEM_RETURN_IF_ERROR(Sampler().Pick(Logits(0), {}, 0));
     }
     ClearKv(0);
     return {};
