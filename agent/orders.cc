@@ -50,6 +50,32 @@ Result<Command::Verb> ReadVerb(const json& order, Command& command) {
   return Mistake("this agent knows only the commands reload, profile and log-level");
 }
 
+Result<AdapterOrder> ParseAdapterOrder(const std::string& text) {
+  AdapterOrder order{.digest = OrderDigest(text)};
+  if (text.empty()) {
+    return order;
+  }
+  google::protobuf::util::JsonParseOptions options;
+  options.ignore_unknown_fields = true;
+  if (const auto parsed = google::protobuf::util::JsonStringToMessage(text, &order.set, options);
+      !parsed.ok()) {
+    return Mistake("their annotation is malformed: " + parsed.message().as_string());
+  }
+  TANDEM_RETURN_IF_ERROR(CheckAdapters(order.set));
+  return order;
+}
+
+// An error if it has no id, so that nobody could find its refusal.
+Result<Command> ParseCommand(const std::string& text) {
+  const json order = ParseOrNull(text);
+  Command command{.id = TextOf(order, "id")};
+  if (command.id.empty() || command.id.size() > kMaxIdBytes) {
+    return Mistake(fmt::format("a command must be JSON with an id of up to {} bytes", kMaxIdBytes));
+  }
+  command.verb = ReadVerb(order, command);
+  return command;
+}
+
 }  // namespace
 
 OrderReader::OrderReader(std::string info_folder, RankControl& control)
@@ -85,31 +111,6 @@ bool OrderReader::HasChanged(std::string_view name, std::string& text) const {
   }
   text = *std::move(now);
   return true;
-}
-
-Result<AdapterOrder> ParseAdapterOrder(const std::string& text) {
-  AdapterOrder order{.digest = OrderDigest(text)};
-  if (text.empty()) {
-    return order;
-  }
-  google::protobuf::util::JsonParseOptions options;
-  options.ignore_unknown_fields = true;
-  if (const auto parsed = google::protobuf::util::JsonStringToMessage(text, &order.set, options);
-      !parsed.ok()) {
-    return Mistake("their annotation is malformed: " + parsed.message().as_string());
-  }
-  TANDEM_RETURN_IF_ERROR(CheckAdapters(order.set));
-  return order;
-}
-
-Result<Command> ParseCommand(const std::string& text) {
-  const json order = ParseOrNull(text);
-  Command command{.id = TextOf(order, "id")};
-  if (command.id.empty() || command.id.size() > kMaxIdBytes) {
-    return Mistake(fmt::format("a command must be JSON with an id of up to {} bytes", kMaxIdBytes));
-  }
-  command.verb = ReadVerb(order, command);
-  return command;
 }
 
 }  // namespace tandem::agent

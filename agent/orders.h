@@ -26,9 +26,4 @@ class OrderReader {
   std::string command_;
 };
 
-// The annotations' texts.
-Result<AdapterOrder> ParseAdapterOrder(const std::string& text);
-// An error if it has no id, so that nobody could find its refusal.
-Result<Command> ParseCommand(const std::string& text);
-
 }  // namespace tandem::agent

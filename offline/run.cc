@@ -83,9 +83,8 @@ Outcome Generate(const Options& options, Layout layout, std::promise<std::string
   const SignalWaiter signals({SIGINT, SIGTERM, SIGCHLD});
   const bool is_launched = layout.listen.has_value();
   std::string path;
-  if (Outcome failure = is_launched ? Outcome()
-                                    : PrepareModel(
-                                          options.model, [&] { return Pause(signals); }, path)) {
+  const auto pause = [&] { return Pause(signals); };
+  if (Outcome failure = is_launched ? Outcome() : PrepareModel(options.model, pause, path)) {
     return failure;
   }
   layout.config.mutable_model()->set_path(is_launched ? "the model" : path);
@@ -93,9 +92,8 @@ Outcome Generate(const Options& options, Layout layout, std::promise<std::string
   if (const Status started = ranks.Start(); !started.ok()) {
     return Fail(started.error());
   }
-  Outcome failure = is_launched ? PrepareModel(
-                                      options.model, [&] { return ranks.Tend(); }, path)
-                                : Outcome();
+  const auto tend = [&] { return ranks.Tend(); };
+  Outcome failure = is_launched ? PrepareModel(options.model, tend, path) : Outcome();
   model_path.set_value(failure ? "" : path);
   if (failure) {
     ranks.Abandon(*failure);

@@ -128,6 +128,7 @@ Result<bool> NativeLegs::ComputeAndLend(const v1::PrefillRequest& request,
   *ticket.mutable_sampling() = work.sampling;
   ticket.set_suspect(request.suspect());
 
+  // Only to choose the group. The cache goes by the adapters that the group then really has.
   work.weights = WeightsOf(request.adapters());
   TANDEM_ASSIGN_OR_RETURN(const auto reservation,
                           lobby_.Enter(leg, ticket.prompt_tokens(), lobby_.BestGroupFor(work)));
