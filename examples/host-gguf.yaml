@@ -1,4 +1,5 @@
 # A GGUF file that every node has at /mnt/models/model.gguf, readable by user 65532.
+# Its three instances ask for 4 CPUs and 8Gi each; lower that, and `threads`, for a small model.
 apiVersion: serving.tandem.dev/v1alpha1
 kind: PDDeployment
 metadata:
