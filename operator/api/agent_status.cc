@@ -104,7 +104,6 @@ RankStatus ReadRank(const json& rank) {
           .pid = Small(Field(rank, "pid")),
           .device = Text(Field(rank, "device")),
           .device_id = Text(Field(rank, "deviceId")),
-          .weight_bytes = Large(Field(rank, "weightBytes")),
           .state = StateOf<RankState>(Field(rank, "state"), kRankStates),
           .epoch = Large(Field(rank, "epoch")),
           .restarts = Small(Field(rank, "restarts"))};

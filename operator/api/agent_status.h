@@ -40,7 +40,6 @@ struct RankStatus {
   int pid = 0;
   std::string device;
   std::string device_id;
-  std::int64_t weight_bytes = 0;
   RankState state = RankState::kUnknown;
   std::int64_t epoch = 0;
   int restarts = 0;

@@ -4,6 +4,8 @@
 #include <tuple>
 #include <utility>
 
+#include "operator/plan/review.h"
+
 namespace tandem::plan {
 namespace {
 
@@ -119,11 +121,7 @@ std::optional<kube::WallTime> FailureLog::EndSeries(const std::set<std::string>&
     }
     const auto latest =
         std::ranges::find(entries_.rbegin(), entries_.rend(), entry.instance, &Failure::instance);
-    const kube::WallTime end = latest->time + window;
-    entry.first = end > now;
-    if (entry.first) {
-      next_end = std::min(next_end.value_or(end), end);
-    }
+    entry.first = !HasCome(latest->time + window, now, next_end);
   }
   Trim();
   return next_end;

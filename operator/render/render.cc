@@ -159,10 +159,6 @@ json& ConfigMapOf(Rendering& rendering, Role role) {
   return rendering.config_maps.at(role == Role::kPrefill ? 0 : 1);
 }
 
-std::string InstanceName(const RoleRendering& role, int index) {
-  return NameOfLife(role, index, 0);
-}
-
 std::string PodName(const RoleRendering& role, int index, int member, int life) {
   const std::string instance = NameOfLife(role, index, life);
   return role.pods_per_replica > 1 ? fmt::format("{}-{}", instance, member) : instance;

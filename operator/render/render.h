@@ -78,9 +78,6 @@ RoleRendering& RoleOf(Rendering& rendering, api::Role role);
 const nlohmann::json& ConfigMapOf(const Rendering& rendering, api::Role role);
 nlohmann::json& ConfigMapOf(Rendering& rendering, api::Role role);
 
-// NAME-ROLE-TEMPLATEHASH-INDEX, in each of its lives.
-std::string InstanceName(const RoleRendering& role, int index);
-
 // The name of that life of the instance (see names.h), then -MEMBER in an instance of several pods;
 // always a DNS label. Member 0 is the leader.
 std::string PodName(const RoleRendering& role, int index, int member = 0, int life = 0);
