@@ -6,14 +6,20 @@
 
 #include "operator/api/mindie_config.h"
 #include "operator/api/mindie_layout.h"
+#include "operator/api/mindie_settings.h"
 #include "operator/api/native_config.h"
 #include "operator/api/native_layout.h"
 #include "operator/api/vllm_config.h"
 #include "operator/api/vllm_flags.h"
 #include "operator/api/vllm_layout.h"
+#include "operator/api/volumes.h"
 
 namespace tandem::api {
 namespace {
+
+std::string FixedFolder(const Model& /*model*/) {
+  return kModelFolder;
+}
 
 constexpr std::array kEngines = {
     EngineRules{.engine = Engine::kNative,
@@ -21,6 +27,7 @@ constexpr std::array kEngines = {
                 .has_own_ranks = true,
                 .reads_certificates = false,
                 .runs_locally = true,
+                .volume_folder = FixedFolder,
                 .check_data = CheckNativeData,
                 .check_config = CheckNativeConfig,
                 .complete_layout = CompleteNativeLayout,
@@ -30,6 +37,7 @@ constexpr std::array kEngines = {
                 .has_own_ranks = false,
                 .reads_certificates = true,
                 .runs_locally = false,
+                .volume_folder = mindie::VolumeFolder,
                 .check_data = mindie::CheckData,
                 .check_config = mindie::CheckSections,
                 .complete_layout = mindie::CompleteLayout,
@@ -39,6 +47,7 @@ constexpr std::array kEngines = {
                 .has_own_ranks = false,
                 .reads_certificates = false,
                 .runs_locally = false,
+                .volume_folder = FixedFolder,
                 .check_data = vllm::CheckData,
                 .check_config = vllm::AcceptFlagNames,
                 .complete_layout = vllm::CompleteLayout,

@@ -43,8 +43,11 @@ struct EngineRules {
   bool reads_certificates;
   // Whether `tandem up` can run it.
   bool runs_locally;
-  // Checks a scene's block of the engine's name.
-  void (*check_data)(Fields& data);
+  // Where its container finds the model's volume.
+  std::string (*volume_folder)(const Model& model);
+  // Checks a scene's block of the engine's name. `original` is that block as the oldest document of
+  // the scene's lineage to have one gives it.
+  void (*check_data)(Fields& data, const nlohmann::json& original);
   // Checks as much of a role's `config` as can be judged without a scene.
   void (*check_config)(Fields& config);
   // Gives a role's layout, and reports what the engine cannot do with it.

@@ -130,14 +130,15 @@ MindieConfig ResolveRole(Role role, const Resolution& resolution) {
   if (has_map) {
     Overlay(of_scene, defaults.expert_map_config);
   }
+  const std::string prefix = FieldOf(role, Place());
   // A scene's author may bring in new settings, which its users need not hear about.
   FieldErrors unshown;
-  of_scene = KeepWellFormed(of_scene, known, role, resolution.errors, unshown);
+  of_scene = KeepWellFormed(of_scene, known, prefix, resolution.errors, unshown);
   CheckWeightsPath(of_scene, role, resolution);
   Overlay(config.section, of_scene);
   Overlay(known, of_scene);
 
-  const json user = KeepWellFormed(ReadSections(resolution.Of(role).config), known, role,
+  const json user = KeepWellFormed(ReadSections(resolution.Of(role).config), known, prefix,
                                    resolution.errors, resolution.notes);
   CheckUserSettings(user, role, resolution);
   Overlay(config.section, user);
@@ -194,10 +195,17 @@ void CheckRolesAgree(const json& prefill, const json& decode, const Resolution& 
 
 }  // namespace
 
-void CheckData(Fields& data) {
+void CheckData(Fields& data, const json& original) {
   data.Require("serverDefaults", "extend mindie-server, or a scene that does");
-  data.Object("serverDefaults");
-  data.Object("optionalSettings");
+  // In the merged defaults, a misspelt setting would vouch for itself.
+  json known = ValueAt(original, "/serverDefaults"_json_pointer);
+  Overlay(known, data.Object("optionalSettings").Json());
+  FieldErrors mistakes;
+  FieldErrors unshown;
+  KeepWellFormed(data.Object("serverDefaults").Json(), known, "", mistakes, unshown);
+  for (const FieldError& mistake : mistakes) {
+    data.Fail("serverDefaults", Describe(mistake));
+  }
   data.Object("userConfig");
   data.Boolean("ccae");
   data.Boolean("superPods");

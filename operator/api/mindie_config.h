@@ -9,7 +9,7 @@ namespace tandem::api::mindie {
 // Where the engine's container writes its log files if the spec has a hostLogPath.
 inline constexpr const char* kLogFolder = "/root/mindie";
 
-void CheckData(Fields& data);
+void CheckData(Fields& data, const nlohmann::json& original);
 
 void CheckSections(Fields& config);
 

@@ -135,6 +135,24 @@ TEST(MindieConfig, ASettingOfAnotherReleasePassesWithANote) {
               HasSubstr("bufferResponseEnabled: is unknown to Tandem"));
 }
 
+TEST(MindieConfig, AScenesServerDefaultsAreJudgedByThoseOfItsBase) {
+  const auto mistakes = [](const std::string& data) {
+    Scenes scenes = BuiltInScenes();
+    return Describe(scenes.Add(testing::Yaml("{name: x, extends: a910b, mindie: {" + data + "}}")));
+  };
+  EXPECT_EQ(
+      mistakes("serverDefaults: {ServerConfig: {maxLinknum: 9}}"),
+      R"(mindie.serverDefaults: ServerConfig.maxLinknum: unknown field; did you mean "maxLinkNum"?)");
+  EXPECT_THAT(mistakes("serverDefaults: {ScheduleConfig: {maxBatchSize: 9}}"),
+              HasSubstr("did you mean BackendConfig.ScheduleConfig?"));
+  EXPECT_THAT(mistakes("serverDefaults: {ServerConfig: {openAiSupport: 1}}"),
+              HasSubstr("must be text"));
+  EXPECT_EQ(mistakes("serverDefaults: {ServerConfig: {maxLinkNum: 9, ofAnotherRelease: 1}}"), "");
+  EXPECT_EQ(mistakes("serverDefaults: {ServerConfig: {ports: 1}}, "
+                     "optionalSettings: {ServerConfig: {ports: 1}}"),
+            "");
+}
+
 TEST(MindieConfig, GivesADeploymentOrErrorsForAnyValueInAnyPlace) {
   for (Place place : Leaves(ConfigOf(Role::kDecode, "model: {expertMapFile: m}"))) {
     for (; !place.empty(); place.pop_back()) {

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "operator/api/names.h"
+#include "operator/api/volumes.h"
 
 namespace tandem::api::mindie {
 namespace {
@@ -114,7 +115,7 @@ std::vector<Place> Leaves(const json& settings) {
 }
 
 std::string VolumeFolder(const Model& model) {
-  return model.source == ModelSource::kHost ? model.location : "/tandem/model";
+  return model.source == ModelSource::kHost ? model.location : kModelFolder;
 }
 
 std::string PathInPod(const Model& model, const std::string& relative) {

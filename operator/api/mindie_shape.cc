@@ -26,8 +26,8 @@ std::string_view KindOf(const json& value) {
 
 class ShapeCheck {
  public:
-  ShapeCheck(const json& known, Role role, FieldErrors& errors, FieldErrors& notes)
-      : known_(known), role_(role), errors_(errors), notes_(notes) {}
+  ShapeCheck(const json& known, const std::string& prefix, FieldErrors& errors, FieldErrors& notes)
+      : known_(known), prefix_(prefix), errors_(errors), notes_(notes) {}
 
   json KeepEntries(const json& mapping, const json& sample, const Place& parent) {
     json kept = json::object();
@@ -85,27 +85,28 @@ class ShapeCheck {
       Fail(place, "unknown field; " + Suggest(place.back(), siblings));
       return false;
     }
-    notes_.push_back({FieldOf(role_, place), "is unknown to Tandem, and goes to MindIE unchecked"});
+    notes_.push_back(
+        {prefix_ + Dotted(place), "is unknown to Tandem, and goes to MindIE unchecked"});
     return true;
   }
 
   void Fail(const Place& place, const std::string& message) {
-    errors_.push_back({FieldOf(role_, place), message});
+    errors_.push_back({prefix_ + Dotted(place), message});
   }
 
   const json& known_;
   // Listed on first use, since most specs have no unknown setting.
   std::vector<Place> known_leaves_;
-  Role role_;
+  const std::string& prefix_;
   FieldErrors& errors_;
   FieldErrors& notes_;
 };
 
 }  // namespace
 
-json KeepWellFormed(const json& settings, const json& known, Role role, FieldErrors& errors,
-                    FieldErrors& notes) {
-  return ShapeCheck(known, role, errors, notes).KeepEntries(settings, known, Place());
+json KeepWellFormed(const json& settings, const json& known, const std::string& prefix,
+                    FieldErrors& errors, FieldErrors& notes) {
+  return ShapeCheck(known, prefix, errors, notes).KeepEntries(settings, known, Place());
 }
 
 }  // namespace tandem::api::mindie

@@ -10,6 +10,7 @@
 #include "operator/api/overlay.h"
 #include "operator/api/paths.h"
 #include "operator/api/tls.h"
+#include "operator/api/volumes.h"
 
 namespace tandem::api::mindie {
 namespace {
@@ -26,7 +27,7 @@ bool IsModelName(std::string_view name) {
 // A host folder is mounted at its own path, where it must not hide what the container needs.
 void CheckHostFolder(const std::string& folder, FieldErrors& errors) {
   for (const char* needed :
-       {"/tandem/agent", "/tandem/config", "/tandem/pod", "/tandem/tls", "/tmp", "/dev/shm", "/etc",
+       {kAgentFolder, kConfigFolder, kPodInfoFolder, kSecretsFolder, "/tmp", "/dev/shm", "/etc",
         "/usr/local/Ascend", "/var/queue_schedule", kLogFolder}) {
     if (IsWithin(needed, folder)) {
       errors.push_back(

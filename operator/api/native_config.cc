@@ -99,7 +99,7 @@ NativeConfig ReadSceneConfig(const Resolution& resolution, Role role) {
 
 }  // namespace
 
-void CheckNativeData(Fields& data) {
+void CheckNativeData(Fields& data, const nlohmann::json& /*original*/) {
   data.Text("backend", 63);
 }
 

@@ -6,7 +6,7 @@
 // The native engine's part of EngineRules.
 namespace tandem::api {
 
-void CheckNativeData(Fields& data);
+void CheckNativeData(Fields& data, const nlohmann::json& original);
 
 void CheckNativeConfig(Fields& config);
 

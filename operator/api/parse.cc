@@ -12,7 +12,9 @@
 #include "operator/api/fields.h"
 #include "operator/api/layout.h"
 #include "operator/api/model.h"
+#include "operator/api/mounts.h"
 #include "operator/api/names.h"
+#include "operator/api/network_policy.h"
 #include "operator/api/overlay.h"
 #include "operator/api/paths.h"
 #include "operator/api/placement.h"
@@ -274,6 +276,9 @@ void ReadSpec(Fields fields, const Scenes& scenes, PDDeployment& deployment, Par
   spec.network_policy = ReadNetworkPolicy(fields.Object("networkPolicy"));
   ReadEngineRoles(fields, scene, profile, deployment, parsed);
   spec.router = ReadRouter(fields.Object("router"));
+  if (scene != nullptr) {
+    CheckMounts(spec, parsed.errors);
+  }
   ReadRecovery(fields.Object("recovery"), spec);
   spec.drain_timeout_seconds =
       fields.Integer("drainTimeoutSeconds", {0, 3600}).value_or(spec.drain_timeout_seconds);

@@ -119,7 +119,7 @@ TEST(Parse, GivesOneErrorForOneMistake) {
   const std::vector<Case> cases = {
       {"scene: gpu", R"(spec.scene: "gpu" is not supported; did you mean "cpu"?)"},
       {"scene: null", "spec.scene: is required; use one of: a910_93, a910b, cpu"},
-      {"scene: \u00a0cpu", R"("\u00a0cpu" is not supported)"},
+      {"scene: '\u00a0cpu'", R"("\u00a0cpu" is not supported)"},
       {"engine: other", "use one of: native"},
       {"engine: mindie", "the scene cpu has settings only for native"},
       {"decode: {workerCommand: rank}", "spec.decode.workerCommand: must be a list"},
@@ -175,6 +175,8 @@ TEST(Parse, GivesOneErrorForOneMistake) {
       {"decode: {env: [{name: A=B}]}", "not a variable's name"},
       {R"(decode: {env: [{name: A, value: "\0"}]})", "NUL"},
       {"decode: {template: {metadata: {labels: {serving.tandem.dev/role: x}}}}", "set by Tandem"},
+      {"decode: {template: {metadata: {annotations: {serving.tandem.dev/renewed-from: x}}}}",
+       "set by Tandem"},
       {"decode: {template: {metadata: {labels: {a: 'b c'}}}}", "is not a label"},
       {in_pod("{nodeSelecter: {}}"), R"(did you mean "nodeSelector"?)"},
       {in_pod("{containers: [{name: engin}]}"), R"(did you mean "engine"?)"},
@@ -234,7 +236,8 @@ TEST(Parse, RefusesASpecThatIsNestedTooDeeply) {
 
 TEST(Parse, GivesADeploymentOrErrorsForAnyValueInAnyPlace) {
   const json valid = Object(R"(spec: {decode: {env: [{name: A, value: b}], config: {threads: 1},
-      template: {metadata: {labels: {a: b}}, spec: {containers: [{name: engine, env: [{name: B}]}]}}}})");
+      template: {metadata: {labels: {a: b}}, spec: {containers: [{name: engine, env: [{name: B}],
+      volumeMounts: [{name: v, mountPath: /v}]}], volumes: [{name: v}]}}}})");
   const json leaves = valid.flatten();
   for (const auto& leaf : leaves.items()) {
     for (json::json_pointer place(leaf.key()); !place.empty(); place.pop_back()) {

@@ -10,6 +10,7 @@
 #include "operator/api/names.h"
 #include "operator/api/overlay.h"
 #include "operator/api/types.h"
+#include "operator/api/volumes.h"
 
 namespace tandem::api {
 namespace {
@@ -20,9 +21,13 @@ constexpr std::size_t kMaxListItems = 128;
 // Each of a template's is paired with each of the scene's.
 constexpr std::size_t kMaxNodeTerms = 32;
 
+bool IsTandemsKey(std::string_view key) {
+  return key.starts_with(fmt::format("{}/", kGroup));
+}
+
 void CheckMetadata(Fields metadata) {
   for (const auto& [key, value] : metadata.TextMap("labels", 63)) {
-    if (key.starts_with(fmt::format("{}/", kGroup)) || key == "app.kubernetes.io/managed-by") {
+    if (IsTandemsKey(key) || key == "app.kubernetes.io/managed-by") {
       metadata.Fail("labels", Quote(key) + " is set by Tandem; remove it");
     } else if (!IsQualifiedName(key) || !IsLabelValue(value)) {
       metadata.Fail("labels", fmt::format("{}: {} is not a label; use letters and digits, with "
@@ -31,7 +36,7 @@ void CheckMetadata(Fields metadata) {
     }
   }
   for (const auto& entry : metadata.TextMap("annotations", 32768)) {
-    if (entry.first == kChipFaultsAnnotation) {
+    if (IsTandemsKey(entry.first)) {
       metadata.Fail("annotations", Quote(entry.first) + " is set by Tandem; remove it");
     } else if (!IsQualifiedName(entry.first)) {
       metadata.Fail("annotations",
@@ -105,9 +110,6 @@ void CheckOwnContainer(Fields& container) {
   }
   for (const char* variable : {kPodNameVariable, kPodIpVariable, kHostIpVariable}) {
     RefuseEntry(container, "env", "name", variable);
-  }
-  for (const char* folder : {kAgentFolder, "/tandem/config", kPodInfoFolder}) {
-    RefuseEntry(container, "volumeMounts", "mountPath", folder);
   }
 }
 

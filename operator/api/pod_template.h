@@ -10,13 +10,9 @@
 namespace tandem::api {
 
 // The agent cannot start without these as Tandem sets them, so a template may not replace them.
-inline constexpr const char* kAgentFolder = "/tandem/agent";
-inline constexpr const char* kConfigVolume = "tandem-config";
 inline constexpr const char* kPodNameVariable = "TANDEM_POD_NAME";
 inline constexpr const char* kPodIpVariable = "TANDEM_POD_IP";
 inline constexpr const char* kHostIpVariable = "TANDEM_HOST_IP";
-inline constexpr const char* kPodInfoFolder = "/tandem/pod";
-inline constexpr const char* kPodInfoVolume = "tandem-pod";
 
 // The operator keeps it up to date on running pods.
 inline constexpr const char* kChipFaultsAnnotation = "serving.tandem.dev/chip-faults";

@@ -156,6 +156,15 @@ Devices ReadDevices(Fields fields) {
   return devices;
 }
 
+json OriginalData(const Lineage& lineage, const EngineRules& engine) {
+  for (const json& document : lineage.documents) {
+    if (document.contains(engine.name)) {
+      return document.at(engine.name);
+    }
+  }
+  return nullptr;
+}
+
 std::vector<std::string_view> FamiliesOf(const Scene& scene) {
   std::vector<std::string_view> families;
   for (const Profile& profile : scene.profiles) {
@@ -194,7 +203,7 @@ Scene ReadScene(const Lineage& lineage, FieldErrors& errors) {
   scene.family = fields.Choice("family", FamiliesOf(scene)).value_or(std::string(kGenericFamily));
   const EngineRules& engine = RulesOf(scene.engine);
   Fields data = fields.Object(engine.name);
-  engine.check_data(data);
+  engine.check_data(data, OriginalData(lineage, engine));
   data.RefuseUnknown();
   scene.engine_data = data.Json();
   fields.RefuseUnknown();

@@ -86,10 +86,6 @@ TEST(TemplateMerge, ATemplateThatWouldDropWhatAPodNeedsIsRefused) {
       {"containers: [{name: engine, env: [{name: TANDEM_POD_NAME}]}]", "use another name"},
       {"containers: [{name: engine, env: [{name: TANDEM_POD_IP}]}]", "use another name"},
       {"containers: [{name: engine, env: [{name: TANDEM_HOST_IP}]}]", "use another name"},
-      {"containers: [{name: engine, volumeMounts: [{name: a, mountPath: /tandem/pod}]}]",
-       "use another mountPath"},
-      {"containers: [{name: engine, volumeMounts: [{name: a, mountPath: /tandem/agent}]}]",
-       "use another mountPath"},
   };
   for (const auto& [fields, cause] : cases) {
     const json object = testing::AscendObject("decode: {template: {spec: {" + fields + "}}}");

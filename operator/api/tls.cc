@@ -73,19 +73,4 @@ Tls ReadTls(Fields fields, const std::string& name, const EngineRules* engine, F
   return tls;
 }
 
-NetworkPolicy ReadNetworkPolicy(Fields fields) {
-  NetworkPolicy policy = {fields.Boolean("enabled").value_or(false),
-                          fields.Texts("clientNamespaces", 63)};
-  for (const std::string& name : policy.client_namespaces) {
-    if (!IsDnsLabel(name)) {
-      fields.Fail("clientNamespaces", Quote(name) + " is not a namespace's name");
-    }
-  }
-  if (!policy.enabled && !policy.client_namespaces.empty()) {
-    fields.Fail("enabled", "must be true for clientNamespaces to limit anyone; set it");
-  }
-  fields.RefuseUnknown();
-  return policy;
-}
-
 }  // namespace tandem::api

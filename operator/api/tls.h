@@ -30,6 +30,4 @@ Tls ReadTls(Fields fields, const std::string& name, const EngineRules* engine, F
 // Empty if the field is absent.
 std::string ReadSecretName(Fields& fields, std::string_view key);
 
-NetworkPolicy ReadNetworkPolicy(Fields fields);
-
 }  // namespace tandem::api

@@ -125,7 +125,7 @@ void CheckConnectorSuitsLayouts(const Spec& spec, FieldErrors& errors) {
 
 }  // namespace
 
-void CheckData(Fields& data) {
+void CheckData(Fields& data, const json& /*original*/) {
   CheckKvTransfer(data.Object("kvTransfer"));
   data.Boolean("kvNeedsLayouts");
   CheckVariables(data, "podAddressVariables");

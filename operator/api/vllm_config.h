@@ -6,7 +6,7 @@
 // vLLM's part of EngineRules.
 namespace tandem::api::vllm {
 
-void CheckData(Fields& data);
+void CheckData(Fields& data, const nlohmann::json& original);
 
 void Resolve(Resolution& resolution);
 

@@ -8,8 +8,8 @@
 #include "common/exit_code.h"
 #include "common/text.h"
 #include "operator/api/types.h"
+#include "operator/api/volumes.h"
 #include "operator/kube/fields.h"
-#include "operator/render/model_volumes.h"
 
 namespace tandem::plan {
 namespace {
@@ -61,7 +61,7 @@ std::optional<Problem> DiagnoseWaiting(const json& container) {
 const json& ModelVolume(const json& pod) {
   static const json none;
   for (const json& volume : At(pod, {"spec", "volumes"})) {
-    if (TextAt(volume, {"name"}) == render::kModelVolume) {
+    if (TextAt(volume, {"name"}) == api::kModelVolume) {
       return volume;
     }
   }
@@ -75,11 +75,11 @@ std::string ModelClaim(const json& pod) {
 // A container's own message has only the path inside the pod, which the user never wrote.
 std::string DescribeUnusableModel(const json& pod) {
   if (const std::string folder = TextAt(ModelVolume(pod), {"hostPath", "path"}); !folder.empty()) {
-    return fmt::format("no usable model in {} on node {}", folder,
+    return fmt::format("cannot serve from {} on node {}", folder,
                        TextAt(pod, {"spec", "nodeName"}));
   }
   const std::string claim = ModelClaim(pod);
-  return claim.empty() ? "no usable model" : "no usable model on claim " + claim;
+  return claim.empty() ? "cannot serve the model" : "cannot serve from claim " + claim;
 }
 
 std::optional<Problem> DiagnoseExit(const json& pod, const json& container) {
@@ -199,7 +199,7 @@ std::optional<Problem> DiagnosePod(const json& pod) {
 }
 
 std::optional<Problem> DiagnoseWarnings(const std::vector<json>& events) {
-  const std::string model_volume = fmt::format("volume \"{}\"", render::kModelVolume);
+  const std::string model_volume = fmt::format("volume \"{}\"", api::kModelVolume);
   std::optional<Problem> best;
   std::tuple<bool, std::string> best_rank;
   for (const json& event : events) {

@@ -5,6 +5,8 @@
 #include "operator/api/mindie_config.h"
 #include "operator/api/mindie_settings.h"
 #include "operator/api/overlay.h"
+#include "operator/api/pod_template.h"
+#include "operator/api/volumes.h"
 #include "operator/render/mindie_tls.h"
 #include "operator/render/model_volumes.h"
 #include "operator/render/pod_info.h"
@@ -19,7 +21,6 @@ using api::Spec;
 using nlohmann::json;
 
 constexpr const char* kServerConfigKey = "config.json";
-constexpr const char* kLogVolume = "tandem-logs";
 
 const api::MindieConfig& ConfigOf(const Spec& spec, Role role) {
   return std::get<api::MindieConfig>(api::EngineRoleOf(spec, role).config);
@@ -27,10 +28,10 @@ const api::MindieConfig& ConfigOf(const Spec& spec, Role role) {
 
 // Each pod gets a folder of its own, since several may share a node.
 void MountHostLogs(const std::string& host_folder, json& pod_spec, json& container) {
-  AddVolume(pod_spec, kLogVolume, "hostPath",
+  AddVolume(pod_spec, api::kLogVolume, "hostPath",
             {{"path", host_folder}, {"type", "DirectoryOrCreate"}});
-  Mount(container, kLogVolume, api::mindie::kLogFolder, Access::kWrite);
-  container["volumeMounts"].back()["subPathExpr"] = "$(TANDEM_POD_NAME)";
+  Mount(container, api::kLogVolume, api::mindie::kLogFolder, Access::kWrite);
+  container["volumeMounts"].back()["subPathExpr"] = fmt::format("$({})", api::kPodNameVariable);
 }
 
 json DeployConfig(const api::PDDeployment& deployment) {
@@ -83,7 +84,7 @@ class Mindie final : public EngineRenderer {
     const api::Layout& layout = api::EngineRoleOf(spec, role).layout;
     const bool distributed = ConfigOf(spec, role).distributed;
     return {
-        {"serverConfigFile", fmt::format("{}/{}", kConfigFolder, kServerConfigKey)},
+        {"serverConfigFile", fmt::format("{}/{}", api::kConfigFolder, kServerConfigKey)},
         {"pods", layout.pods},
         {"ranksPerPod", layout.ranks_per_pod},
         {"serversPerPod", distributed ? layout.ranks_per_pod / layout.parallelism.tp : 1},
@@ -108,7 +109,7 @@ class Mindie final : public EngineRenderer {
     // A server must be told of the other role's servers before it loads the model.
     container["command"].push_back("--peers=" + InstancesAddress(deployment));
     AddWeightsVolume(spec.model, pod_spec);
-    Mount(container, kModelVolume, api::mindie::VolumeFolder(spec.model), Access::kRead);
+    Mount(container, api::kModelVolume, api::mindie::VolumeFolder(spec.model), Access::kRead);
     if (!spec.host_log_path.empty()) {
       MountHostLogs(spec.host_log_path, pod_spec, container);
     }

@@ -10,16 +10,13 @@
 // How the model gets into a prefill or decode pod.
 namespace tandem::render {
 
-inline constexpr const char* kModelVolume = "tandem-model";
-inline constexpr const char* kModelFolder = "/tandem/model";
-
 // Where the engine's container finds the GGUF.
 std::string ModelFileInPod(const api::Model& model);
 
 // The model's volume, or the cache for a model from the hub.
 std::string AdapterFolderInPod(const api::Model& model);
 
-// Adds kModelVolume, unless the model comes from the hub.
+// Adds api::kModelVolume, unless the model comes from the hub.
 void AddWeightsVolume(const api::Model& model, nlohmann::json& pod_spec);
 
 // Adds all of a GGUF's volumes to the pod, and mounts them read-only in `engine`.

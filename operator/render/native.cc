@@ -1,5 +1,6 @@
 #include "operator/render/native.h"
 
+#include "operator/api/volumes.h"
 #include "operator/render/model_volumes.h"
 #include "operator/render/pod_info.h"
 #include "operator/render/pod_parts.h"
@@ -73,7 +74,7 @@ class Native final : public EngineRenderer {
              json& container) const override {
     const Spec& spec = deployment.spec;
     if (auto prepare = PrepareContainer(spec, options)) {
-      Mount(*prepare, kScratchVolume, "/tmp", Access::kWrite);
+      Mount(*prepare, api::kScratchVolume, "/tmp", Access::kWrite);
       AddEnv(*prepare, api::EngineRoleOf(spec, role).env);
       pod_spec["initContainers"].push_back(*prepare);
     }

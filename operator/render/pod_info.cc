@@ -9,6 +9,7 @@
 
 #include "operator/api/overlay.h"
 #include "operator/api/pod_template.h"
+#include "operator/api/volumes.h"
 #include "operator/render/pod_parts.h"
 
 namespace tandem::render {

@@ -12,8 +12,6 @@
 namespace tandem::render {
 
 inline constexpr int kUserId = 65532;
-inline constexpr const char* kConfigFolder = "/tandem/config";
-inline constexpr const char* kScratchVolume = "tandem-tmp";
 inline constexpr std::string_view kTerminationLogFlag = "--termination-log=/dev/termination-log";
 
 // `text` in a form that survives the kubelet's expansion of $(NAME) in arguments and variables.

@@ -4,6 +4,7 @@
 
 #include "operator/api/pod_template.h"
 #include "operator/api/template_merge.h"
+#include "operator/api/volumes.h"
 #include "operator/render/engine.h"
 #include "operator/render/launch.h"
 #include "operator/render/object.h"
@@ -14,12 +15,8 @@
 namespace tandem::render {
 namespace {
 
-using api::kAgentFolder;
-using api::kConfigVolume;
 using api::Role;
 using nlohmann::json;
-
-constexpr const char* kAgentVolume = "tandem-agent";
 
 // A preference, so that one node is enough. The scheduler scales this score to its full range and
 // doubles it, which outweighs its scores for free resources.
@@ -54,18 +51,18 @@ void KeepClusterDns(json& pod_spec) {
 }
 
 json InstallAgentContainer(const Options& options) {
-  json container =
-      Container(api::kInstallAgentContainer, options, {"tandem-agent", "install", kAgentFolder});
-  Mount(container, kAgentVolume, kAgentFolder, Access::kWrite);
+  json container = Container(api::kInstallAgentContainer, options,
+                             {"tandem-agent", "install", api::kAgentFolder});
+  Mount(container, api::kAgentVolume, api::kAgentFolder, Access::kWrite);
   return container;
 }
 
 json EngineContainer(const api::Spec& spec, Role role, const Options& options) {
-  const std::string folder = kAgentFolder;
+  const std::string folder = api::kAgentFolder;
   json container =
       Container(api::kEngineContainer, options,
                 {folder + "/ld.so", "--library-path", folder + "/lib", folder + "/tandem-agent",
-                 "run", fmt::format("--config={}/{}", kConfigFolder, kAgentConfigKey),
+                 "run", fmt::format("--config={}/{}", api::kConfigFolder, kAgentConfigKey),
                  std::string(kTerminationLogFlag)});
   // Otherwise MakePod names the instance.
   if (!LinksPods(spec, role)) {
@@ -78,9 +75,9 @@ json EngineContainer(const api::Spec& spec, Role role, const Options& options) {
     container.erase("imagePullPolicy");
   }
   AddPortsAndProbes(container, "grpc", kAgentPort);
-  Mount(container, kAgentVolume, kAgentFolder, Access::kRead);
-  Mount(container, kConfigVolume, kConfigFolder, Access::kRead);
-  Mount(container, kScratchVolume, "/tmp", Access::kWrite);
+  Mount(container, api::kAgentVolume, api::kAgentFolder, Access::kRead);
+  Mount(container, api::kConfigVolume, api::kConfigFolder, Access::kRead);
+  Mount(container, api::kScratchVolume, "/tmp", Access::kWrite);
   return container;
 }
 
@@ -96,9 +93,9 @@ json EnginePodSpec(const api::PDDeployment& deployment, Role role,
   json pod = BasePodSpec(spec);
   pod["affinity"] =
       KeepAwayFrom(deployment, role == Role::kPrefill ? Role::kDecode : Role::kPrefill);
-  AddVolume(pod, kAgentVolume, "emptyDir", json::object());
-  AddVolume(pod, kConfigVolume, "configMap", {{"name", config_map_name}});
-  AddVolume(pod, kScratchVolume, "emptyDir", json::object());
+  AddVolume(pod, api::kAgentVolume, "emptyDir", json::object());
+  AddVolume(pod, api::kConfigVolume, "configMap", {{"name", config_map_name}});
+  AddVolume(pod, api::kScratchVolume, "emptyDir", json::object());
 
   pod["initContainers"].push_back(InstallAgentContainer(options));
 

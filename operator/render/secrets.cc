@@ -6,6 +6,7 @@
 
 #include "common/tls/secret_files.h"
 #include "operator/api/engine.h"
+#include "operator/api/volumes.h"
 #include "operator/render/object.h"
 #include "operator/render/pod_parts.h"
 
@@ -26,11 +27,11 @@ void MountFor(std::string_view flag, const MountedSecret& secret, json& pod_spec
 }  // namespace
 
 std::string MountedSecret::MountPath() const {
-  return fmt::format("/tandem/tls/{}", folder_name);
+  return fmt::format("{}/{}", api::kSecretsFolder, folder_name);
 }
 
 void MountSecret(const MountedSecret& secret, json& pod_spec, json& container) {
-  const std::string volume = fmt::format("tandem-tls-{}", secret.folder_name);
+  const std::string volume = fmt::format("{}{}", api::kSecretVolumePrefix, secret.folder_name);
   const json& volumes = pod_spec["volumes"];
   const auto is_it = [&](const json& other) { return other.at("name") == volume; };
   if (std::any_of(volumes.begin(), volumes.end(), is_it)) {

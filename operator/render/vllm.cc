@@ -5,6 +5,7 @@
 #include "operator/api/overlay.h"
 #include "operator/api/vllm_config.h"
 #include "operator/api/vllm_flags.h"
+#include "operator/api/volumes.h"
 #include "operator/render/model_volumes.h"
 #include "operator/render/pod_info.h"
 #include "operator/render/pod_parts.h"
@@ -73,7 +74,8 @@ json LeaderAddressFlags(const api::Layout& layout) {
 }
 
 std::string ModelFolder(const api::Model& model) {
-  return model.path.empty() ? kModelFolder : fmt::format("{}/{}", kModelFolder, model.path);
+  return model.path.empty() ? api::kModelFolder
+                            : fmt::format("{}/{}", api::kModelFolder, model.path);
 }
 
 std::vector<std::string> Command(const Spec& spec, Role role, int member) {
@@ -163,7 +165,7 @@ class Vllm final : public EngineRenderer {
              json& pod_spec, json& container) const override {
     AddPodInfo(pod_spec, container);
     AddWeightsVolume(deployment.spec.model, pod_spec);
-    Mount(container, kModelVolume, kModelFolder, Access::kRead);
+    Mount(container, api::kModelVolume, api::kModelFolder, Access::kRead);
   }
 
   [[nodiscard]] Result<json> UserConfig(const api::PDDeployment& deployment) const override {

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "operator/api/fields.h"
+#include "operator/api/types.h"
+
+namespace tandem::api {
+
+NetworkPolicy ReadNetworkPolicy(Fields fields);
+
+}  // namespace tandem::api
