@@ -82,18 +82,28 @@ Result<std::string> ConvertUtf16(std::string bytes, const char* encoding) {
   return text;
 }
 
+// A lone line gets no number, since the caller may have cut it from a file.
+Error NotUtf8(std::string_view good, std::string_view rest) {
+  const auto earlier_lines = std::ranges::count(good, '\n');
+  const bool is_lone = earlier_lines == 0 && rest.find_first_of("\r\n") == std::string_view::npos;
+  return {Code::kInvalidArgument,
+          fmt::format("{} is not UTF-8 text (byte 0x{:02x}); save the file as UTF-8",
+                      is_lone ? "it" : fmt::format("line {}", earlier_lines + 1),
+                      static_cast<uint8_t>(rest[0]))};
+}
+
 Result<std::string> CleanUtf8(std::string_view bytes) {
-  if (bytes.starts_with(kByteOrderMark)) {
-    bytes.remove_prefix(kByteOrderMark.size());
-  }
   std::string text;
   text.reserve(bytes.size());
   while (!bytes.empty()) {
+    // Files that were joined have one wherever a part begins.
+    if (bytes.starts_with(kByteOrderMark) && (text.empty() || text.back() == '\n')) {
+      bytes.remove_prefix(kByteOrderMark.size());
+      continue;
+    }
     const Character character = FirstCharacter(bytes);
     if (character.kind != Character::Kind::kValid || bytes[0] == '\0') {
-      return Error{Code::kInvalidArgument,
-                   fmt::format("line {} is not UTF-8 text (byte 0x{:02x}); save the file as UTF-8",
-                               std::ranges::count(text, '\n') + 1, static_cast<uint8_t>(bytes[0]))};
+      return NotUtf8(text, bytes);
     }
     if (bytes[0] != '\r') {
       text.append(bytes.substr(0, character.size));

@@ -18,7 +18,12 @@ TEST(DecodeText, ReadsAFileHoweverItWasSaved) {
   }
 }
 
+TEST(DecodeText, DropsTheMarkOfEachFileThatWasJoined) {
+  EXPECT_EQ(*DecodeText("\ufeffa\r\n\ufeffb\ufeff\n"), "a\nb\ufeff\n");
+}
+
 TEST(DecodeText, NamesTheLineOfAnotherEncoding) {
+  EXPECT_THAT(DecodeText("caf\xE9").error().message, HasSubstr("it is not UTF-8"));
   EXPECT_THAT(DecodeText("one\ncaf\xE9\n").error().message, HasSubstr("line 2 is not UTF-8"));
   EXPECT_THAT(DecodeText("a\0\n\0\x00\xD8"s).error().message, HasSubstr("line 2 is not valid"));
 }

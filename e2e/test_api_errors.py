@@ -30,7 +30,7 @@ def deployment(tmp_path_factory):
     with LocalDeployment(cpu_spec(model), folder) as started:
         yield started
         assert request(started, "POST", CHAT, body_of(CHAT).encode())[0] == 200
-        wait_until_idle(started)
+        wait_until_idle(*started.leaders())
 
 
 def body_of(path, **fields):
@@ -54,11 +54,17 @@ def user(content):
     ("body", "cause"),
     [
         (b"", "unexpected end of input"),
-        (b'{"model": "test",}', "line 1, column 18"),
-        (b"{'model': 'test'}", "invalid literal"),
+        (b'{"model": "test",}', "JSON: column 18: unexpected '}'"),
+        (b'{"stop": ["a",\r\n]}', "remove the comma before it"),
+        (b'{"model": "test"\n"n": 1}', "a comma may be missing"),
+        (b"{'model': 'test'}", "only double quotes"),
+        (b'{"model": "test" // mine\n}', "no comments"),
+        (b'{"prompt": "C:\\Users"}', "write a backslash twice"),
+        ('{\n"é": “a”}'.encode(), "line 2, column 6: invalid literal; this is a curly quote"),
+        ('{\n"prompt": "你好"}'.encode("gbk"), "line 2 is not UTF-8"),
         (b'{"prompt": "caf\xe9"}', "not UTF-8"),
         (b'{"prompt": "\\ud800"}', "surrogate"),
-        (b'{"seed": 1e999}', "number overflow"),
+        (b'{"seed": 1e999}', "number in it is too large"),
         (b"[" * 100_000, "deeper than 64"),
         (b"[" + b"{}," * 200_000 + b"{}]", "over 100000 objects"),
         (b"[1]", "must be a JSON object, not a JSON array"),

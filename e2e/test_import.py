@@ -114,6 +114,38 @@ def test_a_job_id_that_is_no_name_is_one_error():
     assert 'deploy_config.job_id: "Deep Seek" is not a name' in line
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_from_windows_reads_as_a_clean_one(encoding, tmp_path):
+    config = user_config(hostLogPath="/日志")
+    path = tmp_path / "user_config.json"
+    path.write_text(json.dumps(config, ensure_ascii=False, indent="\t"), encoding, newline="\r\n")
+    clean = run_tandem("import", "-", document=config).stdout
+    assert "hostLogPath" in clean
+    assert run_tandem("import", path).stdout == clean
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('"p_instances_num": 010,', "unexpected number"),
+        ('/* two */ "p_instances_num": 2,', "no comments"),
+        ("“p_instances_num”: 2,", "curly quote"),
+        ('"p_instances_num": 2\uff0c', "full-width comma"),
+        ('"p_instances_num": 2, "p_instances_num": 3,', "appears twice"),
+    ],
+)
+def test_what_only_yaml_would_take_is_named_with_its_line(line, cause, tmp_path):
+    text = json.dumps(user_config(), indent=1)
+    own = '"p_instances_num": 1,'
+    number = text[: text.index(own)].count("\n") + 1
+    path = tmp_path / "user_config.json"
+    path.write_text(text.replace(own, line), "utf-8")
+    result = run_tandem("import", path)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert f"line {number}, column" in result.stderr
+    assert cause in result.stderr
+
+
 def places(value, parents=()):
     for key, child in value.items() if isinstance(value, dict) else enumerate(value):
         yield (*parents, key)
@@ -134,7 +166,7 @@ def test_a_wrong_type_anywhere_is_no_crash():
 
 @pytest.mark.parametrize(
     ("document", "cause"),
-    [([], "must be a mapping"), (manifest({}), "deploy_config: is required"), (None, "one JSON")],
+    [([], "one JSON"), (manifest({}), "deploy_config: is required"), (None, "one JSON")],
 )
 def test_another_kind_of_file_is_refused(document, cause):
     result = run_tandem("import", "-", document=document)

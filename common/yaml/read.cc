@@ -3,6 +3,7 @@
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
+#include <algorithm>
 #include <cmath>
 #include <sstream>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "common/yaml/builder.h"
 #include "common/yaml/read_json.h"
 #include "common/yaml/scalar.h"
+#include "common/yaml/slips.h"
 #include "common/yaml/yaml.h"
 
 namespace tandem::yaml {
@@ -46,6 +48,7 @@ json ResolveScalar(const std::string& tag, const std::string& text) {
   if (!plain && (core_type.empty() || core_type == "str")) {
     return RepairEscapes(text);
   }
+  RefuseLookalikesAround(text);
   json value = ResolvePlainScalar(text);
   if (value.is_number_float() && !std::isfinite(value.get<double>())) {
     throw Refusal(fmt::format("JSON has no number {}; quote it if it is text", text));
@@ -111,25 +114,6 @@ Error ErrorAt(const YAML::Mark& mark, std::string_view cause) {
                                               mark.column + 1, Abbreviate(cause, 200))};
 }
 
-// Pasted text brings characters that are hard to see, and that the parser trips over only later.
-std::string LikelyCause(const std::string& text, const YAML::Mark& failure) {
-  std::istringstream lines(text);
-  std::string line;
-  for (int number = 1; number <= failure.line + 1 && std::getline(lines, line); ++number) {
-    const std::string indent = line.substr(0, line.find_first_not_of(" \t"));
-    if (line.starts_with("```")) {
-      return fmt::format("; line {} is a Markdown fence, so remove it", number);
-    }
-    if (indent.size() < line.size() && indent.find('\t') != std::string::npos) {
-      return fmt::format("; line {} is indented with a tab, so use spaces", number);
-    }
-    if (line.find("\u00a0") != std::string::npos) {
-      return fmt::format("; line {} has a no-break space, so type a plain one", number);
-    }
-  }
-  return "";
-}
-
 Result<std::vector<json>> ReadYaml(const std::string& text) {
   Builder builder;
   YamlEvents events(builder);
@@ -145,9 +129,25 @@ Result<std::vector<json>> ReadYaml(const std::string& text) {
     if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR) {
       return ErrorAt(events.mark(), "a quote at or after this place is never closed");
     }
-    return ErrorAt(error.mark, "not valid YAML: " + error.msg + LikelyCause(text, error.mark));
+    return ErrorAt(error.mark, "not valid YAML: " + error.msg + LikelyCause(text, error));
   }
   return builder.TakeDocuments();
+}
+
+// JSON is tried on its own because yaml-cpp refuses some of it, such as surrogate pairs.
+Result<std::vector<json>> ReadJsonOrYaml(const std::string& text) {
+  auto as_json = ReadJsonValues(text);
+  if (as_json.ok() && std::ranges::all_of(*as_json, &json::is_object)) {
+    return as_json;
+  }
+  auto as_yaml = ReadYaml(text);
+  if (as_yaml.ok() || as_json.ok()) {
+    return as_yaml;
+  }
+  // Neither takes it. Quoted keys, and no document marker, tell that JSON was meant.
+  const bool is_json =
+      text.find("\":") != std::string::npos && text.find("\n---") == std::string::npos;
+  return is_json ? as_json.error() : as_yaml.error();
 }
 
 }  // namespace
@@ -157,10 +157,9 @@ Result<std::vector<json>> ParseYamlDocuments(std::string_view text) {
     return Error{Code::kOutOfRange, fmt::format("larger than {} MiB", kMaxInputBytes >> 20U)};
   }
   TANDEM_ASSIGN_OR_RETURN(const std::string decoded, DecodeText(text));
-  if (auto objects = ReadJsonObjects(decoded)) {
-    return *std::move(objects);
-  }
-  return ReadYaml(decoded);
+  const std::size_t first = decoded.find_first_not_of(" \t\n");
+  return first != std::string::npos && decoded[first] == '{' ? ReadJsonOrYaml(decoded)
+                                                             : ReadYaml(decoded);
 }
 
 }  // namespace tandem::yaml

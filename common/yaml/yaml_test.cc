@@ -74,12 +74,39 @@ TEST(Yaml, PointsAtPastedCharacters) {
   EXPECT_THAT(Read("```yaml\na: 1\n```"), HasSubstr("line 1 is a Markdown fence"));
   EXPECT_THAT(Read("a:\n\tb: 1\n\tc: 2"), HasSubstr("line 2 is indented with a tab"));
   EXPECT_THAT(Read("a:\u00a0x\nb: 1"), HasSubstr("line 1 has a no-break space"));
+  EXPECT_THAT(Read("a: 1\n\t\nb: 2"), HasSubstr("line 2 is indented with a tab"));
+  EXPECT_THAT(Read("a:\n  b：x\n  # c\n  c: 1"), HasSubstr("line 2 has a full-width colon"));
+  EXPECT_THAT(Read("a:\n  – b: 1\n    c: 2"), HasSubstr("line 2 has a dash"));
+  EXPECT_THAT(Read(R"(a: "C:\Users")"), HasSubstr("write a backslash twice"));
+}
+
+TEST(Yaml, BlamesNoCharacterInAValueOrFarAbove) {
+  EXPECT_THAT(Read("a: |\n  \tx\nb: 甲：乙\n  c: 1"), HasSubstr("check the indentation"));
+}
+
+TEST(Yaml, RefusesLookalikesThatWouldBecomePartOfTheText) {
+  EXPECT_THAT(Read("a: 1\nb: “x y”"),
+              HasSubstr("line 2, column 4: this starts with a curly quote"));
+  EXPECT_THAT(Read("a: x\u00a0\n"), HasSubstr("ends with a no-break space"));
+  EXPECT_THAT(Read("a:\n\u3000b: 1"), HasSubstr("line 2, column 1: this starts with a full-width"));
+  EXPECT_EQ(Read("- '“x”'\n- “x” y\n- |-\n  \u3000x"), "[[\"“x”\",\"“x” y\",\"\u3000x\"]]");
+}
+
+TEST(Yaml, ReadsFilesWithMarksThatWereJoined) {
+  EXPECT_EQ(Read("\ufeffa: 1\n\ufeff---\n\ufeffb: 2\n"), R"([{"a":1},{"b":2}])");
+}
+
+TEST(Yaml, WordsAMistakeInJsonAsJsonAndQuotesNoSecret) {
+  EXPECT_EQ(Read("{}\n{\n\t\"token\": \"sécret\"，\n\t\"b\": 1\n}"),
+            "not valid JSON: line 3, column 19: invalid literal; this is a full-width comma, so "
+            "type a plain one");
+  EXPECT_THAT(Read("{\"a\": 1}\n---\nb: c: d"), HasSubstr("line 3, column 5: not valid YAML"));
 }
 
 TEST(Yaml, RefusesInputPastItsLimits) {
   EXPECT_THAT(Read(std::string(kMaxInputBytes + 1, ' ')), HasSubstr("larger than 3 MiB"));
   EXPECT_THAT(Read(std::string(200, '[') + std::string(200, ']')), HasSubstr("100 levels"));
-  EXPECT_THAT(Read("{\"a\":" + std::string(100'000, '[')), HasSubstr("line 1"));
+  EXPECT_THAT(Read("{\"a\":" + std::string(100'000, '[')), HasSubstr("100 levels"));
 
   std::string doubling = "- &a0 [x, x]\n";
   std::string deepening = doubling;

@@ -11,6 +11,7 @@
 #include "operator/api/parse.h"
 #include "operator/cli/import_draft.h"
 #include "operator/cli/import_env.h"
+#include "operator/cli/import_json.h"
 #include "operator/cli/manifest.h"
 #include "operator/render/engine.h"
 
@@ -119,11 +120,7 @@ void NoteLosses(json own, const json& rendered, api::FieldErrors& notes) {
 }  // namespace
 
 Result<Imported> ImportUserConfig(const std::string& path, const api::Scenes& scenes) {
-  TANDEM_ASSIGN_OR_RETURN(const std::vector<json> documents, LoadDocuments(path));
-  if (documents.size() != 1) {
-    return Error{Code::kInvalidArgument, InputName(path) + ": must hold one JSON object"};
-  }
-  const json& own = documents.front();
+  TANDEM_ASSIGN_OR_RETURN(const json own, LoadJsonObject(path));
   Imported imported = DraftManifest(own, scenes);
   if (!imported.errors.empty()) {
     std::vector<std::string> lines;

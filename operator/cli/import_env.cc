@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "operator/api/fields.h"
-#include "operator/cli/manifest.h"
+#include "operator/cli/import_json.h"
 
 namespace tandem::cli {
 namespace {
@@ -29,15 +29,14 @@ void ReadVariables(api::Fields group, std::map<std::string, std::string>& variab
 }  // namespace
 
 void ImportEnv(const std::string& path, const api::Spec& spec, Imported& imported) {
-  const auto documents = LoadDocuments(path);
-  if (!documents.ok() || documents->size() != 1) {
-    const std::string cause =
-        documents.ok() ? path + ": not one document" : documents.error().message;
-    imported.notes.push_back({"deploy_config.mindie_env_path",
-                              "not carried, so the scene's environment applies: " + cause});
+  const Result<json> document = LoadJsonObject(path);
+  if (!document.ok()) {
+    imported.notes.push_back(
+        {"deploy_config.mindie_env_path",
+         "not carried, so the scene's environment applies: " + document.error().message});
     return;
   }
-  api::Fields file(documents->front(), "mindie_env", imported.notes);
+  api::Fields file(*document, "mindie_env", imported.notes);
   std::map<std::string, std::string> common;
   ReadVariables(file.Object("mindie_common_env"), common);
   for (const api::Role role : api::kEngineRoles) {

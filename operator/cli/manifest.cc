@@ -106,24 +106,21 @@ std::string InputName(const std::string& path) {
   return path == "-" ? "standard input" : path;
 }
 
-Result<std::vector<json>> LoadDocuments(const std::string& path) {
-  const std::string file = InputName(path);
-  TANDEM_ASSIGN_OR_RETURN(const std::string text,
-                          path == "-" ? ReadToEnd(STDIN_FILENO, file, yaml::kMaxInputBytes)
-                                      : ReadFile(path, yaml::kMaxInputBytes));
-  auto documents = yaml::ParseYamlDocuments(text);
-  if (!documents.ok()) {
-    return documents.error().Within(file);
-  }
-  return documents;
+Result<std::string> ReadInput(const std::string& path) {
+  return path == "-" ? ReadToEnd(STDIN_FILENO, InputName(path), yaml::kMaxInputBytes)
+                     : ReadFile(path, yaml::kMaxInputBytes);
 }
 
 Result<Manifest> LoadManifest(const std::string& path, const api::Scenes& scenes,
                               const std::string& namespace_name) {
   const std::string file = InputName(path);
-  TANDEM_ASSIGN_OR_RETURN(const std::vector<json> documents, LoadDocuments(path));
+  TANDEM_ASSIGN_OR_RETURN(const std::string bytes, ReadInput(path));
+  const auto documents = yaml::ParseYamlDocuments(bytes);
+  if (!documents.ok()) {
+    return documents.error().Within(file);
+  }
   std::vector<const json*> objects;
-  for (const json& document : documents) {
+  for (const json& document : *documents) {
     CollectDeployments(document, objects);
   }
   if (objects.empty()) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
@@ -19,8 +18,8 @@ struct Manifest {
 // The name of `path` in messages. "-" is standard input.
 std::string InputName(const std::string& path);
 
-// The YAML or JSON documents at `path`.
-Result<std::vector<nlohmann::json>> LoadDocuments(const std::string& path);
+// The bytes at `path`, up to the limit for a manifest.
+Result<std::string> ReadInput(const std::string& path);
 
 // The PDDeployments at `path`. Objects of other kinds are skipped, but there must be at least one.
 // Unless `namespace_name` is empty, all are in that namespace. The error has a line for each

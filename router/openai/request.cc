@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "common/json_mistake.h"
 #include "common/text.h"
 #include "router/openai/fields.h"
 #include "router/openai/prompt.h"
@@ -152,10 +153,10 @@ Result<json> ParseBody(std::string_view body) {
   TANDEM_RETURN_IF_ERROR(CheckShape(text));
   try {
     return json::parse(text);
-  } catch (const json::exception& failure) {
-    // Drops the library's "[json.exception.parse_error.101] ".
-    const std::string_view message = failure.what();
-    return Error{Code::kInvalidArgument, std::string(message.substr(message.find(' ') + 1))};
+  } catch (const json::parse_error& failure) {
+    return Error{Code::kInvalidArgument, DescribeJsonMistake(text, failure.byte, failure.what())};
+  } catch (const json::out_of_range&) {
+    return Error{Code::kInvalidArgument, "a number in it is too large"};
   }
 }
 
