@@ -46,6 +46,13 @@ TEST_F(ConfigTest, ReadsDataAndResolvesFilesBesideTheKubeconfig) {
   EXPECT_EQ(config.key.file, "/keys/me");
 }
 
+TEST_F(ConfigTest, RefusesANamespaceThatNoClusterCanHave) {
+  const auto config = Load(
+      "current-context: main\ncontexts:\n- name: main\n  context:\n"
+      "    namespace: team,\n");
+  EXPECT_THAT(config.error().message, HasSubstr(R"("main": namespace may have only)"));
+}
+
 TEST_F(ConfigTest, TheNamespaceIsTheContextsOrThePods) {
   EXPECT_EQ(LoadUser("token: t")->namespace_name, "default");
   EXPECT_EQ(Load(R"(current-context: main

@@ -17,6 +17,7 @@ using Entries = std::map<std::string, Section>;
 
 constexpr std::string_view kExecV1 = "client.authentication.k8s.io/v1";
 constexpr std::string_view kExecV1Beta1 = "client.authentication.k8s.io/v1beta1";
+constexpr std::string_view kNamespaceCharacters = "abcdefghijklmnopqrstuvwxyz0123456789-";
 constexpr size_t kMaxNameListBytes = 500;
 
 struct Merged {
@@ -171,6 +172,9 @@ Result<Config> LoadKubeconfig(const std::vector<std::string>& paths, const std::
 
   Config config;
   TANDEM_ASSIGN_OR_RETURN(const std::string namespace_name, chosen.Text("namespace"));
+  if (namespace_name.find_first_not_of(kNamespaceCharacters) != std::string::npos) {
+    return chosen.Mistake("namespace may have only lower-case letters, digits and '-'");
+  }
   if (!namespace_name.empty()) {
     config.namespace_name = namespace_name;
   }
