@@ -54,7 +54,7 @@ TEST_F(CredentialSourceTest, RefusesUnusableMaterialAtTheStart) {
   const testing::Identity one = testing::Issue("one");
   EXPECT_THAT(Failure({.token = {"a\nX-Header: b"}}), HasSubstr("one line"));
   EXPECT_THAT(Failure({.token = {.file = folder_.Path("absent")}}), HasSubstr("absent"));
-  EXPECT_THAT(Failure({.authority = {"junk"}}), HasSubstr("no PEM certificate"));
+  EXPECT_THAT(Failure({.authority = {"junk"}}), HasSubstr("no certificate in PEM form"));
   EXPECT_THAT(Failure({.certificate = {one.certificate_pem}, .key = {testing::Issue("b").key_pem}}),
               HasSubstr("does not match"));
 }

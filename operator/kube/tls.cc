@@ -1,66 +1,47 @@
 #include "operator/kube/tls.h"
 
 #include <openssl/err.h>
-#include <openssl/pem.h>
 #include <openssl/ssl.h>
 
-#include <memory>
-#include <vector>
+#include <span>
+
+#include "common/tls/pem.h"
 
 namespace tandem::kube {
 namespace {
 
-using Bio = std::unique_ptr<BIO, decltype(&BIO_free)>;
-using Certificate = std::unique_ptr<X509, decltype(&X509_free)>;
-using Key = std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)>;
-
-// OpenSSL's default asks on the terminal.
-int NoPassphrase(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*context*/) {
-  return -1;
-}
-
-Bio Reader(const std::string& pem) {
-  return {BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free};
-}
-
-std::vector<Certificate> ReadCertificates(const std::string& pem) {
-  const Bio reader = Reader(pem);
-  std::vector<Certificate> certificates;
-  while (X509* certificate = PEM_read_bio_X509(reader.get(), nullptr, NoPassphrase, nullptr)) {
-    certificates.emplace_back(certificate, X509_free);
-  }
-  return certificates;
-}
-
 Status TrustOnly(SSL_CTX* context, const std::string& authority) {
+  const auto roots = tls::ParseCertificates(authority);
+  if (!roots.ok()) {
+    return roots.error().Within("the certificate authority");
+  }
   X509_STORE* store = X509_STORE_new();
   SSL_CTX_set_cert_store(context, store);
   // Like Go, accept an intermediate certificate as the root of trust.
   X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
-  const std::vector<Certificate> roots = ReadCertificates(authority);
-  if (roots.empty()) {
-    return Error{Code::kInvalidArgument, "the certificate authority holds no PEM certificate"};
-  }
-  for (const Certificate& root : roots) {
+  for (const tls::Certificate& root : *roots) {
     X509_STORE_add_cert(store, root.get());
   }
   return {};
 }
 
 Status Present(SSL_CTX* context, const TlsMaterial& material) {
-  const std::vector<Certificate> chain = ReadCertificates(material.certificate);
-  if (chain.empty() || SSL_CTX_use_certificate(context, chain.front().get()) != 1) {
-    return Error{Code::kInvalidArgument, "the client certificate is not a usable PEM certificate"};
+  const auto chain = tls::ParseCertificates(material.certificate);
+  if (!chain.ok()) {
+    return chain.error().Within("the client certificate");
   }
-  for (size_t index = 1; index < chain.size(); ++index) {
-    SSL_CTX_add1_chain_cert(context, chain[index].get());
+  if (SSL_CTX_use_certificate(context, chain->front().get()) != 1) {
+    return Error{Code::kInvalidArgument,
+                 tls::OpenSslError("cannot use the client certificate").message};
   }
-  const Key key(PEM_read_bio_PrivateKey(Reader(material.key).get(), nullptr, NoPassphrase, nullptr),
-                EVP_PKEY_free);
-  if (!key) {
-    return Error{Code::kInvalidArgument, "the client key is not an unencrypted PEM key"};
+  for (const tls::Certificate& issuer : std::span(*chain).subspan(1)) {
+    SSL_CTX_add1_chain_cert(context, issuer.get());
   }
-  if (SSL_CTX_use_PrivateKey(context, key.get()) != 1 || SSL_CTX_check_private_key(context) != 1) {
+  const Result<tls::Key> key = tls::ParseKey(material.key);
+  if (!key.ok()) {
+    return key.error().Within("the client key");
+  }
+  if (SSL_CTX_use_PrivateKey(context, key->get()) != 1 || SSL_CTX_check_private_key(context) != 1) {
     return Error{Code::kInvalidArgument, "the client key does not match the client certificate"};
   }
   return {};
@@ -74,14 +55,13 @@ Status ConfigureTls(SSL_CTX* context, const TlsMaterial& material) {
   if (status.ok() && !material.certificate.empty()) {
     status = Present(context, material);
   }
-  // Reading PEM to its end leaves an error, which this thread's next TLS call would report.
+  // This thread's next TLS call would otherwise report what went wrong here.
   ERR_clear_error();
   return status;
 }
 
 Status CheckTls(const TlsMaterial& material) {
-  const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> context(SSL_CTX_new(TLS_client_method()),
-                                                                  SSL_CTX_free);
+  const tls::Owned<SSL_CTX, SSL_CTX_free> context(SSL_CTX_new(TLS_client_method()));
   return ConfigureTls(context.get(), material);
 }
 
