@@ -30,24 +30,39 @@ void CompletionQueue::Carry() {
   void* tag = nullptr;
   bool worked = false;
   for (TimePoint last_end; queue_.Next(&tag, &worked); last_end = Now()) {
-    const bool is_busy = open_requests_ >= kRequestsWorthBatching && Now() - last_end < kBatchTime;
-    std::vector<std::pair<Completion*, bool>> batch = {{static_cast<Completion*>(tag), worked}};
-    while (is_busy && batch.size() < kMaxBatchSize &&
-           queue_.AsyncNext(&tag, &worked, gpr_inf_past(GPR_CLOCK_MONOTONIC)) ==
-               grpc::CompletionQueue::GOT_EVENT) {
-      batch.emplace_back(static_cast<Completion*>(tag), worked);
-    }
-    const bool has_taken_all = is_busy && batch.size() < kMaxBatchSize;
-    asio::post(loop_, [batch = std::move(batch)] {
-      for (const auto& [completion, outcome] : batch) {
-        completion->outcome_ = outcome;
-        completion->wake_.cancel();
-      }
-    });
-    if (has_taken_all) {
-      std::this_thread::sleep_for(kBatchTime);
+    auto* completion = static_cast<Completion*>(tag);
+    if (open_requests_ >= kRequestsWorthBatching && Now() - last_end < kBatchTime) {
+      CarryBatch(completion, worked);
+    } else {
+      asio::post(loop_, [completion, worked] { completion->Finish(worked); });
     }
   }
+}
+
+void CompletionQueue::CarryBatch(Completion* first, bool worked) {
+  std::vector<std::pair<Completion*, bool>> batch;
+  batch.reserve(kMaxBatchSize);
+  batch.emplace_back(first, worked);
+  void* tag = nullptr;
+  while (batch.size() < kMaxBatchSize &&
+         queue_.AsyncNext(&tag, &worked, gpr_inf_past(GPR_CLOCK_MONOTONIC)) ==
+             grpc::CompletionQueue::GOT_EVENT) {
+    batch.emplace_back(static_cast<Completion*>(tag), worked);
+  }
+  const bool has_taken_all = batch.size() < kMaxBatchSize;
+  asio::post(loop_, [batch = std::move(batch)] {
+    for (const auto& [completion, outcome] : batch) {
+      completion->Finish(outcome);
+    }
+  });
+  if (has_taken_all) {
+    std::this_thread::sleep_for(kBatchTime);
+  }
+}
+
+void Completion::Finish(bool worked) {
+  outcome_ = worked;
+  wake_.cancel();
 }
 
 Task<bool> Completion::Await(grpc::ClientContext& call, Duration timeout) {

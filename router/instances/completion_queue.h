@@ -15,6 +15,8 @@
 
 namespace tandem::router {
 
+class Completion;
+
 // Carries gRPC's completions over to the event loop. gRPC 1.51's callback interface would be
 // shorter, but its threads nap for 100 ms when they have been idle.
 //
@@ -33,6 +35,8 @@ class CompletionQueue {
 
  private:
   void Carry();
+  // Takes along those that are ready behind `first`.
+  void CarryBatch(Completion* first, bool worked);
 
   boost::asio::io_context& loop_;
   std::atomic<int> open_requests_ = 0;
@@ -56,6 +60,8 @@ class Completion {
 
  private:
   friend class CompletionQueue;
+
+  void Finish(bool worked);
 
   boost::asio::steady_timer wake_;
   Duration limit_ = Duration::max();

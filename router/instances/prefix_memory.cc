@@ -13,16 +13,16 @@ constexpr size_t kStepDivisor = 8;
 constexpr size_t kUsefulShareDivisor = 4;
 constexpr uint64_t kHashMultiplier = 0x9E3779B97F4A7C15;
 
-std::string BytesOf(const v1::Prompt& prompt) {
-  std::string bytes = prompt.text();
-  for (const v1::ChatMessage& message : prompt.chat().messages()) {
-    bytes.append(message.role()).append(message.name()).append(message.content());
-  }
+std::vector<std::string_view> PartsOf(const v1::Prompt& prompt) {
   const auto& ids = prompt.tokens().ids();
-  if (!ids.empty()) {
-    bytes.append(reinterpret_cast<const char*>(ids.data()), ids.size() * sizeof(int32_t));
+  std::vector<std::string_view> parts = {prompt.text()};
+  for (const v1::ChatMessage& message : prompt.chat().messages()) {
+    parts.insert(parts.end(), {message.role(), message.name(), message.content()});
   }
-  return bytes;
+  if (!ids.empty()) {
+    parts.emplace_back(reinterpret_cast<const char*>(ids.data()), ids.size() * sizeof(int32_t));
+  }
+  return parts;
 }
 
 uint64_t SaltOf(const Instance& prefill) {
@@ -32,17 +32,28 @@ uint64_t SaltOf(const Instance& prefill) {
 }  // namespace
 
 PrefixKeys PrefixKeys::Of(std::string_view model, const v1::Prompt& prompt) {
-  const std::string bytes = BytesOf(prompt);
+  const std::vector<std::string_view> parts = PartsOf(prompt);
+  size_t length = 0;
+  for (const std::string_view part : parts) {
+    length += part.size();
+  }
   const std::hash<std::string_view> hash_of;
   PrefixKeys keys;
   uint64_t hash = hash_of(model);
   size_t covered = 0;
-  for (size_t step = kFirstStepBytes; covered + step <= bytes.size();
-       step = std::max(kFirstStepBytes, covered / kStepDivisor)) {
-    hash = hash * kHashMultiplier + hash_of(std::string_view(bytes).substr(covered, step));
-    covered += step;
-    keys.hashes.push_back(hash);
-    keys.first_useful += covered < bytes.size() / kUsefulShareDivisor ? 1 : 0;
+  size_t step_end = kFirstStepBytes;
+  for (std::string_view rest : parts) {
+    while (!rest.empty()) {
+      const std::string_view piece = rest.substr(0, step_end - covered);
+      rest.remove_prefix(piece.size());
+      hash = hash * kHashMultiplier + hash_of(piece);
+      covered += piece.size();
+      if (covered == step_end) {
+        keys.hashes.push_back(hash);
+        keys.first_useful += covered < length / kUsefulShareDivisor ? 1 : 0;
+        step_end += std::max(kFirstStepBytes, covered / kStepDivisor);
+      }
+    }
   }
   return keys;
 }

@@ -31,6 +31,22 @@ TEST_F(PrefixMemoryTest, NamesWhoWasSentTheLongestStartForThatModel) {
   EXPECT_EQ(HolderOf(KeysOf(start_, "adapter")), nullptr);
 }
 
+TEST_F(PrefixMemoryTest, FollowsAChatFromTurnToTurn) {
+  v1::Prompt prompt;
+  const auto say = [&prompt](const std::string& content) {
+    v1::ChatMessage& message = *prompt.mutable_chat()->add_messages();
+    message.set_role("user");
+    message.set_content(content);
+  };
+  say(std::string(200, 'a'));
+  say(std::string(200, 'b'));
+  memory_.Note(PrefixKeys::Of("m", prompt), first_);
+  say(std::string(200, 'c'));
+  EXPECT_EQ(HolderOf(PrefixKeys::Of("m", prompt)), first_);
+  prompt.mutable_chat()->mutable_messages(0)->set_content(std::string(200, 'z'));
+  EXPECT_EQ(HolderOf(PrefixKeys::Of("m", prompt)), nullptr);
+}
+
 TEST_F(PrefixMemoryTest, PassesOverAStartThatIsLittleOfThePrompt) {
   memory_.Note(KeysOf(start_), first_);
   EXPECT_EQ(HolderOf(KeysOf(start_ + std::string(9000, 'a'))), nullptr);
