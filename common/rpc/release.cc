@@ -15,7 +15,7 @@ namespace {
 constexpr uint32_t kProtocol = 1;
 constexpr uint32_t kOldestProtocol = 1;
 
-// Programs spoke it before they named their releases.
+// Assumed of a program that names no release.
 constexpr uint32_t kFirstProtocol = 1;
 
 constexpr size_t kMaxVersionBytes = 64;
