@@ -31,3 +31,5 @@ if(BUILD_TESTING)
   add_subdirectory(e2e/fuzz)
   add_subdirectory(e2e/workers)
 endif()
+
+include(cmake/package.cmake)

@@ -29,17 +29,12 @@ RUN python3 -m venv /setup/venv \
     && python3 -m venv --without-pip /opt/venv \
     && /setup/venv/bin/pip --python /opt/venv/bin/python install -q --no-deps \
        -r /setup/requirements.txt
-# Only the worker looks in this folder. The C++ library is Debian's. On x86-64 llama.cpp also uses
-# MKL, which opens its threading layer and the kernels for the CPU at run time, so ldd does not list
-# them.
-WORKDIR /opt/llama/lib
+# Only the worker looks in this folder.
+COPY scripts/deps/llama-libraries.txt /setup/
 RUN mkdir /opt/worker-libraries \
-    && cp -a libllama.so.* libggml*.so.* libvulkan.so.* libgomp.so.* /opt/worker-libraries \
-    && if [ "$(uname -m)" = x86_64 ]; then \
-         cp -a libomp.so libmkl_rt.so.* libmkl_core.so.* libmkl_intel_lp64.so.* \
-           libmkl_gnu_thread.so.* libmkl_def.so.* libmkl_mc3.so.* libmkl_avx*.so.* \
-           libmkl_vml_*.so.* /opt/worker-libraries; \
-       fi
+    && grep '^lib' /setup/llama-libraries.txt \
+       | xargs -I PATTERN find /opt/llama/lib -maxdepth 1 -name PATTERN \
+       | xargs cp -a -t /opt/worker-libraries
 
 FROM packages AS runtime
 COPY --from=downloads /opt/venv /opt/venv
@@ -55,7 +50,7 @@ RUN grep -v '^#' /setup/debian-build.txt \
 COPY . /src
 RUN cmake -S /src -B /build -G Ninja -DBUILD_TESTING=OFF -DLLAMA_PREFIX=/opt/llama \
     && cmake --build /build --parallel "$(nproc)" \
-    && cmake --install /build --prefix /programs --strip
+    && cmake --install /build --prefix /programs --component programs --strip
 
 FROM scratch AS host
 COPY host-programs /programs
@@ -66,8 +61,8 @@ FROM ${RUNTIME}
 COPY --from=programs /programs /usr/local
 COPY modeltool/tandem_model /opt/modeltool/tandem_model
 COPY modeltool/launcher.in /usr/local/bin/tandem-model
-RUN sed -i -e 's|@TANDEM_PYTHON@|/opt/venv/bin/python|' \
-       -e 's|@CMAKE_CURRENT_SOURCE_DIR@|/opt/modeltool|' /usr/local/bin/tandem-model \
+RUN sed -i -e 's|@python@|/opt/venv/bin/python|' -e 's|@modules@|/opt/modeltool|' \
+       /usr/local/bin/tandem-model \
     && /opt/venv/bin/python -m compileall -q /opt/modeltool \
     && chmod -R a+rX /opt/modeltool \
     && chmod 755 /usr/local/bin/* \

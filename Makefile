@@ -13,16 +13,17 @@ export LLAMA_PREFIX
 export TANDEM_BUILD := $(abspath $(BUILD))
 
 PYTHON := $(CURDIR)/.deps/venv/bin/python
-PROGRAMS := tandem tandem-agent tandem-router tandem-worker
+DEMO_PROGRAMS := tandem tandem-agent tandem-router tandem-worker
+PROGRAMS := $(DEMO_PROGRAMS) tandem-generate tandem-operator
 
-.PHONY: build demo test lint lint-all format image bench fuzz clean configure test-tools
+.PHONY: build demo test lint lint-all format image package bench fuzz clean configure test-tools
 .NOTPARALLEL:
 
 build: configure
 	cmake --build "$(BUILD)" --parallel $(JOBS)
 
 demo: configure
-	cmake --build "$(BUILD)" --parallel $(JOBS) --target $(PROGRAMS)
+	cmake --build "$(BUILD)" --parallel $(JOBS) --target $(DEMO_PROGRAMS)
 	@"$(PYTHON)" scripts/demo.py "$(BUILD)/bin/tandem" examples/cpu.yaml
 
 test: test-tools build
@@ -42,6 +43,12 @@ image:
 	@scripts/setup image
 	@mkdir -p "$(BUILD)"
 	scripts/build-image "$(BUILD)/image.tar"
+
+package: configure
+	@scripts/setup package
+	cmake --build "$(BUILD)" --parallel $(JOBS) --target $(PROGRAMS)
+	cpack --config "$(BUILD)/CPackConfig.cmake" -B "$(BUILD)/packages"
+	.deps/kube/bin/helm package charts/tandem --destination "$(BUILD)/packages"
 
 bench: test-tools build
 	cd e2e && "$(PYTHON)" -m bench $(PARTS)

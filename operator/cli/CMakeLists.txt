@@ -10,4 +10,4 @@ tandem_program(tandem MAIN main.cc DEPS tandem_cli CLI11::CLI11)
 set(plugin "${PROJECT_BINARY_DIR}/bin/kubectl-tandem")
 add_custom_command(TARGET tandem POST_BUILD BYPRODUCTS "${plugin}"
                    COMMAND "${CMAKE_COMMAND}" -E create_symlink tandem "${plugin}")
-install(FILES "${plugin}" DESTINATION bin)
+install(FILES "${plugin}" DESTINATION bin COMPONENT programs)
