@@ -48,6 +48,7 @@ int main(int argc, char** argv) {
       *app.add_subcommand("install", "Copy the agent and its libraries, to run in any image");
   install.add_option("folder", folder, "Where to put them")->required();
 
+  app.footer("The operator and `tandem up` start it. `tandem render` shows a pod's command.");
   if (const auto exit_code = tandem::ParseCommandLine(app, argc, argv)) {
     return *exit_code;
   }

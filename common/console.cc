@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <iostream>
 #include <utility>
 
@@ -15,7 +16,12 @@ constexpr int kBarWidth = 25;
 
 }  // namespace
 
-Console::Console() : is_terminal_(isatty(STDERR_FILENO) != 0) {}
+bool CanRedraw(int fd) {
+  const char* kind = std::getenv("TERM");
+  return isatty(fd) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+}
+
+Console::Console() : is_terminal_(CanRedraw(STDERR_FILENO)) {}
 
 void Console::Print(std::string_view lines) {
   if (lines.empty()) {

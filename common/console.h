@@ -6,6 +6,9 @@
 
 namespace tandem {
 
+// Whether the descriptor is a terminal that takes escape sequences.
+bool CanRedraw(int fd);
+
 // Standard error, with one progress line that a terminal redraws in place. Failed writes are
 // ignored, since clean-up must go on after the terminal has gone.
 class Console {

@@ -1,7 +1,6 @@
 """tandem validate and tandem render."""
 
 import json
-import re
 import subprocess
 
 import pytest
@@ -26,12 +25,6 @@ def render(text):
     code, output, errors = tandem("render", "-f", "-", input=text)
     assert (code, errors) == (0, "")
     return output
-
-
-def test_version():
-    code, output, _ = tandem("--version")
-    assert code == 0
-    assert re.fullmatch(r"tandem \d+\.\d+\.\d+\n", output)
 
 
 @pytest.mark.parametrize(

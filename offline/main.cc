@@ -59,6 +59,9 @@ int main(int argc, char** argv) {
   Options options;
   AddLineFlags(app, options);
   AddRankFlags(app, options);
+  app.footer(R"(Examples:
+  echo '{"prompt": "Once upon a time"}' | tandem-worker generate -m model.gguf
+  tandem-worker generate -m model.gguf -i prompts.jsonl -o answers.jsonl --tp 2)");
   if (const auto exit_code = tandem::ParseCommandLine(app, argc, argv)) {
     return *exit_code;
   }

@@ -4,10 +4,10 @@
 #include <stop_token>
 #include <thread>
 
+#include "common/command_line.h"
 #include "common/exit_code.h"
 #include "common/log.h"
 #include "common/signals.h"
-#include "common/version.h"
 #include "operator/api/names.h"
 #include "operator/reconcile/run.h"
 #include "operator/scenes/load.h"
@@ -64,38 +64,30 @@ void AddScopeFlags(CLI::App& app, reconcile::Options& options) {
 
 int Main(int argc, char** argv) {
   reconcile::Options options{.cluster = kube::SourcesFromEnvironment()};
-  std::string probe_listen = ":8471";
+  options.probe_address = {"", 8471};
 
   CLI::App app("Runs the PDDeployments of a Kubernetes cluster.", "tandem-operator");
   app.option_defaults()->always_capture_default();
-  app.set_version_flag("--version", Version());
+  app.footer(R"(The Helm chart runs it. To run it outside the cluster instead:
+  tandem-operator --kubeconfig ~/.kube/config --namespace team-a --image localhost/tandem:dev)");
   app.add_option("--kubeconfig", options.cluster.kubeconfig,
                  "Default: KUBECONFIG, then the pod's service account, then ~/.kube/config")
       ->type_name("FILE");
   app.add_option("--context", options.cluster.context, "The kubeconfig context to use")
       ->type_name("NAME");
   app.add_option("--image", options.render.image, "Tandem's own image, for the pods it creates")
-      ->type_name("IMAGE");
+      ->type_name("IMAGE")
+      ->check([](const std::string& image) { return image.empty() ? "is empty" : ""; });
   app.add_option("--image-pull-policy", options.render.image_pull_policy, "For that image")
       ->check(CLI::IsMember({"Always", "IfNotPresent", "Never"}));
   std::vector<std::string> scene_paths;
   app.add_option("--scenes", scene_paths, "A file or folder of custom scenes; may be repeated")
       ->type_name("PATH");
-  app.add_option("--probe-listen", probe_listen, "Where /healthz, /readyz and /metrics are served")
-      ->type_name("[HOST]:PORT");
+  AddAddressFlag(app, "--probe-listen", options.probe_address,
+                 "Where /healthz, /readyz and /metrics are served");
   AddScopeFlags(app, options);
-  try {
-    app.parse(argc, argv);
-    if (options.render.image.empty()) {
-      throw CLI::ValidationError("--image", "is empty");
-    }
-    const Result<HostPort> address = ParseHostPort(probe_listen);
-    if (!address.ok()) {
-      throw CLI::ValidationError("--probe-listen", address.error().message);
-    }
-    options.probe_address = *address;
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? kExitOk : kExitUsage;
+  if (const auto exit_code = ParseCommandLine(app, argc, argv)) {
+    return *exit_code;
   }
   log::Init("operator");
   const Result<api::Scenes> loaded = scenes::Load(scene_paths);

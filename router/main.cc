@@ -48,6 +48,8 @@ int main(int argc, char** argv) {
       ->capture_default_str();
   tandem::AddServerFlags(app, options.server);
 
+  app.footer(R"(The operator and `tandem up` start it. By hand, in front of two agents:
+  tandem-router --deployment default/chat --instances 127.0.0.1:8470 127.0.0.1:8480)");
   if (const auto exit_code = tandem::ParseCommandLine(app, argc, argv)) {
     return *exit_code;
   }

@@ -6,6 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
+from tandem_model import __version__
 from tandem_model.errors import EXIT_INTERRUPTED, PrepareError
 
 WEIGHT_TYPES = ("auto", "f32", "f16", "bf16", "q8_0")
@@ -13,8 +14,11 @@ WEIGHT_TYPES = ("auto", "f32", "f16", "bf16", "q8_0")
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="tandem-model", description="Fetches and converts models, and renders chat templates."
+        prog="tandem-model",
+        description="Fetches and converts models, and renders chat templates.",
+        epilog="example: tandem-model prepare ./checkpoint --link model.gguf",
     )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     prepare = commands.add_parser("prepare", help="download, unpack and convert a model as needed")
     add = prepare.add_argument

@@ -7,6 +7,7 @@
 #include "common/command_line.h"
 #include "common/exit_code.h"
 #include "operator/cli/commands.h"
+#include "operator/cli/help.h"
 
 namespace {
 
@@ -147,6 +148,11 @@ int main(int argc, char** argv) {
   up->add_flag("-v,--verbose", up_options.verbose, "Show the agents' and the router's logs");
 
   TargetCommands target_commands(app);
+
+  app.footer(tandem::cli::OverviewFooter());
+  for (CLI::App* command : app.get_subcommands(/*filter=*/nullptr)) {
+    command->footer(tandem::cli::ExamplesOf(command->get_name()));
+  }
 
   if (const auto exit_code = tandem::ParseCommandLine(app, argc, argv)) {
     return *exit_code;

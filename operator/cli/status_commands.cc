@@ -5,6 +5,7 @@
 
 #include <thread>
 
+#include "common/console.h"
 #include "common/exit_code.h"
 #include "operator/cli/commands.h"
 #include "operator/cli/status/report_json.h"
@@ -19,10 +20,8 @@ constexpr auto kWatchInterval = std::chrono::seconds(1);
 
 // Nothing unless standard output is a terminal that can be redrawn.
 std::optional<Screen> FindScreen() {
-  const char* kind = std::getenv("TERM");
   winsize size{};
-  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 ||
-      (kind != nullptr && std::string_view(kind) == "dumb")) {
+  if (!CanRedraw(STDOUT_FILENO) || ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0) {
     return std::nullopt;
   }
   return size.ws_row > 0 && size.ws_col > 0 ? Screen{size.ws_row, size.ws_col} : Screen();
