@@ -74,7 +74,7 @@ void AddMember(const plan::ObservedPod& pod, InstanceReport& instance) {
     instance.pods.push_back({.name = pod.NameOfMember(member), .problem = "does not exist"});
   }
   instance.pods[pod.Member()] = ReportOnPod(pod);
-  if (pod.Member() == 0 && pod.agent_running) {
+  if (pod.Member() == 0 && (pod.agent_running || pod.meta.deleting)) {
     instance.silence = pod.meta.deleting ? Silence::kTerminating : Silence::kUnreachable;
   }
 }
@@ -133,6 +133,7 @@ void AddConditions(const json& deployment, DeploymentReport& report) {
   const json& status = At(deployment, {"status"});
   const json& ready = plan::FindCondition(status, "Ready");
   report.available = TextAt(plan::FindCondition(status, "Available"), {"status"}) == "True";
+  report.refused = TextAt(plan::FindCondition(status, "Accepted"), {"status"}) == "False";
   report.ready = TextAt(ready, {"status"}) == "True";
   if (NumberAt(status, {"observedGeneration"}) !=
       NumberAt(deployment, {"metadata", "generation"})) {
@@ -183,6 +184,17 @@ std::string DescribeCounts(const json& deployment) {
   return fmt::format("ready, by the operator's count: {}", fmt::join(parts, "; "));
 }
 
+bool HasLostRanks(const InstanceReport& instance) {
+  using api::AgentState;
+  return instance.leader && (instance.leader->state == AgentState::kDegraded ||
+                             instance.leader->state == AgentState::kRecovering ||
+                             instance.leader->state == AgentState::kFailed);
+}
+
+bool IsUnreachable(const InstanceReport& instance) {
+  return StateOf(instance) == "Unreachable";
+}
+
 // Prefill before decode, and index 9 before index 10.
 auto Place(const InstanceReport& instance) {
   const std::string_view name = instance.name;
@@ -225,8 +237,30 @@ DeploymentReport ReportOnCluster(const json& deployment,
   std::ranges::sort(report.instances, {}, Place);
   for (const plan::Failure& failure : plan::ReadFailures(status)) {
     report.failures.push_back(ReportOnFailure(failure));
+    if (failure.instance.starts_with(report.name + "-router-")) {
+      report.failures.back().cause.ranks.clear();
+    }
   }
   return report;
+}
+
+void BelieveLeaders(DeploymentReport& report) {
+  for (RoleReport& role : report.roles) {
+    int instances = 0;
+    int down = 0;
+    for (const InstanceReport& instance : report.instances) {
+      if (instance.role == role.name) {
+        ++instances;
+        down += HasLostRanks(instance) && !Serves(instance) ? 1 : 0;
+      }
+    }
+    if (down > 0) {
+      role.ready = std::min(role.ready, instances - down);
+      report.available = report.available && down < instances;
+    }
+  }
+  report.ready = report.ready && std::ranges::none_of(report.instances, HasLostRanks) &&
+                 std::ranges::none_of(report.instances, IsUnreachable);
 }
 
 void NoteForbiddenLeaders(const json& deployment, DeploymentReport& report) {

@@ -4,6 +4,7 @@
 
 #include "operator/cli/status/report_json.h"
 #include "operator/cli/status/report_text.h"
+#include "operator/cli/status/testing/reports.h"
 #include "operator/render/labels.h"
 
 namespace tandem::cli {
@@ -13,6 +14,8 @@ using nlohmann::json;
 using ::testing::ElementsAre;
 using ::testing::Field;
 using ::testing::HasSubstr;
+using ::testing::Not;
+using ::testing::StartsWith;
 
 json Chat() {
   return json::parse(R"({
@@ -70,6 +73,56 @@ TEST(ClusterReport, AReplacedRouterDoesNotCount) {
 router    Ready  1/1
   former pod chat-router-00000001-0 on node node: is terminating
 )"));
+}
+
+TEST(ClusterReport, AnInstanceIsTerminatingAfterItsAgentHasEnded) {
+  const std::vector pods = {Terminating(Pod("chat-decode-00000001-0", "decode", 0))};
+  EXPECT_EQ(StateOf(ReportOnCluster(Chat(), pods).instances.at(0)), "Terminating");
+}
+
+TEST(ClusterReport, ARefusedSpecIsNoRollout) {
+  json chat = Chat();
+  chat["status"].update(json::parse(R"({
+    "decode": {"desiredReplicas": 1, "replicas": 1, "readyReplicas": 1, "updatedReplicas": 0},
+    "conditions": [{"type": "Accepted", "status": "False", "reason": "InvalidSpec"}]})"));
+  const Reports reports = {ReportOnCluster(chat, std::vector<plan::ObservedPod>())};
+  EXPECT_THAT(FormatText(reports, {}), Not(HasSubstr("updated")));
+}
+
+TEST(ClusterReport, LeadersKnowOfALossBeforeTheOperator) {
+  const auto shown = [](api::AgentState state, std::string_view ranks) {
+    DeploymentReport report = {.name = "chat",
+                               .namespace_name = "team",
+                               .available = true,
+                               .ready = true,
+                               .roles = {{"decode", 1, 1, 1, 1}},
+                               .instances = {testing::Instance("decode-0", state, ranks)}};
+    BelieveLeaders(report);
+    return FormatText({report}, {});
+  };
+  EXPECT_THAT(shown(api::AgentState::kReady, ".."),
+              StartsWith("chat (namespace team): serving\n  ready of desired: decode 1/1"));
+  EXPECT_THAT(shown(api::AgentState::kDegraded, ".X"),
+              HasSubstr("serving, but not all is ready\n  ready of desired: decode 1/1"));
+  EXPECT_THAT(shown(api::AgentState::kRecovering, "LL"),
+              HasSubstr("NOT SERVING\n  ready of desired: decode 0/1"));
+}
+
+TEST(ClusterReport, ASilentLeaderIsNotReady) {
+  DeploymentReport report = {.available = true, .ready = true, .instances = {{.name = "decode-0"}}};
+  BelieveLeaders(report);
+  EXPECT_TRUE(report.available);
+  EXPECT_FALSE(report.ready);
+}
+
+TEST(ClusterReport, ARoutersFailureNamesNoRank) {
+  json chat = Chat();
+  chat["status"]["failures"] = json::parse(R"([
+    {"instance": "chat-router-00000001-0", "rank": 0, "time": "2025-01-01T00:00:00Z"},
+    {"instance": "chat-decode-00000001-0", "rank": 0, "time": "2025-01-01T00:00:01Z"}])");
+  const DeploymentReport report = ReportOnCluster(chat, std::vector<plan::ObservedPod>());
+  EXPECT_TRUE(report.failures.at(0).cause.ranks.empty());
+  EXPECT_THAT(report.failures.at(1).cause.ranks, ElementsAre(0));
 }
 
 TEST(ClusterReport, TellsOfAStalledRolloutAndOfScalers) {

@@ -64,6 +64,7 @@ class ClusterSource final : public Source {
     }
     AskLeaders(reports, std::bind_front(&Source::ReadStatus, this));
     for (std::size_t index = 0; index < reports.size(); ++index) {
+      BelieveLeaders(reports[index]);
       NoteForbiddenLeaders(deployments[index], reports[index]);
     }
     return reports;
@@ -99,11 +100,17 @@ class ClusterSource final : public Source {
   }
 
   Result<std::string> ReadPage(const PodReport& pod, const Page& page) override {
-    return client_.GetPodPage({.pod = {namespace_name_, pod.name},
-                               .port = render::kProbePort,
-                               .path = page.path,
-                               .timeout = page.timeout,
-                               .max_bytes = page.max_bytes});
+    Result<std::string> body = client_.GetPodPage({.pod = {namespace_name_, pod.name},
+                                                   .port = render::kProbePort,
+                                                   .path = page.path,
+                                                   .timeout = page.timeout,
+                                                   .max_bytes = page.max_bytes});
+    // The client's message names the API server, which only passes the request on.
+    if (!body.ok() && body.error().code == Code::kDeadlineExceeded) {
+      return Error{Code::kDeadlineExceeded,
+                   fmt::format("no answer in time from pod {} on node {}", pod.name, pod.node)};
+    }
+    return body;
   }
 
   [[nodiscard]] std::string DescribeEmpty() const override {

@@ -81,6 +81,8 @@ struct DeploymentReport {
   // Whether a request can be served, and whether all is as the spec asks.
   bool available = false;
   bool ready = false;
+  // The operator refuses its spec, and so rolls nothing out.
+  bool refused = false;
   // Why it is not ready, and what could not be found out.
   std::vector<std::string> notes;
   // Empty under `tandem up`, and until the operator has counted.

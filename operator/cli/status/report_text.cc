@@ -53,7 +53,7 @@ void AddCounts(const DeploymentReport& deployment, Lines& lines) {
   if (!ready.empty()) {
     lines.push_back(fmt::format("  ready of desired: {}", fmt::join(ready, ", ")));
   }
-  if (!updated.empty()) {
+  if (!updated.empty() && !deployment.refused) {
     lines.push_back(fmt::format("  updated of desired: {}", fmt::join(updated, ", ")));
   }
   if (!scalers.empty()) {
