@@ -177,22 +177,22 @@ REFUSALS = {
     "too few KV heads": (
         {"size": UNEVEN},
         role(tp=4, pods=2),
-        "tp 4 needs a KV head for each rank, and it has 3; set tp to at most 3",
+        "tp 4 needs a KV head for each rank, and the model has 3; set tp to at most 3",
     ),
     "no experts": (
         {},
         role(tp=2, ep=2),
-        "ep 2 needs an expert for each part, and it has 0; set ep to 1",
+        "ep 2 needs an expert for each part, and the model has 0; set ep to 1",
     ),
     "heads that share a block": (
         {"weight_type": "Q8_0"},
         role(tp=3),
-        "tp 3 needs 3 groups of KV heads, and it has 4 / 2 = 2",
+        "tp 3 needs 3 groups of KV heads, and the model has 4 / 2 = 2",
     ),
     "too few blocks": (
         {"size": replace(UNEVEN_MOE, feed_forward=64), "weight_type": "Q8_0"},
         role(tp=3),
-        "needs 3 blocks of feed-forward columns, and it has 64 / 32 = 2; set ep to 3",
+        "needs 3 blocks of feed-forward columns, and the model has 64 / 32 = 2; set ep to 3",
     ),
     "another architecture": ({"architecture": "qwen2"}, role(tp=2), "its architecture is 'qwen2'"),
     "an unknown tensor": (

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <mutex>
+#include <string_view>
 
 #include "common/clock.h"
 #include "common/log.h"
@@ -25,6 +26,12 @@ void Relay(gpr_log_func_args* entry) {
   if (entry->severity != GPR_LOG_SEVERITY_ERROR) {
     // These come only if GRPC_VERBOSITY asks for them.
     log::Info("gRPC: {}", entry->message);
+    return;
+  }
+  // A server says this of each caller that dials its address. It is no fault: both ends check the
+  // name in the other's certificate.
+  if (std::string_view(entry->message).starts_with("No match found for server name")) {
+    log::Debug("gRPC: {}", entry->message);
     return;
   }
   const std::lock_guard lock(silences.mutex);

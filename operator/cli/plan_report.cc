@@ -15,10 +15,12 @@ using api::Role;
 
 std::string ShowParallelism(const api::Parallelism& degrees) {
   std::vector<std::string> parts;
+  // Without ep it only repeats tp, and the model may have no experts.
+  const int moe_tp = degrees.ep == 1 && degrees.moe_tp == degrees.tp ? 1 : degrees.moe_tp;
   for (const auto& [name, degree] :
        {std::pair("dp", degrees.dp), std::pair("cp", degrees.cp), std::pair("tp", degrees.tp),
         std::pair("sp", degrees.sp), std::pair("pp", degrees.pp), std::pair("ep", degrees.ep),
-        std::pair("moeTp", degrees.moe_tp)}) {
+        std::pair("moeTp", moe_tp)}) {
     if (degree > 1) {
       parts.push_back(fmt::format("{} {}", name, degree));
     }

@@ -133,22 +133,24 @@ class Limits {
       return fmt::format("ep {} does not divide tp {}", ep, tp);
     }
     if (tp > model_.kv_heads) {
-      return fmt::format("tp {} needs a KV head for each rank, and it has {}", tp, model_.kv_heads);
+      return fmt::format("tp {} needs a KV head for each rank, and the model has {}", tp,
+                         model_.kv_heads);
     }
     if (tp > max_attention_parts()) {
       return fmt::format(
-          "tp {0} needs {0} groups of KV heads, and it has {1} / {2} = {3}, because a KV head "
-          "has {4} columns of attn_output, which is quantised in blocks of {5}",
+          "tp {0} needs {0} groups of KV heads, and the model has {1} / {2} = {3}, because a KV "
+          "head has {4} columns of attn_output, which is quantised in blocks of {5}",
           tp, model_.kv_heads, kv_head_grain(), max_attention_parts(), columns_per_kv_head_,
           blocks_.attention);
     }
     if (ep > std::max(model_.experts, 1U)) {
-      return fmt::format("ep {} needs an expert for each part, and it has {}", ep, model_.experts);
+      return fmt::format("ep {} needs an expert for each part, and the model has {}", ep,
+                         model_.experts);
     }
     if (tp / ep > max_feed_forward_parts()) {
       return fmt::format(
-          "tp {} / ep {} needs {} blocks of feed-forward columns, and it has {} / {} = {}", tp, ep,
-          tp / ep, model_.feed_forward, blocks_.feed_forward, max_feed_forward_parts());
+          "tp {} / ep {} needs {} blocks of feed-forward columns, and the model has {} / {} = {}",
+          tp, ep, tp / ep, model_.feed_forward, blocks_.feed_forward, max_feed_forward_parts());
     }
     return "";
   }

@@ -92,22 +92,22 @@ TEST(PlanShare, GivesTheOutputHeadToTheRootAlone) {
 TEST(PlanShare, RefusesWithTheArithmeticAndWhatWouldWork) {
   const ModelShape dense = WithTensors(SmolLm());
   EXPECT_EQ(RefusalOf(dense, {4, 1}),
-            "tp 4 needs a KV head for each rank, and it has 3; set tp to at most 3");
+            "tp 4 needs a KV head for each rank, and the model has 3; set tp to at most 3");
   EXPECT_EQ(RefusalOf(dense, {2, 2}),
-            "ep 2 needs an expert for each part, and it has 0; set ep to 1");
+            "ep 2 needs an expert for each part, and the model has 0; set ep to 1");
 
   const ModelShape mixture = WithTensors(Mixture(), 32);
   EXPECT_EQ(RefusalOf(mixture, {6, 4}), "ep 4 does not divide tp 6; set ep to 2 or 3");
   EXPECT_EQ(RefusalOf(mixture, {8, 8}),
-            "ep 8 needs an expert for each part, and it has 5; set ep to 4");
+            "ep 8 needs an expert for each part, and the model has 5; set ep to 4");
   EXPECT_EQ(RefusalOf(mixture, {4, 1}),
-            "tp 4 / ep 1 needs 4 blocks of feed-forward columns, and it has 96 / 32 = 3; "
+            "tp 4 / ep 1 needs 4 blocks of feed-forward columns, and the model has 96 / 32 = 3; "
             "set ep to 2 or 4");
 
   ModelShape narrow = Mixture();
   narrow.head_size = 8;
   EXPECT_EQ(RefusalOf(WithTensors(narrow, 32), {3, 1}),
-            "tp 3 needs 3 groups of KV heads, and it has 8 / 4 = 2, because a KV head has 8 "
+            "tp 3 needs 3 groups of KV heads, and the model has 8 / 4 = 2, because a KV head has 8 "
             "columns of attn_output, which is quantised in blocks of 32; set tp to at most 2");
 }
 
