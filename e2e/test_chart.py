@@ -1,6 +1,7 @@
 """The Helm chart."""
 
 import json
+import re
 import subprocess
 from functools import partial
 
@@ -23,15 +24,25 @@ from harness.release import Release
 from harness.volcano import pod_groups_installed
 from harness.wait import wait_for
 
+SCHEMA = json.loads((CHART / "values.schema.json").read_text())["properties"]
+VALUES = yaml.safe_load((CHART / "values.yaml").read_text())
+# The values whose keys are the chart's own, and not those of Kubernetes.
+GROUPS = {"image", "monitoring"}
+
 
 def helm(*args):
     command = [DEPS / "kube" / "bin" / "helm", *args]
     return subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
 
 
-def rendered_kinds(*settings):
+def rendered(*settings):
     result = helm("template", CHART, *(f"--set={setting}" for setting in settings))
-    return {item["kind"] for item in yaml.safe_load_all(result.stdout)}
+    assert result.returncode == 0, result.stderr
+    return list(yaml.safe_load_all(result.stdout))
+
+
+def rendered_kinds(*settings):
+    return {item["kind"] for item in rendered(*settings)}
 
 
 def may(cluster, user, action):
@@ -49,8 +60,8 @@ def test_its_crds_are_those_of_the_project():
 def test_it_lints_and_has_the_programs_version():
     result = helm("lint", "--strict", CHART)
     assert result.returncode == 0, result.stdout
-    version = subprocess.check_output([BIN / "tandem-operator", "--version"], text=True)
-    assert f"appVersion: {version}" in helm("show", "chart", CHART).stdout
+    version = subprocess.check_output([BIN / "tandem-operator", "--version"], text=True).split()[1]
+    assert f"appVersion: {version}\n" in helm("show", "chart", CHART).stdout
 
 
 @pytest.mark.parametrize(
@@ -73,9 +84,84 @@ def test_a_wrong_value_is_named(setting, named):
 
 
 def test_the_schema_knows_just_the_values():
-    schema = json.loads((CHART / "values.schema.json").read_text())
-    values = yaml.safe_load((CHART / "values.yaml").read_text())
-    assert schema["properties"].keys() - {"global"} == values.keys()
+    assert SCHEMA.keys() - {"global"} == VALUES.keys()
+    for group in GROUPS:
+        assert SCHEMA[group]["properties"].keys() == VALUES[group].keys()
+
+
+def value_names():
+    nested = {f"{group}.{key}" for group in GROUPS for key in VALUES[group]}
+    return VALUES.keys() - GROUPS | nested
+
+
+# For each value, a setting that changes it, after those without which it has no effect.
+CHANGES = {
+    "image.repository": ["image.repository=other"],
+    "image.tag": ["image.tag=other"],
+    "image.pullPolicy": ["image.pullPolicy=Never"],
+    "logLevel": ["logLevel=debug"],
+    "scenes": ["scenes[0].name=a"],
+    "watchNamespace": ["watchNamespace=team"],
+    "chipFaultsRole": ["watchNamespace=team", "chipFaultsRole=true"],
+    "aggregateRoles": ["aggregateRoles=false"],
+    "issueCertificates": ["issueCertificates=false"],
+    "monitoring.podMonitor": ["monitoring.podMonitor=true"],
+    "monitoring.prometheusRule": ["monitoring.prometheusRule=true"],
+    "monitoring.dashboards": ["monitoring.dashboards=true"],
+    "monitoring.labels": ["monitoring.dashboards=true", "monitoring.labels.a=b"],
+    "replicas": ["replicas=3"],
+    "leaseSeconds": ["leaseSeconds=30"],
+    "imagePullSecrets": ["imagePullSecrets[0].name=a"],
+    "resources": ["resources.limits.cpu=1"],
+    "podAnnotations": ["podAnnotations.a=b"],
+    "nodeSelector": ["nodeSelector.a=b"],
+    "tolerations": ["tolerations[0].key=a"],
+    "affinity": ["affinity.nodeAffinity.a=b"],
+    "priorityClassName": ["priorityClassName=a"],
+}
+
+
+@pytest.mark.parametrize("name", sorted(value_names()))
+def test_a_value_changes_what_is_rendered(name):
+    assert rendered(*CHANGES[name]) != rendered(*CHANGES[name][:-1])
+
+
+def test_the_docs_name_each_value():
+    text = (ROOT / "docs" / "install.md").read_text()
+    keys = {name.rpartition(".")[2] for name in value_names()}
+    assert {key for key in keys if not re.search(rf"[`.]{key}`", text)} == set()
+
+
+def operator_container(*settings):
+    (deployment,) = [item for item in rendered(*settings) if item["kind"] == "Deployment"]
+    return deployment["spec"]["template"]["spec"]["containers"][0]
+
+
+def operator_takes(flags, folder):
+    """Whether it gets past its flags. It then stops at the scenes, before any connection."""
+    absent = folder / "absent"
+    command = [BIN / "tandem-operator", f"--scenes={absent}", f"--kubeconfig={absent}", *flags]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+    return result.returncode == 1 and str(absent) in result.stderr
+
+
+def test_the_operator_takes_each_flag_that_the_chart_passes(tmp_path):
+    for policy in SCHEMA["image"]["properties"]["pullPolicy"]["enum"]:
+        settings = ["watchNamespace=team", "scenes[0].name=a", f"image.pullPolicy={policy}"]
+        assert operator_takes(operator_container(*settings)["command"][1:], tmp_path)
+
+
+def test_the_schema_and_the_operator_allow_the_same_leases(tmp_path):
+    least, most = SCHEMA["leaseSeconds"]["minimum"], SCHEMA["leaseSeconds"]["maximum"]
+    for seconds in (least - 1, least, most, most + 1):
+        is_taken = operator_takes(["--lease=a", f"--lease-seconds={seconds}"], tmp_path)
+        assert is_taken == (least <= seconds <= most), seconds
+
+
+def test_the_probes_go_to_the_operators_default_port():
+    (port,) = operator_container()["ports"]
+    usage = subprocess.check_output([BIN / "tandem-operator", "--help"], text=True, timeout=60)
+    assert f":{port['containerPort']}" in usage
 
 
 def test_two_renders_are_the_same_bytes():

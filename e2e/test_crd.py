@@ -1,17 +1,21 @@
 """The CRD and the rendered objects, against a real API server."""
 
 import json
-import subprocess
+import re
 
 import pytest
 import yaml
 
-from harness.command import ascend_spec
+from harness.command import ascend_spec, run_tandem
 from harness.local import manifest
-from harness.paths import BIN, ROOT
+from harness.paths import ROOT
 from harness.wait import wait_for
 
-EXAMPLES = sorted((ROOT / "examples").glob("*.yaml"))
+EXAMPLES = [
+    path
+    for path in sorted((ROOT / "examples").rglob("*.yaml"))
+    if "\nkind: PDDeployment\n" in path.read_text()
+]
 NAMESPACE = "crd-test"
 RESTRICTED = "crd-test-restricted"
 
@@ -57,19 +61,63 @@ def dry_run(api, text, namespace=NAMESPACE):
     return api.run(*command, input=text, check=False)
 
 
-def tandem(command, document):
-    argv = [BIN / "tandem", command, "-f", "-"]
-    text = json.dumps(document)
-    return subprocess.run(argv, input=text, capture_output=True, text=True, timeout=60)
+def tandem(command, document, *options):
+    return run_tandem(command, "-f-", *options, document=document)
 
 
-@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_an_example_is_stored_as_written(api, example):
     result = dry_run(api, example.read_text())
     assert result.stderr == ""
     stored = json.loads(result.stdout)
     assert stored["spec"] == yaml.safe_load(example.read_text())["spec"]
-    assert tandem("validate", stored).returncode == 0
+    assert tandem("validate", stored, "--scenes", ROOT / "examples" / "scenes").returncode == 0
+
+
+def schema_of(top):
+    (version,) = yaml.safe_load((ROOT / "crds" / "pddeployments.yaml").read_text())["spec"][
+        "versions"
+    ]
+    return version["schema"]["openAPIV3Schema"]["properties"][top]
+
+
+def fields_under(schema, path):
+    """The path of each field, in which a list stands for its entries."""
+    for name, child in schema.get("items", schema).get("properties", {}).items():
+        yield (*path, name)
+        yield from fields_under(child, (*path, name))
+
+
+def mentions(text, field):
+    return any(re.search(rf"\b{field}\b", code) for code in re.findall(r"`([^`\n]+)`", text))
+
+
+# What Kubernetes or MindIE define, and what the operator notes for itself.
+UNLISTED = re.compile(r"\.template\.|\.conditions\.|\.config\.[A-Z]|\.ids\b|\.failedAt$")
+
+
+def test_the_reference_or_a_page_that_it_links_names_each_field():
+    reference = (ROOT / "docs" / "resource.md").read_text()
+    pages = set(re.findall(r"\]\(([\w-]+\.md)", reference))
+    linked = reference + "".join((ROOT / "docs" / page).read_text() for page in pages)
+    missing = [
+        ".".join(path)
+        for top in ("spec", "status")
+        for path in fields_under(schema_of(top), (top,))
+        if not mentions(reference if len(path) == 2 else linked, path[-1])
+    ]
+    assert [path for path in missing if not UNLISTED.search(path)] == []
+
+
+def test_each_printed_column_is_a_field():
+    for file in (ROOT / "crds").iterdir():
+        (version,) = yaml.safe_load(file.read_text())["spec"]["versions"]
+        fields = {
+            ".".join(path) for path in fields_under(version["schema"]["openAPIV3Schema"], ("",))
+        }
+        for column in version["additionalPrinterColumns"]:
+            path = re.sub(r"\[.*\]", "", column["jsonPath"])
+            assert path in fields or path.startswith(".metadata."), column
 
 
 def layout(**prefill):

@@ -14,6 +14,5 @@ endfunction()
 embed_scenes(config-templates built_in_scenes.inc)
 embed_scenes(config-templates/bases built_in_bases.inc)
 target_include_directories(tandem_api PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
-
 set_source_files_properties(crd_test.cc PROPERTIES
-  COMPILE_DEFINITIONS TANDEM_CRD_FILE="${PROJECT_SOURCE_DIR}/crds/pddeployments.yaml")
+  COMPILE_DEFINITIONS TANDEM_CRD_FOLDER="${PROJECT_SOURCE_DIR}/crds")

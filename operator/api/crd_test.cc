@@ -1,49 +1,22 @@
 // Catches drift between crds/pddeployments.yaml and the parser.
+#include "operator/api/testing/crd.h"
+
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <set>
 #include <sstream>
 
-#include "common/files.h"
-#include "common/yaml/yaml.h"
 #include "operator/api/parse.h"
 
 namespace tandem::api {
 namespace {
 
 using nlohmann::json;
-using testing::HasSubstr;
-using testing::Not;
-
-struct Field {
-  json::json_pointer pointer;
-  // As errors name it.
-  std::string path;
-  json schema;
-};
-
-json Crd() {
-  return yaml::ParseYamlDocuments(*ReadFile(TANDEM_CRD_FILE, yaml::kMaxInputBytes))->front();
-}
-
-void Collect(const Field& field, std::vector<Field>& fields) {
-  fields.push_back(field);
-  const json properties = field.schema.value("properties", json::object());
-  for (const auto& child : properties.items()) {
-    Collect({field.pointer / child.key(), field.path + "." + child.key(), child.value()}, fields);
-  }
-  if (field.schema.contains("items")) {
-    Collect({field.pointer / 0, field.path + "[0]", field.schema.at("items")}, fields);
-  }
-}
-
-std::vector<Field> FieldsUnder(const std::string& top) {
-  const json root = Crd().at("/spec/versions/0/schema/openAPIV3Schema"_json_pointer);
-  std::vector<Field> fields;
-  Collect({json::json_pointer("/" + top), top, root.at("properties").at(top)}, fields);
-  return fields;
-}
+using testing::CrdField;
+using testing::CrdFields;
+using ::testing::HasSubstr;
+using ::testing::Not;
 
 // What the parser says about `path` when the object holds only `value`, at `pointer`.
 std::string Complaint(const json::json_pointer& pointer, const json& value,
@@ -57,7 +30,7 @@ std::string Complaint(const json::json_pointer& pointer, const json& value,
   return messages;
 }
 
-std::string Complaint(const Field& field, const json& value) {
+std::string Complaint(const CrdField& field, const json& value) {
   return Complaint(field.pointer, value, field.path);
 }
 
@@ -72,15 +45,35 @@ std::set<std::string> Offered(const std::string& message) {
 }
 
 TEST(Crd, HasTheParsersNames) {
-  const json spec = Crd().at("spec");
-  EXPECT_EQ(spec.at("group"), kGroup);
-  EXPECT_EQ(spec.at("names").at("kind"), kKind);
-  EXPECT_EQ(spec.at("names").at("plural"), kPlural);
-  EXPECT_EQ(spec.at("versions").at(0).at("name"), kVersion);
+  for (const auto& [kind, plural] : {std::pair(kKind, kPlural), {kScalerKind, kScalerPlural}}) {
+    const json spec = testing::Crd(plural).at("spec");
+    const std::string version = spec.at("versions").at(0).at("name");
+    EXPECT_EQ(spec.at("group"), kGroup);
+    EXPECT_EQ(spec.at("names").at("kind"), kind);
+    EXPECT_EQ(spec.at("names").at("plural"), plural);
+    EXPECT_EQ(fmt::format("{}/{}", kGroup, version), kApiVersion);
+  }
+}
+
+TEST(Crd, RequiresWhatTheParserDoes) {
+  for (const CrdField& field : CrdFields(kPlural, "spec")) {
+    const json properties = field.schema.value("properties", json::object());
+    const auto required = field.schema.value("required", std::set<std::string>());
+    for (const auto& child : properties.items()) {
+      // Of a mapping that is absent, the parser asks for the fields.
+      std::string path = field.path + "." + child.key();
+      if (required.contains(child.key()) && child.value().contains("required")) {
+        path += "." + child.value().at("required").at(0).get<std::string>();
+      }
+      EXPECT_EQ(Complaint(field.pointer, json::object(), path).starts_with("is required"),
+                required.contains(child.key()))
+          << path;
+    }
+  }
 }
 
 TEST(Crd, HasExactlyTheParsersFields) {
-  for (const Field& field : FieldsUnder("spec")) {
+  for (const CrdField& field : CrdFields(kPlural, "spec")) {
     if (!field.schema.contains("properties")) {
       continue;
     }
@@ -95,7 +88,7 @@ TEST(Crd, HasExactlyTheParsersFields) {
 }
 
 TEST(Crd, HasTheParsersTypesAndBounds) {
-  for (const Field& field : FieldsUnder("spec")) {
+  for (const CrdField& field : CrdFields(kPlural, "spec")) {
     SCOPED_TRACE(field.path);
     const json& schema = field.schema;
     const std::string type = schema.value("type", "");
@@ -129,7 +122,7 @@ TEST(Crd, HasTheParsersTypesAndBounds) {
 
 TEST(Crd, DescribesEveryFieldAndDefaultsNone) {
   for (const std::string top : {"spec", "status"}) {
-    for (const Field& field : FieldsUnder(top)) {
+    for (const CrdField& field : CrdFields(kPlural, top)) {
       EXPECT_TRUE(field.schema.contains("description")) << field.path;
       EXPECT_FALSE(field.schema.contains("default")) << field.path;
     }

@@ -13,7 +13,6 @@
 namespace tandem::api {
 
 inline constexpr std::string_view kGroup = "serving.tandem.dev";
-inline constexpr std::string_view kVersion = "v1alpha1";
 inline constexpr std::string_view kApiVersion = "serving.tandem.dev/v1alpha1";
 inline constexpr std::string_view kKind = "PDDeployment";
 inline constexpr std::string_view kPlural = "pddeployments";

@@ -7,3 +7,5 @@ if(BUILD_TESTING)
   gtest_discover_tests(tandem_plan_histories_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                        PROPERTIES TIMEOUT 120)
 endif()
+set_source_files_properties(crd_test.cc PROPERTIES
+  COMPILE_DEFINITIONS TANDEM_CRD_FOLDER="${PROJECT_SOURCE_DIR}/crds")
