@@ -72,6 +72,14 @@ def test_edits_are_kept(tmp_path):
     assert 'weight_mount_path: not carried: "/mnt/weights" becomes "/mnt"' in notes
 
 
+def test_a_mount_that_repeats_the_weights_is_left_to_the_model(tmp_path):
+    config = user_config()
+    mounts = {"/mnt/weights": "/mnt/weights/", "/mnt/weights/r1": "/mnt/weights/r1"}
+    config["deploy_config"]["deploy_mount_path"]["decode_server_mount"] = mounts
+    document, _ = imported(config, tmp_path)
+    assert "template" not in document["spec"]["decode"]
+
+
 def test_what_is_lost_is_listed(tmp_path):
     config = user_config()
     config["mindie_ms_controller_config"]["digs_decode_slo"] = 77

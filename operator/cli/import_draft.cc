@@ -174,6 +174,7 @@ class Drafter {
          {weights, TextAt(Section(Role::kPrefill), ModelEntry("modelWeightPath")), map}) {
       folder = Widened(folder, path);
     }
+    model_folder_ = folder;
     json model = {{"uri", "host://" + folder}};
     if (const std::string path = Inside(folder, weights); !path.empty()) {
       model["path"] = path;
@@ -237,7 +238,10 @@ class Drafter {
     for (const auto& [host, container] :
          deploy_.Object("deploy_mount_path").TextMap(key, kMaxText)) {
       // The public files have ${placeholders} here.
-      if (host.find("${") == std::string::npos) {
+      const bool is_placeholder = host.find("${") != std::string::npos;
+      const bool is_mounted_with_model =
+          api::Normalized(host) == api::Normalized(container) && api::IsWithin(host, model_folder_);
+      if (!is_placeholder && !is_mounted_with_model) {
         const std::string name = fmt::format("host-{}", volumes.size());
         volumes.push_back({{"name", name}, {"hostPath", {{"path", host}}}});
         mounts.push_back({{"name", name}, {"mountPath", container}});
@@ -252,6 +256,8 @@ class Drafter {
   Imported& draft_;
   Fields top_;
   Fields deploy_;
+  // Of model.uri. Pods have it at the same path.
+  std::string model_folder_;
 };
 
 }  // namespace
