@@ -9,6 +9,7 @@ from pathlib import Path
 import httpx2
 import huggingface_hub as hub
 from huggingface_hub import constants, errors
+from huggingface_hub.utils import logging as hub_logging
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from tandem_model.errors import ModelError, PrepareError
@@ -33,7 +34,8 @@ class HubSource:
         self._repository = repository
         self._revision = revision or constants.DEFAULT_REVISION
         self._cache = cache
-        logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+        # Not on the logger itself: the client resets that when it imports its logging module.
+        hub_logging.set_verbosity(logging.ERROR)
         disable_progress_bars()
         with self._explained():
             hub.get_session().event_hooks["request"].append(_limit_waits)

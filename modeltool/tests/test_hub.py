@@ -27,6 +27,7 @@ def test_only_the_needed_files_are_downloaded_and_only_into_the_cache(prepare, h
     needed = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
     assert sorted(hub.downloads) == needed
     assert "model.safetensors: 100%" in prepare.stderr
+    assert "No files matched" not in prepare.stderr
     assert not list((tmp_path / "home").rglob("*.safetensors"))
 
 
