@@ -146,7 +146,7 @@ def test_an_unreadable_file_is_named(tmp_path):
         assert cause in errors
 
 
-def test_yaml_is_read_as_kubectl_reads_it():
+def test_yaml_is_read_as_kubectl_reads_it(tmp_path):
     # Unknown parts of a pod template pass through untouched, which shows how they were read.
     text = f"""{EXAMPLE}
     template:
@@ -165,6 +165,9 @@ def test_yaml_is_read_as_kubectl_reads_it():
             two
     """
     kubectl = [DEPS / "kube" / "bin" / "kubectl", "annotate", "--local", "-f-", "-ojson", "a=b"]
-    theirs = json.loads(subprocess.check_output(kubectl, input=text, text=True, timeout=60))
+    output = subprocess.check_output(
+        kubectl, input=text, text=True, timeout=60, env={"HOME": str(tmp_path)}
+    )
+    theirs = json.loads(output)
     decode_pod = last_object(render(text), "Pod", "decode")
     assert decode_pod["spec"]["sample"] == theirs["spec"]["decode"]["template"]["spec"]["sample"]
