@@ -134,7 +134,7 @@ def test_an_endless_answer_is_given_up_with_little_memory(served):
 def test_three_unusable_answers_restart_the_instance(served):
     before = served.prefill.status()
     served.prefill.set_faults(**{BAD_REPLY[served.engine]: "not_json"}, times=100)
-    with pytest.raises(openai.InternalServerError, match=r"3 (attempts|unusable).* bytes, is not"):
+    with pytest.raises(openai.InternalServerError, match=r"3 attempts.* bytes, is not"):
         served.client.text(chat())
     failure = restart_after(served, served.prefill, before)
     assert (failure["reason"], failure["ranks"]) == ("ProtocolError", [0, 1])

@@ -54,7 +54,7 @@ Result<v1::DecodeEvent> Translate(Record record, const v1::MindieTicket& ticket)
 }
 
 // Succeeds only if the server is done with the request.
-Status Relay(Mailboxes& mailboxes, const std::string& id, Conduct& conduct, DecodeLeg& leg) {
+Status Relay(Mailboxes& mailboxes, const std::string& id, DecodeLeg& leg) {
   TANDEM_ASSIGN_OR_RETURN(const v1::Handoff handoff, leg.AwaitHandoff());
   v1::MindieTicket ticket;
   if (!ticket.ParseFromString(handoff.ticket())) {
@@ -66,12 +66,11 @@ Status Relay(Mailboxes& mailboxes, const std::string& id, Conduct& conduct, Deco
     const Duration timeout = ticket.stream() ? kLongestSilence : TimeUntil(answer_deadline);
     TANDEM_ASSIGN_OR_RETURN(Record record, mailboxes.Take(id, call, timeout));
     const bool is_last = record.kind != Record::Kind::kData;
-    const Result<v1::DecodeEvent> event = Translate(std::move(record), ticket);
-    if (is_last || !event.ok()) {
-      conduct.Note(event.ok() ? Status() : event.error());
-      return event.ok() ? leg.Send(*event) : event.error();
+    TANDEM_ASSIGN_OR_RETURN(const v1::DecodeEvent event, Translate(std::move(record), ticket));
+    TANDEM_RETURN_IF_ERROR(leg.Send(event));
+    if (is_last) {
+      return {};
     }
-    TANDEM_RETURN_IF_ERROR(leg.Send(*event));
   }
 }
 
@@ -83,14 +82,13 @@ Status ServeDecodeLeg(Fleet& fleet, Mailboxes& mailboxes, uint64_t roster_id, De
   const Endpoint& server = fleet.servers[index];
   Status status = leg.Send(Reservation(server, roster_id, id));
   if (status.ok()) {
-    status = Relay(mailboxes, id, fleet.conducts[index], leg);
+    status = Relay(mailboxes, id, leg);
   }
   mailboxes.Close(id);
-  if (status.ok()) {
-    return status;
+  if (!status.ok()) {
+    fleet.stopper.Stop(server.inference, id);
   }
-  fleet.stopper.Stop(server.inference, id);
-  return fleet.closure.Explain(status.error());
+  return fleet.conducts[index].Conclude(status, fleet.closure);
 }
 
 }  // namespace tandem::agent::mindie

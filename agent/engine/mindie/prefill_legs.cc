@@ -63,12 +63,13 @@ Status PrefillLegs::Serve(const v1::VerbatimRequest& request,
   const Result<v1::PrefillResult> result =
       Prefill(server, request, destination, fleet_.closure.PatienceFor(leg, kLongestSilence));
   GiveBack(index);
-  fleet_.conducts[index].Note(result.ok() ? Status() : result.error());
+  Status outcome =
+      fleet_.conducts[index].Conclude(result.ok() ? Status() : result.error(), fleet_.closure);
   if (!result.ok()) {
     if (result.error().code != Code::kInvalidArgument) {
       fleet_.stopper.Stop(server.inference, destination.request_id());
     }
-    return fleet_.closure.Explain(result.error());
+    return outcome;
   }
   TANDEM_RETURN_IF_ERROR(leg.Send(*result));
   return fleet_.closure.HoldLease(leg);

@@ -98,10 +98,7 @@ class VllmSession final : public Session {
     return {};
   }
 
-  Status Conclude(const Status& outcome) {
-    conduct_.Note(outcome);
-    return outcome.ok() ? outcome : closure_.Explain(outcome.error());
-  }
+  Status Conclude(const Status& outcome) { return conduct_.Conclude(outcome, closure_); }
 
   // Closing the client's connection is what aborts the request.
   static Status Post(http::Client& client, const v1::VerbatimRequest& request,
