@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.cluster import Cluster, can_become_root
+from harness.cluster import Cluster, as_root, can_become_root, run_command
 from harness.control import Deployment, chart_operator, install_chart, service_account_token
 from harness.faulty import Orders
 from harness.fleet import Fleet
@@ -114,12 +114,14 @@ def control_plane(root_access):
 
 
 @pytest.fixture(scope="session")
-def cluster(root_access):
+def cluster(root_access, model_folder):
     """Two nodes, with the programs under test loaded as localhost/tandem:dev."""
     image = build_test_image()
     with Cluster(nodes=2) as started:
         started.load(image)
         yield started
+    # Pods have written there as other users, and it could not be removed.
+    run_command(as_root("chown", "--recursive", "--no-dereference", str(os.getuid()), model_folder))
 
 
 @pytest.fixture(scope="module")
