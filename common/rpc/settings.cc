@@ -1,10 +1,10 @@
 #include "common/rpc/settings.h"
 
 #include <absl/synchronization/mutex.h>
-#include <arpa/inet.h>
 #include <fmt/core.h>
 #include <grpcpp/grpcpp.h>
 
+#include "common/ip_address.h"
 #include "common/rpc/credentials.h"
 #include "common/text.h"
 
@@ -30,16 +30,11 @@ void TurnOffDeadlockDetection() {
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 }
 
-bool IsAddress(int family, const std::string& host) {
-  in6_addr parsed{};
-  return inet_pton(family, host.c_str(), &parsed) == 1;
-}
-
 }  // namespace
 
 Result<std::shared_ptr<grpc::Channel>> MakeChannel(const HostPort& address) {
-  const bool is_v4 = IsAddress(AF_INET, address.host);
-  if (!is_v4 && !IsAddress(AF_INET6, address.host)) {
+  const std::optional<IpAddress> ip = ParseIpAddress(address.host);
+  if (!ip) {
     return Error{Code::kInvalidArgument, fmt::format("\"{}\" is not an IP address", address.host)};
   }
   TurnOffDeadlockDetection();
@@ -57,7 +52,7 @@ Result<std::shared_ptr<grpc::Channel>> MakeChannel(const HostPort& address) {
   arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
   // A new channel must not inherit an old one's backoff.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  return grpc::CreateCustomChannel((is_v4 ? "ipv4:" : "ipv6:") + address.ToString(),
+  return grpc::CreateCustomChannel((ip->is_v4 ? "ipv4:" : "ipv6:") + address.ToString(),
                                    ChannelCredentials(), arguments);
 }
 

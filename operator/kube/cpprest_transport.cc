@@ -1,6 +1,5 @@
 // The only file that uses cpprestsdk.
 
-#include <arpa/inet.h>
 #include <cpprest/http_client.h>
 #include <cpprest/producerconsumerstream.h>
 #include <pplx/threadpool.h>
@@ -8,6 +7,7 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "common/ip_address.h"
 #include "common/version.h"
 #include "operator/kube/tls.h"
 #include "operator/kube/transport.h"
@@ -158,12 +158,6 @@ void Follow(const pplx::task<http_response>& sent, const std::shared_ptr<Handove
       });
 }
 
-bool IsAddress(const std::string& host) {
-  in6_addr address{};
-  return inet_pton(AF_INET, host.c_str(), &address) == 1 ||
-         inet_pton(AF_INET6, host.c_str(), &address) == 1;
-}
-
 // The library hands "[::1]" to the resolver and the certificate check as it is. It does read a bare
 // IPv6 address, provided that a port follows.
 web::uri WithoutBrackets(const web::uri& url) {
@@ -247,7 +241,7 @@ class CpprestTransport final : public Transport {
     settings.set_validate_certificates(!endpoint_.skip_verification);
     const std::string& name =
         endpoint_.tls_server_name.empty() ? url_.host() : endpoint_.tls_server_name;
-    settings.set_tlsext_sni_enabled(!IsAddress(name));
+    settings.set_tlsext_sni_enabled(!ParseIpAddress(name));
     settings.set_ssl_context_callback([tls](boost::asio::ssl::context& context) {
       if (const Status configured = ConfigureTls(context.native_handle(), tls); !configured.ok()) {
         throw std::invalid_argument(configured.error().message);
