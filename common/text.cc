@@ -95,6 +95,10 @@ Error NotUtf8(std::string_view good, std::string_view rest) {
 Result<std::string> CleanUtf8(std::string_view bytes) {
   std::string text;
   text.reserve(bytes.size());
+  // Windows' `copy a+b` ends a file with a Ctrl-Z.
+  if (bytes.ends_with('\x1a')) {
+    bytes.remove_suffix(1);
+  }
   while (!bytes.empty()) {
     // Files that were joined have one wherever a part begins.
     if (bytes.starts_with(kByteOrderMark) && (text.empty() || text.back() == '\n')) {

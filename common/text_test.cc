@@ -22,6 +22,11 @@ TEST(DecodeText, DropsTheMarkOfEachFileThatWasJoined) {
   EXPECT_EQ(*DecodeText("\ufeffa\r\n\ufeffb\ufeff\n"), "a\nb\ufeff\n");
 }
 
+TEST(DecodeText, DropsACtrlZOnlyAtTheEnd) {
+  EXPECT_EQ(*DecodeText("x\x1ay\r\n\x1a"), "x\x1ay\n");
+  EXPECT_EQ(*DecodeText("\xFF\xFEx\0\x1a\0"s), "x");
+}
+
 TEST(DecodeText, NamesTheLineOfAnotherEncoding) {
   EXPECT_THAT(DecodeText("caf\xE9").error().message, HasSubstr("it is not UTF-8"));
   EXPECT_THAT(DecodeText("one\ncaf\xE9\n").error().message, HasSubstr("line 2 is not UTF-8"));
