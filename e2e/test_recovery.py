@@ -186,6 +186,7 @@ def test_a_rank_that_always_fails_is_given_up_with_the_evidence(programs, orders
     os.kill(rank_pid(decode, 1), signal.SIGKILL)
     status = wait_for_state(decode, "Failed")
     assert "rank 1 exited with status 9" in status["givenUp"]
+    assert status["givenUp"].endswith("recovery.maxRestarts (3) is used up")
     assert [failure["exitCode"] for failure in status["failures"]] == [137, 9, 9, 9]
     first, second, third = (deed.time for deed in orders.deeds("exit"))
     assert second - first >= 0.25

@@ -169,10 +169,10 @@ class Planner {
   void Hold(Recovery& recovery) {
     const Problem hold = {
         Reason::kInstanceHeld,
-        fmt::format("instance {} has failed with {} of {} replacements used, and its pods are "
-                    "kept: {}. To try again, run: tandem resume {} -n {}",
-                    recovery.instance, recovery.replacements, budget_.max_replacements,
-                    recovery.message, key_.name, key_.namespace_name)};
+        fmt::format("instance {} has failed and recovery.maxReplacements ({}) is used up, so its "
+                    "pods are kept: {}. To try again, run: tandem resume {} -n {}",
+                    recovery.instance, budget_.max_replacements, recovery.message, key_.name,
+                    key_.namespace_name)};
     if (std::exchange(recovery.state, RecoveryState::kHeld) != RecoveryState::kHeld) {
       plan_.announcements.push_back({true, std::string(ReasonName(hold.reason)), hold.message});
     }

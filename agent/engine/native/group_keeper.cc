@@ -180,9 +180,8 @@ class GroupKeeper {
   Status BackOff(const Course& course) {
     const std::optional<Duration> delay = budget_.Spend(course.served);
     if (!delay) {
-      return Error{Code::kUnavailable,
-                   fmt::format("{}, and all {} restarts of recovery.maxRestarts are spent",
-                               course.fault.message(), config_.max_restarts())};
+      return Error{Code::kUnavailable, fmt::format("{}, and recovery.maxRestarts ({}) is used up",
+                                                   course.fault.message(), config_.max_restarts())};
     }
     if (*delay > Duration::zero()) {
       log::Info("starting {} again in {:g} s", NameRanks(ranks_.List()), ToSeconds(*delay));
