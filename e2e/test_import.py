@@ -90,6 +90,13 @@ def test_what_is_lost_is_listed(tmp_path):
         assert f".{name}: not carried" in notes
 
 
+def test_a_missing_environment_file_is_named_by_a_plain_path(tmp_path):
+    config = user_config()
+    config["deploy_config"]["mindie_env_path"] = "./conf/./absent.json"
+    _, notes = imported(config, tmp_path)
+    assert f"{tmp_path}/conf/absent.json: No such file" in notes
+
+
 @pytest.mark.parametrize(
     ("switches", "expected"),
     [

@@ -68,6 +68,18 @@ void Shorten(json& manifest, const json& rendered, const api::Scenes& scenes) {
   }
 }
 
+// Where `name` leads from the folder of `file`. Never "-", which would mean standard input.
+std::filesystem::path PathBeside(const std::filesystem::path& file,
+                                 const std::filesystem::path& name) {
+  std::filesystem::path path = file.has_parent_path() ? file.parent_path() : ".";
+  for (const std::filesystem::path& part : name) {
+    if (part != ".") {
+      path /= part;
+    }
+  }
+  return path;
+}
+
 std::string Brief(const json& value) {
   return Abbreviate(value.dump(), 200);
 }
@@ -142,9 +154,7 @@ Result<Imported> ImportUserConfig(const std::string& path, const api::Scenes& sc
   NoteLosses(own, rendered, imported.notes);
   if (const json& env_path = ValueAt(own, Place("/deploy_config/mindie_env_path"));
       env_path.is_string()) {
-    const std::filesystem::path folder = std::filesystem::path(path).parent_path();
-    ImportEnv((folder.empty() ? "." : folder) / env_path.get<std::string>(), draft.deployment->spec,
-              imported);
+    ImportEnv(PathBeside(path, env_path.get<std::string>()), draft.deployment->spec, imported);
   }
   imported.errors = api::ParsePDDeployment(imported.manifest, scenes).errors;
   return imported;
