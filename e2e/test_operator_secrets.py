@@ -42,6 +42,7 @@ def test_a_renewal_is_one_write_that_keeps_both_sides_trusting_and_restarts_noth
     assert trusts(second, first, tmp_path)
     rig.wait_until_quiet()
     assert [(one.method, one.name) for one in rig.proxy.writes()[writes:]] == [("PATCH", NAME)]
+    wait_for("its event", lambda: "CertificatesRenewed" in rig.chat.event_reasons())
 
     rig.chat.patch(f"secret/{NAME}", {"data": {"tls.crt": "", "ca.key": "AAAA"}})
     mended = next_files(rig, second)

@@ -7,7 +7,6 @@
 #include "operator/kube/fields.h"
 #include "operator/plan/actions.h"
 #include "operator/plan/upkeep.h"
-#include "operator/reconcile/writer.h"
 
 namespace tandem::reconcile {
 namespace {
@@ -64,7 +63,7 @@ Result<Revisit> Reconciler::Converge(const Deployment& deployment, const plan::I
   const plan::Plan plan = plan::PlanActions(
       intent, observed, plan::ReadRecoveries(kube::At(deployment.object, {"status"})), now);
   lost_pods_.Excuse(key, plan.actions);
-  const WriteReport report = Writer(client_, caches_, deployment).Perform(plan.actions);
+  const WriteReport report = Perform(deployment, plan);
   if (!plan.actions.empty()) {
     observed = caches_.ObjectsOf(deployment.meta);
   }
@@ -97,7 +96,7 @@ Result<Revisit> Reconciler::Refuse(const Deployment& deployment, const std::stri
   const bool leaders_asked = leaders_.Follow(deployment.meta.key, observed.pods);
   const plan::Plan upkeep = plan::PlanUpkeep(deployment.object, observed, intents_.renderer(), now);
   lost_pods_.Excuse(deployment.meta.key, upkeep.actions);
-  const WriteReport report = Writer(client_, caches_, deployment).Perform(upkeep.actions);
+  const WriteReport report = Perform(deployment, upkeep);
   if (!leaders_asked) {
     return Revisit(kFirstRoundPause);
   }
@@ -106,6 +105,15 @@ Result<Revisit> Reconciler::Refuse(const Deployment& deployment, const std::stri
   TANDEM_ASSIGN_OR_RETURN(const Revisit put_off, Publish(deployment, status));
   TANDEM_RETURN_IF_ERROR(report.status);
   return Sooner(put_off, Until(upkeep.review_at, now));
+}
+
+WriteReport Reconciler::Perform(const Deployment& deployment, const plan::Plan& plan) {
+  WriteReport report = Writer(client_, caches_, deployment).Perform(plan.actions);
+  for (const std::string& secret : report.renewed) {
+    Announce(deployment, {.reason = "CertificatesRenewed",
+                          .message = "Secret " + secret + " has new certificates"});
+  }
+  return report;
 }
 
 Result<Revisit> Reconciler::Publish(const Deployment& deployment, plan::StatusPlan status) {
@@ -132,15 +140,19 @@ Result<Revisit> Reconciler::Publish(const Deployment& deployment, plan::StatusPl
   pacer_.NoteWrite(deployment.meta.key);
   caches_.deployments.RecordWrite(*std::move(written));
   for (const plan::Announcement& announcement : status.announcements) {
-    log::Info("{}: {}: {}", deployment.meta.key.ToString(), announcement.reason,
-              announcement.message);
-    events_.Record({.resource = kDeployments,
-                    .about = deployment.meta,
-                    .warning = announcement.warning,
-                    .reason = announcement.reason,
-                    .message = announcement.message});
+    Announce(deployment, announcement);
   }
   return try_whole;
+}
+
+void Reconciler::Announce(const Deployment& deployment, const plan::Announcement& announcement) {
+  log::Info("{}: {}: {}", deployment.meta.key.ToString(), announcement.reason,
+            announcement.message);
+  events_.Record({.resource = kDeployments,
+                  .about = deployment.meta,
+                  .warning = announcement.warning,
+                  .reason = announcement.reason,
+                  .message = announcement.message});
 }
 
 }  // namespace tandem::reconcile

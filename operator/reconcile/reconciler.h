@@ -14,6 +14,7 @@
 #include "operator/reconcile/status_fitter.h"
 #include "operator/reconcile/status_pacer.h"
 #include "operator/reconcile/stuck_pods.h"
+#include "operator/reconcile/writer.h"
 #include "operator/render/render.h"
 #include "operator/runtime/event_recorder.h"
 
@@ -36,8 +37,11 @@ class Reconciler {
   Result<Revisit> Converge(const Deployment& deployment, const plan::Intent& intent,
                            plan::Observed observed);
   Result<Revisit> Refuse(const Deployment& deployment, const std::string& mistakes);
+  WriteReport Perform(const Deployment& deployment, const plan::Plan& plan);
   // If it is too soon for that, says when to try again.
   Result<Revisit> Publish(const Deployment& deployment, plan::StatusPlan status);
+  // In the log and as an event.
+  void Announce(const Deployment& deployment, const plan::Announcement& announcement);
 
   kube::Client& client_;
   Caches& caches_;

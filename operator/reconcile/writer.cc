@@ -89,7 +89,7 @@ WriteReport Writer::Perform(const std::vector<Action>& actions) {
   std::vector<const Action*> failures;
   for (const Action& action : actions) {
     if (const Status current = CheckOwnerInCache(); !current.ok()) {
-      return {current};
+      return {.status = current, .renewed = std::move(report.renewed)};
     }
     const auto holds_it_back = [&](const Action* failed) { return HoldsBack(*failed, action); };
     if (std::ranges::any_of(failures, holds_it_back)) {
@@ -97,6 +97,9 @@ WriteReport Writer::Perform(const std::vector<Action>& actions) {
     }
     const Status written = Write(action);
     if (written.ok()) {
+      if (action.verb == Verb::kRenew) {
+        report.renewed.push_back(action.target.key.name);
+      }
       continue;
     }
     const Error error = written.error().Within(Name(action));

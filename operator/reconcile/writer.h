@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "common/result.h"
@@ -16,6 +17,8 @@ struct WriteReport {
   Status status;
   // The first failure that the user has to mend.
   std::optional<plan::Problem> refusal;
+  // The names of the Secrets whose certificates were renewed.
+  std::vector<std::string> renewed;
 };
 
 // Carries out one pass's actions for one deployment.
