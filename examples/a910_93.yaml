@@ -1,4 +1,6 @@
 # The largest shape that the vendor lists: 48 Atlas 800I A3 nodes.
+# Add the `placement` that your cluster supports (docs/placement.md). Without one, `tandem validate`
+# notes that nothing keeps an instance's pods in one block.
 apiVersion: serving.tandem.dev/v1alpha1
 kind: PDDeployment
 metadata:
