@@ -739,6 +739,18 @@ spec:
                   type: string
                   description: The ConfigMap that stores the last accepted spec's rendering.
                   maxLength: 63
+                templateHashes:
+                  type: object
+                  description: The template-hash label of the pods that match that rendering.
+                  properties:
+                    prefill:
+                      type: string
+                      description: Of prefill pods.
+                      maxLength: 63
+                    decode:
+                      type: string
+                      description: Of decode pods.
+                      maxLength: 63
                 newerRendering:
                   type: boolean
                   description: >-
@@ -809,7 +821,9 @@ spec:
                         description: The pod's node. Empty if the pod was gone by then.
                       rank:
                         type: integer
-                        description: The rank that is blamed. If a whole pod failed, its first.
+                        description: >-
+                          The rank that is blamed. If a whole pod failed, its first. A router has
+                          none.
                       reason:
                         type: string
                         description: The cause, as one CamelCase word.

@@ -90,6 +90,20 @@ def test_leaders_are_read_through_the_proxy(tandem, decode):
     assert f"{decode}   Ready        1/1   1/1    0         .\n" in text
 
 
+def test_an_edit_marks_only_the_instance_that_it_outdates(tandem, chat):
+    def old_instances():
+        [report] = json.loads(tandem("status", "-ojson").stdout)["deployments"]
+        return [instance["name"] for instance in report["instances"] if instance["old"]]
+
+    chat.start()
+    [before] = chat.pods("decode")
+    assert old_instances() == []
+    chat.edit(decode={"env": [{"name": "EDITED", "value": "yes"}]})
+    chat.wait_until("Ready", "RollingOut")
+    assert len(chat.pods("decode")) == 2
+    assert old_instances() == [before]
+
+
 def test_a_held_instance_is_explained_to_all_and_resumed(
     control_plane, chat, tandem, decode, orders, tmp_path
 ):

@@ -108,7 +108,7 @@ def test_upgrade_rollback_and_uninstall_touch_nothing_of_a_deployment(served, tm
 
     release.helm("upgrade", *version(tmp_path, "old", batch_size=5))
     with release.operator(tmp_path):
-        assert chat.wait_until("Ready", "AllReady", "a newer rendering")["newerRendering"]
+        assert chat.wait_until("Ready", "AllReady", "another rendering")["newerRendering"]
     release.helm("rollback")
     with release.operator(tmp_path):
         wait_for("that news to go", lambda: "newerRendering" not in chat.status())

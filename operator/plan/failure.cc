@@ -21,10 +21,12 @@ Failure ReadFailure(const json& entry) {
                   .instance = TextAt(entry, {"instance"}),
                   .pod = TextAt(entry, {"pod"}),
                   .node = TextAt(entry, {"node"}),
-                  .rank = static_cast<int>(NumberAt(entry, {"rank"})),
                   .reason = TextAt(entry, {"reason"}),
                   .message = TextAt(entry, {"message"}),
                   .first = At(entry, {"first"}) == true};
+  if (entry.contains("rank")) {
+    failure.rank = static_cast<int>(NumberAt(entry, {"rank"}));
+  }
   if (entry.contains("exitCode")) {
     failure.exit_code = static_cast<int>(NumberAt(entry, {"exitCode"}));
   }
@@ -52,7 +54,6 @@ json ToJson(const Failure& failure) {
                 {"instance", failure.instance},
                 {"pod", failure.pod},
                 {"node", failure.node},
-                {"rank", failure.rank},
                 {"reason", failure.reason},
                 {"message", failure.message}};
   if (!failure.leader_id.empty()) {
@@ -60,6 +61,9 @@ json ToJson(const Failure& failure) {
   }
   if (!failure.pod_id.empty()) {
     entry["ids"]["pod"] = failure.pod_id;
+  }
+  if (failure.rank) {
+    entry["rank"] = *failure.rank;
   }
   if (failure.exit_code) {
     entry["exitCode"] = *failure.exit_code;
@@ -77,11 +81,11 @@ json ToJson(const Failure& failure) {
 }
 
 std::string Describe(const Failure& failure) {
+  const std::string rank = failure.rank ? fmt::format("rank {} in ", *failure.rank) : "";
   const std::string node = failure.node.empty() ? "" : " on node " + failure.node;
   const std::string exit =
       failure.exit_code ? fmt::format(", exit code {}", *failure.exit_code) : "";
-  return fmt::format("rank {} in pod {}{}: {}{}", failure.rank, failure.pod, node, failure.reason,
-                     exit);
+  return fmt::format("{}pod {}{}: {}{}", rank, failure.pod, node, failure.reason, exit);
 }
 
 }  // namespace tandem::plan

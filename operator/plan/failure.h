@@ -24,8 +24,8 @@ struct Failure {
   std::string pod;
   // Empty if the pod was gone when we heard.
   std::string node;
-  // The first that is blamed; if a whole pod failed, its first.
-  int rank = 0;
+  // The first that is blamed; if a whole pod failed, its first. A router has none.
+  std::optional<int> rank;
   std::string reason;
   std::string message;
   std::optional<int> exit_code;
@@ -40,7 +40,7 @@ std::vector<Failure> ReadFailures(const nlohmann::json& status);
 
 nlohmann::json ToJson(const Failure& failure);
 
-// "rank 1 in pod P on node N: Exited, exit code 1".
+// "rank 1 in pod P on node N: Exited, exit code 1", or for a router "pod P on ...".
 std::string Describe(const Failure& failure);
 
 }  // namespace tandem::plan

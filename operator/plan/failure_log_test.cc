@@ -42,6 +42,16 @@ TEST_F(FailuresTest, OneIsAnnouncedOnceAndFilledInLater) {
   EXPECT_FALSE(PlanRefusedStatus(deployment, "x", Observe(), now).status["failures"].empty());
 }
 
+TEST_F(FailuresTest, ARouterHasNoRank) {
+  ObservedPod router = ObservePod(Pod(api::Role::kRouter));
+  const std::string name = router.meta.key.name;
+  lost_pods.push_back({std::move(router), now});
+  EXPECT_THAT(Warnings(), ElementsAre("pod " + name +
+                                      " on node node: PodDeleted: the pod was deleted or evicted"));
+  EXPECT_FALSE(failures()[0].contains("rank"));
+  EXPECT_FALSE(Publish().changed);
+}
+
 TEST_F(FailuresTest, RanksAndConditionsFollowTheLeaderWhileItsPodsStayReady) {
   FailRank();
   Report().state = api::AgentState::kDegraded;

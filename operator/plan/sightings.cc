@@ -7,6 +7,7 @@
 #include <iterator>
 
 #include "common/exit_code.h"
+#include "operator/render/labels.h"
 
 namespace tandem::plan {
 namespace {
@@ -21,10 +22,11 @@ bool WasKilled(const AgentExit& exit) {
 }
 
 Failure OfWholePod(const ObservedPod& pod, const Observed& observed) {
-  return {.instance = pod.InstanceName(),
-          .pod = pod.meta.key.name,
-          .node = pod.node,
-          .rank = pod.Member() * observed.RanksOf(pod)};
+  Failure failure = {.instance = pod.InstanceName(), .pod = pod.meta.key.name, .node = pod.node};
+  if (pod.Label(render::kRoleLabel) != api::RoleName(api::Role::kRouter)) {
+    failure.rank = pod.Member() * observed.RanksOf(pod);
+  }
+  return failure;
 }
 
 Failure Loss(const LostPod& lost, const Observed& observed) {
@@ -84,8 +86,9 @@ Failure AgentDeath(const ObservedPod& pod, const Observed& observed) {
   failure.pod_id = fmt::format("{}/{}", pod.meta.uid, kube::FormatTime(exit.time));
   failure.time = exit.time;
   failure.reason = exit.out_of_memory ? "OOMKilled" : "AgentDied";
-  failure.message = exit.out_of_memory ? "the container ran out of memory"
-                                       : "the agent died, and its pod's ranks with it";
+  const char* death =
+      failure.rank ? "the agent died, and its pod's ranks with it" : "the router died";
+  failure.message = exit.out_of_memory ? "the container ran out of memory" : death;
   failure.exit_code = exit.code;
   return failure;
 }

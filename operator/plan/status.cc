@@ -54,6 +54,10 @@ json ListOf(const FailureLog& log) {
   return list;
 }
 
+json TemplateHashes(const render::Rendering& rendering) {
+  return {{"prefill", rendering.prefill.template_hash}, {"decode", rendering.decode.template_hash}};
+}
+
 void AddCounts(const Census& census, const Observed& observed, json& status) {
   for (const Role role : api::kRoles) {
     status[api::RoleName(role)] = RoleCounts(role, census, observed);
@@ -100,6 +104,7 @@ StatusPlan PlanStatus(const json& deployment, const Intent& intent, const Observ
   plan.status = {{"url", rendering.url},
                  {"revision", rendering.revision},
                  {"rendering", intent.stored_name},
+                 {"templateHashes", TemplateHashes(rendering)},
                  {"newerRendering", intent.has_newer ? json(true) : json()},
                  {"failures", ListOf(log)},
                  {"recoveries", ToJson(replacing.recoveries)},
@@ -124,8 +129,8 @@ StatusPlan PlanRefusedStatus(const json& deployment, const std::string& mistakes
   FailureLog log(ReadFailures(At(deployment, {"status"})));
   StatusPlan plan{.announcements = log.Record(SightFailures(observed))};
   plan.status["failures"] = ListOf(log);
-  for (const char* field : {"url", "revision", "rendering", "newerRendering", "recoveries",
-                            "observedResume", "adapters"}) {
+  for (const char* field : {"url", "revision", "rendering", "templateHashes", "newerRendering",
+                            "recoveries", "observedResume", "adapters"}) {
     plan.status[field] = At(deployment, {"status", field});
   }
   const Census census(render::Rendering(), observed.pods);

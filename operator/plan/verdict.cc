@@ -49,7 +49,8 @@ std::optional<Problem> FirstProblem(const render::Rendering& rendering, const Ob
 
 Condition Finished(const Intent& intent, const Census& census, const Progress& progress) {
   const std::string hint =
-      intent.has_newer ? "; a newer rendering is available: change rollout.refresh to take it" : "";
+      intent.has_newer ? "; this operator has another rendering: change rollout.refresh to take it"
+                       : "";
   if (AnyRole([&](Role role) { return census.Of(role).wanted.empty(); })) {
     return {true, "ScaledToZero", "a role has 0 replicas" + hint};
   }

@@ -39,7 +39,7 @@ void DescribeDeployment(const json& deployment, Snapshot& snapshot) {
   for (const auto& [reason, failure] : latest_by_reason) {
     snapshot.Add(kLastFailure,
                  labelled({{"reason", reason},
-                           {"rank", std::to_string(failure.rank)},
+                           {"rank", failure.rank ? std::to_string(*failure.rank) : ""},
                            {"failed_pod", failure.pod},
                            {"failed_node", failure.node}}),
                  std::chrono::duration<double>(failure.time.time_since_epoch()).count());

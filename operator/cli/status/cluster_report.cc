@@ -94,6 +94,15 @@ void AddPods(const plan::PodList& pods, Instances& instances, DeploymentReport& 
   }
 }
 
+void MarkOld(const json& status, const plan::PodList& pods, Instances& instances) {
+  for (const plan::ObservedPod* pod : pods) {
+    const std::string wanted = TextAt(status, {"templateHashes", pod->Label(render::kRoleLabel)});
+    if (!wanted.empty() && pod->Label(render::kTemplateHashLabel) != wanted) {
+      InstanceCalled(pod->InstanceName(), instances).old = true;
+    }
+  }
+}
+
 void AddRecovery(const plan::Recovery& recovery, InstanceReport& instance) {
   instance.replacements = recovery.replacements;
   instance.replacing = recovery.state == plan::RecoveryState::kReplacing;
@@ -113,10 +122,12 @@ FailureReport ReportOnFailure(const plan::Failure& recorded) {
                            .cause = {.time = kube::FormatTime(recorded.time),
                                      .reason = recorded.reason,
                                      .message = recorded.message,
-                                     .ranks = {recorded.rank},
                                      .exit_code = recorded.exit_code,
                                      .last_lines = recorded.last_lines},
                            .began_open_trouble = recorded.first};
+  if (recorded.rank) {
+    failure.cause.ranks = {*recorded.rank};
+  }
   if (recorded.recovery_milliseconds) {
     failure.cause.recovery_seconds = static_cast<double>(*recorded.recovery_milliseconds) / 1000;
   }
@@ -222,6 +233,7 @@ DeploymentReport ReportOnCluster(const json& deployment,
       }
     }
     AddPods(own, instances, report);
+    MarkOld(status, own, instances);
   } else {
     report.notes.push_back("cannot list its pods: " + pods.error().message);
     report.notes.push_back(DescribeCounts(deployment));
@@ -237,9 +249,6 @@ DeploymentReport ReportOnCluster(const json& deployment,
   std::ranges::sort(report.instances, {}, Place);
   for (const plan::Failure& failure : plan::ReadFailures(status)) {
     report.failures.push_back(ReportOnFailure(failure));
-    if (failure.instance.starts_with(report.name + "-router-")) {
-      report.failures.back().cause.ranks.clear();
-    }
   }
   return report;
 }

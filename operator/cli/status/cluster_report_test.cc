@@ -80,6 +80,21 @@ TEST(ClusterReport, AnInstanceIsTerminatingAfterItsAgentHasEnded) {
   EXPECT_EQ(StateOf(ReportOnCluster(Chat(), pods).instances.at(0)), "Terminating");
 }
 
+TEST(ClusterReport, MarksTheInstancesOfAnEarlierSpec) {
+  std::vector pods = {Pod("chat-decode-00000001-0", "decode", 0),
+                      Pod("chat-decode-00000002-0", "decode", 0)};
+  pods[0].labels.emplace(render::kTemplateHashLabel, "00000001");
+  pods[1].labels.emplace(render::kTemplateHashLabel, "00000002");
+  json chat = Chat();
+  EXPECT_THAT(FormatText({ReportOnCluster(chat, pods)}, {}), Not(HasSubstr("(old)")));
+
+  chat["status"]["templateHashes"]["decode"] = "00000002";
+  EXPECT_THAT(FormatText({ReportOnCluster(chat, pods)}, {}), HasSubstr(R"(
+chat-decode-00000001-0  Pending (old)  1/1   ?      0
+chat-decode-00000002-0  Pending        1/1   ?      0
+)"));
+}
+
 TEST(ClusterReport, ARefusedSpecIsNoRollout) {
   json chat = Chat();
   chat["status"].update(json::parse(R"({
@@ -118,7 +133,7 @@ TEST(ClusterReport, ASilentLeaderIsNotReady) {
 TEST(ClusterReport, ARoutersFailureNamesNoRank) {
   json chat = Chat();
   chat["status"]["failures"] = json::parse(R"([
-    {"instance": "chat-router-00000001-0", "rank": 0, "time": "2025-01-01T00:00:00Z"},
+    {"instance": "chat-router-00000001-0", "time": "2025-01-01T00:00:00Z"},
     {"instance": "chat-decode-00000001-0", "rank": 0, "time": "2025-01-01T00:00:01Z"}])");
   const DeploymentReport report = ReportOnCluster(chat, std::vector<plan::ObservedPod>());
   EXPECT_TRUE(report.failures.at(0).cause.ranks.empty());
@@ -140,7 +155,7 @@ TEST(ClusterReport, TellsOfAStalledRolloutAndOfScalers) {
   ready of desired: prefill 1/1, decode 4/4
   updated of desired: decode 2/4 (3 old)
   scaled through: pdscaler/chat-decode
-  the operator has a newer rendering; change spec.rollout.refresh to roll it out
+  the operator has another rendering; change spec.rollout.refresh to roll it out
   Unschedulable: no progress for 9 s: full
 )"));
   const json shown = json::parse(FormatJson(reports, JsonLayout::kOneLine))["deployments"][0];

@@ -57,6 +57,7 @@ json InstanceJson(const InstanceReport& instance) {
   entry["name"] = instance.name;
   entry["role"] = instance.role;
   entry["state"] = StateOf(instance);
+  entry["old"] = instance.old;
   entry["leaderError"] = instance.leader_error;
   entry["held"] = instance.held;
   entry["replaceAt"] = instance.replace_at;

@@ -61,7 +61,7 @@ void AddCounts(const DeploymentReport& deployment, Lines& lines) {
   }
   if (deployment.newer_rendering) {
     lines.emplace_back(
-        "  the operator has a newer rendering; change spec.rollout.refresh to roll it out");
+        "  the operator has another rendering; change spec.rollout.refresh to roll it out");
   }
 }
 
@@ -136,6 +136,9 @@ Entry InstanceEntry(const DeploymentReport& deployment, const InstanceReport& in
   std::string state(StateOf(instance));
   if (state == "Loading") {
     state += fmt::format(" {}%", static_cast<int>(leader.load_progress * 100));
+  }
+  if (instance.old) {
+    state += " (old)";
   }
   Entry entry = {{instance.name, state, ReadyPods(instance.pods), ReadyRanks(instance),
                   FailureCount(deployment, instance), grid.summary},
