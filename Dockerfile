@@ -39,6 +39,7 @@ RUN mkdir /opt/worker-libraries \
 FROM packages AS runtime
 COPY --from=downloads /opt/venv /opt/venv
 COPY --from=downloads /opt/worker-libraries /usr/local/lib/llama
+COPY --from=downloads /opt/llama/share/licenses /usr/local/share/tandem/licences
 RUN groupadd --gid 65532 tandem \
     && useradd --uid 65532 --gid 65532 --create-home --no-log-init tandem
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -60,6 +61,24 @@ def test_it_finds_the_scenes_for_its_examples(installed, without_checkout):
         command = [installed / "bin" / "kubectl-tandem", "render", "-f", example]
         objects = yaml.safe_load_all(run(*without_checkout, *command, cwd="/"))
         assert "Pod" in {one["kind"] for one in objects}
+
+
+def test_the_manuals_links_hold(installed):
+    manual = installed / "share" / "tandem"
+    links = [
+        page.parent / target
+        for page in [manual / "README.md", *manual.glob("docs/*.md")]
+        for target in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text())
+    ]
+    assert links
+    assert [link for link in links if not link.exists()] == []
+
+
+def test_the_libraries_come_with_their_licences(installed):
+    if not (LLAMA / "conda-meta").is_dir():
+        pytest.skip("this llama.cpp is not the pinned one")
+    text = (installed / "share" / "tandem" / "licences" / "llama.cpp" / "LICENSE").read_text()
+    assert "MIT License" in text
 
 
 def test_it_generates_offline(installed, without_checkout, dense_model):

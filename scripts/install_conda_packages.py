@@ -2,13 +2,25 @@
 
 import argparse
 import asyncio
+import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
 import rattler
 
 ANY_DEPENDENCY = "*"
+
+
+def keep_licences(prefix: Path) -> None:
+    """A package has them beside its files, where installing does not look."""
+    for record in (prefix / "conda-meta").glob("*.json"):
+        package = json.loads(record.read_text())
+        texts = Path(package["extracted_package_dir"], "info", "licenses")
+        if texts.is_dir():
+            target = prefix / "share" / "licenses" / package["name"]
+            shutil.copytree(texts, target, dirs_exist_ok=True)
 
 
 async def install(pin_file: Path, prefix: Path) -> int:
@@ -23,6 +35,7 @@ async def install(pin_file: Path, prefix: Path) -> int:
         print(f"{pin_file} must also pin {', '.join(sorted(unpinned))}", file=sys.stderr)
         return 1
     await rattler.install(records, prefix, show_progress=sys.stderr.isatty())
+    keep_licences(prefix)
     return 0
 
 
