@@ -103,11 +103,16 @@ void MarkOld(const json& status, const plan::PodList& pods, Instances& instances
   }
 }
 
-void AddRecovery(const plan::Recovery& recovery, InstanceReport& instance) {
+int64_t MaxReplacements(const json& deployment) {
+  const json& given = At(deployment, {"spec", "recovery", "maxReplacements"});
+  return given.is_number() ? given.get<int64_t>() : api::Spec().max_replacements;
+}
+
+void AddRecovery(const json& deployment, const plan::Recovery& recovery, InstanceReport& instance) {
   instance.replacements = recovery.replacements;
   instance.replacing = recovery.state == plan::RecoveryState::kReplacing;
   if (recovery.state == plan::RecoveryState::kHeld) {
-    instance.held = fmt::format("maxReplacements ({}) is used up{}{}", recovery.replacements,
+    instance.held = fmt::format("maxReplacements ({}) is used up{}{}", MaxReplacements(deployment),
                                 recovery.message.empty() ? "" : ": ", recovery.message);
   }
   if (recovery.replace_at) {
@@ -240,7 +245,7 @@ DeploymentReport ReportOnCluster(const json& deployment,
   }
   for (const plan::Recovery& recovery : plan::ReadRecoveries(status)) {
     if (recovery.state != plan::RecoveryState::kReplaced || instances.contains(recovery.instance)) {
-      AddRecovery(recovery, InstanceCalled(recovery.instance, instances));
+      AddRecovery(deployment, recovery, InstanceCalled(recovery.instance, instances));
     }
   }
   for (auto& entry : instances) {

@@ -95,6 +95,18 @@ chat-decode-00000002-0  Pending        1/1   ?      0
 )"));
 }
 
+TEST(ClusterReport, AHoldNamesTheBudgetEvenAfterThatWasLowered) {
+  json chat = Chat();
+  chat["status"]["recoveries"] = json::parse(
+      R"([{"instance": "chat-decode-00000001-0", "state": "Held", "replacements": 5}])");
+  const auto held = [&] {
+    return ReportOnCluster(chat, std::vector<plan::ObservedPod>()).instances.at(0).held;
+  };
+  EXPECT_EQ(held(), "maxReplacements (3) is used up");
+  chat["spec"]["recovery"]["maxReplacements"] = 1;
+  EXPECT_EQ(held(), "maxReplacements (1) is used up");
+}
+
 TEST(ClusterReport, ARefusedSpecIsNoRollout) {
   json chat = Chat();
   chat["status"].update(json::parse(R"({

@@ -33,7 +33,7 @@ struct InstanceReport {
   std::string role;
   // What its pods' names begin with, if that is no longer `name`.
   std::string life;
-  // In a cluster: it was made for an earlier spec.
+  // In a cluster: a rollout is to replace it.
   bool old = false;
   // By their place in the instance. One that does not exist has its name and a problem.
   std::vector<PodReport> pods;
