@@ -37,6 +37,18 @@ tests:
         eval_time: 8m
         exp_samples: [{labels: '{pod="d-0"}', value: 1}, {labels: '{pod="p-1"}', value: 1}]
 
+  - name: an old failure of the same rank and reason hides no new one
+    interval: 1m
+    input_series:
+      - series: 'tandem_agent_rank_last_failure_timestamp_seconds{pod="d-0", rank="0", reason="Killed"}'
+        values: _ 60x40
+      - series: 'tandem_operator_deployment_last_failure_timestamp_seconds{failed_pod="d-1", rank="0", reason="Killed"}'
+        values: _x30 1800x10
+    promql_expr_test:
+      - expr: count by (pod) (ALERTS{alertstate="firing", alertname="TandemRankFailed"})
+        eval_time: 32m
+        exp_samples: [{labels: '{pod="d-1"}', value: 1}]
+
   - name: a rank that waits for a stalled one is not named
     interval: 1m
     input_series:
@@ -193,6 +205,22 @@ tests:
       - expr: count by (namespace) (ALERTS{alertstate="firing", alertname="TandemOperatorLeaderless"})
         eval_time: 8m
         exp_samples: [{labels: '{namespace="gone"}', value: 1}, {labels: '{namespace="idle"}', value: 1}]
+
+  - name: a leader that cannot list is as good as none
+    interval: 1m
+    input_series:
+      - series: 'tandem_operator_leader{namespace="blind"}'
+        values: 1x10
+      - series: 'tandem_operator_synced{namespace="blind"}'
+        values: 0x10
+      - series: 'tandem_operator_synced{namespace="well", pod="leader"}'
+        values: 0 1x10
+      - series: 'tandem_operator_synced{namespace="well", pod="standby"}'
+        values: 0x10
+    promql_expr_test:
+      - expr: count by (namespace) (ALERTS{alertstate="firing", alertname="TandemOperatorLeaderless"})
+        eval_time: 8m
+        exp_samples: [{labels: '{namespace="blind"}', value: 1}]
 
   - name: conflicts are routine
     interval: 1m

@@ -55,6 +55,24 @@ def test_the_rules_pass_their_tests_and_each_has_one():
     assert set(re.findall(r'alertname="(\w+)"', RULE_TESTS.read_text())) == alerts
 
 
+def test_a_stall_can_fire_before_the_default_hang_timeout_restarts_the_rank():
+    def seconds(duration):
+        return int(duration.removesuffix("s"))
+
+    crd = yaml.safe_load((ROOT / "crds/pddeployments.yaml").read_text())
+    spec = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
+    field = spec["properties"]["recovery"]["properties"]["hangTimeoutSeconds"]
+    timeout = int(re.search(r"Defaults to (\d+)", field["description"])[1])
+    [(group, rule)] = [
+        (group, rule)
+        for group in yaml.safe_load((MONITORING / "alerts.yaml").read_text())["groups"]
+        for rule in group["rules"]
+        if rule.get("alert") == "TandemRankStalled"
+    ]
+    delays = [shipped_jobs()[0]["scrape_interval"], group["interval"], rule["for"]]
+    assert sum(map(seconds, delays)) <= timeout / 2
+
+
 def test_each_alert_has_its_section_of_the_runbook():
     sections = re.findall(r"^## (\w+)$", (ROOT / "docs/runbooks.md").read_text(), re.MULTILINE)
     alerts = [rule for rule in shipped_rules() if "alert" in rule]

@@ -73,8 +73,11 @@ def test_it_is_unready_until_its_token_file_holds_a_good_token(
         operator.wait_for_log("Unauthorized")
         assert operator.probe("/healthz").returncode == 0
         assert operator.probe("/readyz").returncode != 0
+        assert operator.count("synced") == 0
         (tmp_path / "token").write_text(operator_token)
+        operator.wait_for_log("ready; PDDeployments found")
         operator.wait_until_ready()
+        assert operator.count("synced") == 1
 
 
 def test_a_restart_mends_what_was_missed_and_nothing_else(control_plane, tmp_path):

@@ -178,8 +178,9 @@ class Prometheus:
 
     def _write_config(self) -> Path:
         rules = yaml.safe_load((MONITORING / "alerts.yaml").read_text())
-        for group in rules["groups"] if self._impatient else []:
-            for rule in group["rules"]:
+        for group in rules["groups"]:
+            group.pop("interval", None)
+            for rule in group["rules"] if self._impatient else []:
                 rule.pop("for", None)
         (self._folder / "rules.yaml").write_text(json.dumps(rules))
         jobs = shipped_jobs()

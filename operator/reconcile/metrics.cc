@@ -32,7 +32,9 @@ Metrics::Metrics()
       queue_depth_(
           Gauge(*registry_, "tandem_operator_queue_depth", "PDDeployments that wait for a pass.")),
       leading_(Gauge(*registry_, "tandem_operator_leader",
-                     "1 in the replica that does the work, 0 in a standby.")) {
+                     "1 in the replica that does the work, 0 in a standby.")),
+      synced_(Gauge(*registry_, "tandem_operator_synced",
+                    "1 once it leads and has listed all that it watches.")) {
   passes_.Add({{"result", "success"}});
   passes_.Add({{"result", "error"}});
 }
@@ -53,6 +55,10 @@ void Metrics::SetSizes(size_t deployments, size_t queue_depth) {
 
 void Metrics::SetLeading(bool leading) {
   leading_.Set(leading ? 1 : 0);
+}
+
+void Metrics::SetSynced() {
+  synced_.Set(1);
 }
 
 }  // namespace tandem::reconcile

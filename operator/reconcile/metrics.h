@@ -18,6 +18,7 @@ class Metrics {
   void CountPass(bool succeeded, double seconds);
   void SetSizes(size_t deployments, size_t queue_depth);
   void SetLeading(bool leading);
+  void SetSynced();
 
   [[nodiscard]] std::shared_ptr<prometheus::Registry> registry() const { return registry_; }
 
@@ -29,6 +30,7 @@ class Metrics {
   prometheus::Gauge& deployments_;
   prometheus::Gauge& queue_depth_;
   prometheus::Gauge& leading_;
+  prometheus::Gauge& synced_;
 };
 
 }  // namespace tandem::reconcile

@@ -61,6 +61,7 @@ class Controller {
       Sleep(kSyncCheckInterval, stop);
     }
     if (!stop.stop_requested()) {
+      metrics_.SetSynced();
       log::Info("ready; PDDeployments found: {}", caches_.deployments.size());
       for (int request = 0; request < PollSchedule::kMaxRequests; ++request) {
         readers.emplace_back([this, stop] { leaders_.Run(stop); });

@@ -1,12 +1,15 @@
 # Prometheus rules. Each alert has a section in docs/runbooks.md, which its `runbook` names.
 groups:
   - name: tandem-ranks
+    # At the default hang timeout, a stall shows for only 30 s before the rank is restarted.
+    interval: 10s
     rules:
       # An instance may be replaced before its leader's next scrape. The operator then still knows.
       - record: rank:tandem_failure_timestamp_seconds:max
         expr: |
           max by (namespace, pddeployment, component, pod, rank, member, device, reason) (
             max_over_time(tandem_agent_rank_last_failure_timestamp_seconds[10m])
+              > time() - 600
           )
           or on (namespace, pddeployment, rank, reason)
           max by (namespace, pddeployment, pod, rank, reason) (
@@ -48,7 +51,7 @@ groups:
           or
           (tandem_agent_rank_progress_age_seconds unless tandem_agent_rank_waiting == 1)
             > on (namespace, pod) group_left tandem_agent_hang_timeout_seconds / 2
-        for: 15s
+        for: 10s
         labels: {severity: warning}
         annotations:
           summary: >-
@@ -170,17 +173,19 @@ groups:
 
   - name: tandem-operator
     rules:
-      # The second half is for when no replica answers at all.
+      # The last part is for when no replica answers at all.
       - alert: TandemOperatorLeaderless
         expr: |
           max by (namespace) (tandem_operator_leader) == 0
+          or
+          max by (namespace) (tandem_operator_synced) == 0
           or
           max by (namespace) (max_over_time(tandem_operator_leader[1d]))
             unless max by (namespace) (tandem_operator_leader)
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: No operator in {{ $labels.namespace }} is leading
+          summary: No operator in {{ $labels.namespace }} is at work
           runbook: docs/runbooks.md#tandemoperatorleaderless
 
       # Conflicts and missing objects are routine.
