@@ -3,6 +3,8 @@ set(TANDEM_SANITIZER "" CACHE STRING "Build everything with a sanitizer: thread 
 set(sanitizer_flags_thread -fsanitize=thread)
 set(sanitizer_flags_address -fsanitize=address,undefined -fno-sanitize-recover=all)
 
+set(unit_test_seconds 120)
+
 if(TANDEM_SANITIZER)
   if(NOT DEFINED sanitizer_flags_${TANDEM_SANITIZER})
     message(FATAL_ERROR "TANDEM_SANITIZER is \"${TANDEM_SANITIZER}\"; use thread or address")
@@ -11,6 +13,8 @@ if(TANDEM_SANITIZER)
   add_link_options(${sanitizer_flags_${TANDEM_SANITIZER}})
   # Instrumented code draws false warnings from GCC.
   target_compile_options(tandem_options INTERFACE -Wno-error)
+  # The property tests run over fifteen times as long.
+  set(unit_test_seconds 900)
 endif()
 
 # tandem_sanitized_tests(NAME SOURCES ... [APART ...] DEPS ...)

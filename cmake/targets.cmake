@@ -29,7 +29,7 @@ function(tandem_library name)
     target_compile_options(${name}_test PRIVATE -O0)
     target_link_libraries(${name}_test PRIVATE ${name} ${ARG_TEST_DEPS} GTest::gmock_main)
     gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                         PROPERTIES TIMEOUT 120)
+                         PROPERTIES TIMEOUT ${unit_test_seconds})
   endif()
 endfunction()
 
