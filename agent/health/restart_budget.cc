@@ -1,5 +1,7 @@
 #include "agent/health/restart_budget.h"
 
+#include <fmt/core.h>
+
 #include "common/backoff.h"
 
 namespace tandem::agent {
@@ -21,6 +23,11 @@ std::optional<Duration> RestartBudget::Spend(Duration served) {
   }
   restarts_.push_back(served_);
   return Backoff(std::ssize(restarts_) - 1, kSecondDelay, kLongestDelay);
+}
+
+Error RestartBudget::UsedUp(std::string_view cause) const {
+  return {Code::kUnavailable,
+          fmt::format("{}, and recovery.maxRestarts ({}) is used up", cause, max_restarts_)};
 }
 
 }  // namespace tandem::agent

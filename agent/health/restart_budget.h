@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <deque>
 #include <optional>
+#include <string_view>
 
 #include "common/clock.h"
+#include "common/result.h"
 
 namespace tandem::agent {
 
@@ -19,6 +21,9 @@ class RestartBudget {
   // For ranks that have failed after serving for `served`: the delay before their restart, or
   // nothing if the budget is spent.
   std::optional<Duration> Spend(Duration served);
+
+  // Why ranks that failed of `cause` are given up, once the budget is spent.
+  [[nodiscard]] Error UsedUp(std::string_view cause) const;
 
  private:
   uint32_t max_restarts_;

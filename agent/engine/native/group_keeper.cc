@@ -1,7 +1,5 @@
 #include "agent/engine/native/group_keeper.h"
 
-#include <fmt/core.h>
-
 #include "agent/engine/native/rank_commands.h"
 #include "agent/engine/native/tenure.h"
 #include "agent/health/restart_budget.h"
@@ -180,8 +178,7 @@ class GroupKeeper {
   Status BackOff(const Course& course) {
     const std::optional<Duration> delay = budget_.Spend(course.served);
     if (!delay) {
-      return Error{Code::kUnavailable, fmt::format("{}, and recovery.maxRestarts ({}) is used up",
-                                                   course.fault.message(), config_.max_restarts())};
+      return budget_.UsedUp(course.fault.message());
     }
     if (*delay > Duration::zero()) {
       log::Info("starting {} again in {:g} s", NameRanks(ranks_.List()), ToSeconds(*delay));
