@@ -62,7 +62,6 @@ Result<Revisit> Reconciler::Converge(const Deployment& deployment, const plan::I
   std::vector<plan::LostPod> lost = lost_pods_.Notice(deployment.meta, observed.pods, now);
   const plan::Plan plan = plan::PlanActions(
       intent, observed, plan::ReadRecoveries(kube::At(deployment.object, {"status"})), now);
-  lost_pods_.Excuse(key, plan.actions);
   const WriteReport report = Perform(deployment, plan);
   if (!plan.actions.empty()) {
     observed = caches_.ObjectsOf(deployment.meta);
@@ -95,7 +94,6 @@ Result<Revisit> Reconciler::Refuse(const Deployment& deployment, const std::stri
   observed.lost_pods = lost_pods_.Notice(deployment.meta, observed.pods, now);
   const bool leaders_asked = leaders_.Follow(deployment.meta.key, observed.pods);
   const plan::Plan upkeep = plan::PlanUpkeep(deployment.object, observed, intents_.renderer(), now);
-  lost_pods_.Excuse(deployment.meta.key, upkeep.actions);
   const WriteReport report = Perform(deployment, upkeep);
   if (!leaders_asked) {
     return Revisit(kFirstRoundPause);
@@ -108,6 +106,7 @@ Result<Revisit> Reconciler::Refuse(const Deployment& deployment, const std::stri
 }
 
 WriteReport Reconciler::Perform(const Deployment& deployment, const plan::Plan& plan) {
+  lost_pods_.Excuse(deployment.meta.key, plan.actions);
   WriteReport report = Writer(client_, caches_, deployment).Perform(plan.actions);
   for (const std::string& secret : report.renewed) {
     Announce(deployment, {.reason = "CertificatesRenewed",
