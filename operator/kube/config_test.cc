@@ -53,6 +53,13 @@ TEST_F(ConfigTest, RefusesANamespaceThatNoClusterCanHave) {
   EXPECT_THAT(config.error().message, HasSubstr(R"("main": namespace may have only)"));
 }
 
+TEST_F(ConfigTest, TellsAMissingSpaceFromAMissingKey) {
+  const std::string start = "clusters:\n- name: one\n  cluster:\n    ";
+  EXPECT_THAT(Load(start + "server:https://one").error().message,
+              HasSubstr("no space after its colon"));
+  EXPECT_THAT(Load(start + "https://one:6443").error().message, HasSubstr("must be a mapping"));
+}
+
 TEST_F(ConfigTest, TheNamespaceIsTheContextsOrThePods) {
   EXPECT_EQ(LoadUser("token: t")->namespace_name, "default");
   EXPECT_EQ(Load(R"(current-context: main
@@ -131,6 +138,8 @@ TEST_F(ConfigTest, NamesWhatItRefusesWithoutQuotingSecrets) {
       {"as-groups: [admins]", "as-groups is not supported"},
       {"password: hunter2", "password is not supported"},
       {"token: [hunter2]", "token must be a string"},
+      {"token:hunter2", "\"me\" has a key with no space after its colon"},
+      {"exec: {command:hunter2}", "exec has a key with no space after its colon"},
       {"client-key: a, client-key-data: YQ==", "both client-key and client-key-data"},
       {"client-key-data: hunter2!", "client-key-data is not base64"},
       {"client-key: a", "needs both client-certificate and client-key"},

@@ -11,6 +11,25 @@ namespace tandem::kube {
 
 using nlohmann::json;
 
+namespace {
+
+bool LooksLikeKeyAndValue(const std::string& text) {
+  const std::size_t colon = text.find(':');
+  return colon != std::string::npos && colon != text.find("://");
+}
+
+// YAML reads `token:abc` as text, or between braces as a key with no value.
+bool LacksSpaceAfterColon(const json& mapping) {
+  if (mapping.is_string()) {
+    return LooksLikeKeyAndValue(mapping.get<std::string>());
+  }
+  return mapping.is_object() &&
+         std::ranges::any_of(mapping.get_ref<const json::object_t&>(),
+                             [](const auto& field) { return LooksLikeKeyAndValue(field.first); });
+}
+
+}  // namespace
+
 KubeconfigSection::KubeconfigSection(json fields, std::string place, std::filesystem::path folder)
     : fields_(std::move(fields)), place_(std::move(place)), folder_(std::move(folder)) {}
 
@@ -56,6 +75,10 @@ Result<bool> KubeconfigSection::Flag(const std::string& key) const {
 Result<KubeconfigSection> KubeconfigSection::Child(const std::string& key,
                                                    const std::string& label) const {
   const json& value = At(fields_, {key});
+  if (LacksSpaceAfterColon(value)) {
+    // The text may hold a secret, so it is not quoted.
+    return Mistake(label + " has a key with no space after its colon; write 'key: value'");
+  }
   if (!value.is_null() && !value.is_object()) {
     return Mistake(label + " must be a mapping");
   }
