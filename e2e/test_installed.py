@@ -77,8 +77,11 @@ def test_the_manuals_links_hold(installed):
 def test_the_libraries_come_with_their_licences(installed):
     if not (LLAMA / "conda-meta").is_dir():
         pytest.skip("this llama.cpp is not the pinned one")
-    text = (installed / "share" / "tandem" / "licences" / "llama.cpp" / "LICENSE").read_text()
-    assert "MIT License" in text
+    licences = installed / "share" / "tandem" / "licences"
+    assert "MIT License" in (licences / "llama.cpp" / "LICENSE").read_text()
+    if any(installed.rglob("libmkl_*")):
+        [terms] = (licences / "mkl").rglob("license.txt")
+        assert "Intel Simplified Software License" in terms.read_text()
 
 
 def test_it_generates_offline(installed, without_checkout, dense_model):
