@@ -171,6 +171,16 @@ tests:
         eval_time: 5m
         exp_samples: [{labels: '{reason="NodeLost"}', value: 1}]
 
+  - name: a router's death is a pod's failure, and no rank's
+    interval: 1m
+    input_series:
+      - series: 'tandem_operator_deployment_last_failure_timestamp_seconds{reason="RouterDied"}'
+        values: 0x10
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{labels: '{alertname="TandemPodFailed"}', value: 1}]
+
   - name: secrets
     interval: 1m
     input_series:

@@ -124,6 +124,31 @@ def test_a_deleted_leader_is_one_failure_however_slow_its_follower(deploy):
     wait_for("an event for each", lambda: len(served.events("RankFailed")) == 2)
 
 
+def test_a_router_that_dies_or_is_deleted_is_named(deploy):
+    served = deploy("door")
+    served.wait_until("AllReady")
+    [router] = served.pods("router")
+    served.signal_agent(router, "SIGKILL")
+    [death] = wait_for("a failure", lambda: served.status().get("failures"))
+    assert (death["pod"], death["reason"]) == (name_of(router), "RouterDied")
+    assert "rank" not in death
+
+    def restarts():
+        [report] = json.loads(served.tandem("status", "--output=json"))["deployments"]
+        return [pod["restarts"] for pod in report["routers"] if pod["ready"]]
+
+    wait_for("its restart to be counted", lambda: restarts() == [1])
+    shown = served.tandem("status")
+    print(shown)
+    assert "RouterDied" in shown
+
+    served.cluster.kubectl("delete", "pod", name_of(router))
+    [loss] = wait_for("a second failure", lambda: served.status()["failures"][1:])
+    assert (loss["pod"], loss["reason"]) == (name_of(router), "PodDeleted")
+    served.wait_until("AllReady")
+    assert served.stream(**REQUEST).text()
+
+
 @pytest.fixture(scope="module")
 def orders(model_folder):
     return PodOrders(model_folder / "paced")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.kubelet import container_status
+from harness.kubelet import container_status, report_killed
 from harness.rig import role
 from harness.wait import wait_for
 
@@ -152,3 +152,14 @@ def test_a_misspelt_field_in_a_pod_template_is_named(chat):
         "the field's name", lambda: "runAsUsr" in chat.status().get("Ready", {}).get("message", "")
     )
     assert chat.pods("router") == {}
+
+
+def test_a_killed_router_is_listed_with_no_rank(chat, operator):
+    chat.start()
+    [router] = chat.pods("router")
+    report_killed(chat, router)
+    [failure] = wait_for("a failure", lambda: chat.status().get("failures"))
+    assert (failure["pod"], failure["reason"], failure["exitCode"]) == (router, "RouterDied", 137)
+    assert "rank" not in failure
+    series = f'deployment_last_failure_timestamp_seconds.*rank="".*"{chat.namespace}"'
+    wait_for("its series", lambda: operator.count(series))

@@ -29,6 +29,14 @@ def container_status(name: str, state: Json, *, ready: bool = False, image: str 
     return status | {"ready": ready, "state": state}
 
 
+def report_killed(chat: Deployment, pod: str) -> None:
+    """Says that SIGKILL has ended the pod's only container."""
+    [container] = chat.get("pod", pod)["spec"]["containers"]
+    ending = {"exitCode": 137, "startedAt": LONG_AGO, "finishedAt": timestamp(time.time())}
+    status = container_status(container["name"], {"terminated": ending})
+    chat.set_pod_status(pod, containerStatuses=[status])
+
+
 class Kubelet:
     """Has nodes for the length of a `with` block, and also plays their scheduler.
 

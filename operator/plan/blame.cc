@@ -118,7 +118,7 @@ std::optional<std::string> DescribeStart(const RoleCensus& role,
 }
 
 std::optional<std::string> DescribeLatePod(const Census& census) {
-  for (const api::Role role : api::kEngineRoles) {
+  for (const api::Role role : api::kRoles) {
     for (const Instance& instance : census.Of(role).wanted) {
       for (const ObservedPod* pod : instance.pods) {
         if (pod != nullptr && !pod->ready_since && LacksAgent(pod)) {

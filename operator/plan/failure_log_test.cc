@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "operator/plan/blame.h"
 #include "operator/plan/testing/failing_world.h"
 
 namespace tandem::plan {
@@ -14,6 +15,7 @@ using std::chrono::seconds;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
+using ::testing::Optional;
 using ::testing::SizeIs;
 
 class FailuresTest : public ::testing::Test, protected testing::FailingWorld {
@@ -50,6 +52,19 @@ TEST_F(FailuresTest, ARouterHasNoRank) {
                                       " on node node: PodDeleted: the pod was deleted or evicted"));
   EXPECT_FALSE(failures()[0].contains("rank"));
   EXPECT_FALSE(Publish().changed);
+}
+
+TEST_F(FailuresTest, ARoutersOwnContainerCountsAndASidecarDoesNot) {
+  const auto run_out_of_memory = [&](api::Role role, const char* container) {
+    const json exit = {
+        {"exitCode", 137}, {"reason", "OOMKilled"}, {"finishedAt", kube::FormatTime(now)}};
+    const json status = {{"name", container}, {"state", {{"terminated", exit}}}};
+    Pod(role)["status"] = {{"containerStatuses", json::array({status})}};
+    return Warnings();
+  };
+  EXPECT_THAT(run_out_of_memory(api::Role::kPrefill, "router"), IsEmpty());
+  EXPECT_THAT(run_out_of_memory(api::Role::kRouter, "engine"), IsEmpty());
+  EXPECT_THAT(run_out_of_memory(api::Role::kRouter, "router"), ElementsAre(HasSubstr("OOMKilled")));
 }
 
 TEST_F(FailuresTest, RanksAndConditionsFollowTheLeaderWhileItsPodsStayReady) {
@@ -165,6 +180,25 @@ TEST_F(FailuresTest, TheFirstOfASeriesOutlastsTheRestUntilTheSeriesIsOver) {
   EXPECT_THAT(Warnings(), IsEmpty());
   EXPECT_THAT(failures(), SizeIs(kRecentFailures));
   EXPECT_FALSE(Publish().changed);
+}
+
+TEST_F(FailuresTest, ARoutersSeriesLastsWhileItIsDown) {
+  lost_pods.push_back({ObservePod(Pod(api::Role::kRouter)), now});
+  const json ready = std::exchange(Pod(api::Role::kRouter)["status"], json::object());
+  Publish();
+  now += seconds(601);
+  EXPECT_EQ(Publish().status["failures"][0]["first"], true);
+  Pod(api::Role::kRouter)["status"] = ready;
+  EXPECT_FALSE(Publish().status["failures"][0].contains("first"));
+}
+
+TEST_F(FailuresTest, ARouterThatIsLateIsNamed) {
+  const json step = {{"name", "fetch-keys"}, {"state", {{"running", json::object()}}}};
+  Pod(api::Role::kRouter)["status"] = {{"initContainerStatuses", json::array({step})}};
+  const render::Rendering rendering = Render();
+  const Observed observed = Observe();
+  EXPECT_THAT(DescribeLatePod(Census(rendering, observed.pods)),
+              Optional(HasSubstr("is running fetch-keys")));
 }
 
 TEST(FailureLogTest, StaysBoundedAndAnnouncesNothingTwice) {

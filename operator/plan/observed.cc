@@ -85,9 +85,11 @@ void ObserveContainers(const json& pod, ObservedPod& observed) {
       observed.init_step = TextAt(step, {"name"});
     }
   }
+  const std::string_view own_container =
+      observed.IsRouter() ? api::kRouterContainer : api::kEngineContainer;
   for (const json& container : At(pod, {"status", "containerStatuses"})) {
     observed.started = observed.started || HasRun(container);
-    if (TextAt(container, {"name"}) == api::kEngineContainer) {
+    if (TextAt(container, {"name"}) == own_container) {
       ObserveAgent(container, observed);
     }
   }
@@ -116,6 +118,10 @@ int ObservedPod::Members() const {
 
 int ObservedPod::Member() const {
   return NumberIn(Label(render::kMemberLabel), 0, Members() - 1);
+}
+
+bool ObservedPod::IsRouter() const {
+  return Label(render::kRoleLabel) == api::RoleName(api::Role::kRouter);
 }
 
 std::string ObservedPod::InstanceName() const {

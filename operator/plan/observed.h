@@ -66,7 +66,7 @@ struct ObservedPodGroup {
   bool has_run = false;
 };
 
-// How the engine's container ended.
+// How the agent's or the router's container ended.
 struct AgentExit {
   int code = 0;
   bool out_of_memory = false;
@@ -95,7 +95,7 @@ struct ObservedPod {
   std::optional<kube::WallTime> node_lost_since;
   // Some container has run.
   bool started = false;
-  // The same of the engine's.
+  // The same of the agent's. In a router's pod, these are all of the router's container.
   bool agent_started = false;
   bool agent_running = false;
   int agent_restarts = 0;
@@ -118,6 +118,7 @@ struct ObservedPod {
 
   // Empty if it has no such label.
   [[nodiscard]] std::string_view Label(std::string_view key) const;
+  [[nodiscard]] bool IsRouter() const;
 
   // How many pods its instance had when it was made, and its place among them.
   [[nodiscard]] int Members() const;

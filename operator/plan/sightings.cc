@@ -7,7 +7,6 @@
 #include <iterator>
 
 #include "common/exit_code.h"
-#include "operator/render/labels.h"
 
 namespace tandem::plan {
 namespace {
@@ -23,7 +22,7 @@ bool WasKilled(const AgentExit& exit) {
 
 Failure OfWholePod(const ObservedPod& pod, const Observed& observed) {
   Failure failure = {.instance = pod.InstanceName(), .pod = pod.meta.key.name, .node = pod.node};
-  if (pod.Label(render::kRoleLabel) != api::RoleName(api::Role::kRouter)) {
+  if (!pod.IsRouter()) {
     failure.rank = pod.Member() * observed.RanksOf(pod);
   }
   return failure;
@@ -85,10 +84,16 @@ Failure AgentDeath(const ObservedPod& pod, const Observed& observed) {
   Failure failure = OfWholePod(pod, observed);
   failure.pod_id = fmt::format("{}/{}", pod.meta.uid, kube::FormatTime(exit.time));
   failure.time = exit.time;
-  failure.reason = exit.out_of_memory ? "OOMKilled" : "AgentDied";
-  const char* death =
-      failure.rank ? "the agent died, and its pod's ranks with it" : "the router died";
-  failure.message = exit.out_of_memory ? "the container ran out of memory" : death;
+  if (exit.out_of_memory) {
+    failure.reason = "OOMKilled";
+    failure.message = "the container ran out of memory";
+  } else if (pod.IsRouter()) {
+    failure.reason = "RouterDied";
+    failure.message = "the router died, and its streams with it";
+  } else {
+    failure.reason = "AgentDied";
+    failure.message = "the agent died, and its pod's ranks with it";
+  }
   failure.exit_code = exit.code;
   return failure;
 }

@@ -15,7 +15,7 @@ std::vector<Failure> ReportedFailures(const ObservedPod& leader, const Observed&
 // The last exit of the pod's agent. It must have one.
 Failure AgentDeath(const ObservedPod& pod, const Observed& observed);
 
-// Leaders' reports, agents that died, and pods and nodes that were lost.
+// Leaders' reports, agents and routers that died, and pods and nodes that were lost.
 std::vector<Failure> SightFailures(const Observed& observed);
 
 }  // namespace tandem::plan

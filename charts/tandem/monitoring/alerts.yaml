@@ -15,7 +15,7 @@ groups:
           max by (namespace, pddeployment, pod, rank, reason) (
             label_replace(
               tandem_operator_deployment_last_failure_timestamp_seconds{
-                reason!~"OOMKilled|AgentDied|NodeLost|PodFailed|PodDeleted"
+                reason!~"OOMKilled|AgentDied|RouterDied|NodeLost|PodFailed|PodDeleted"
               }, "pod", "$1", "failed_pod", "(.*)"
             )
           )
@@ -129,7 +129,7 @@ groups:
         expr: |
           time() - max by (namespace, pddeployment, reason, failed_pod, failed_node) (
             tandem_operator_deployment_last_failure_timestamp_seconds{
-              reason=~"OOMKilled|AgentDied|NodeLost|PodFailed"
+              reason=~"OOMKilled|AgentDied|RouterDied|NodeLost|PodFailed"
             }
           ) < 600
         labels: {severity: warning}

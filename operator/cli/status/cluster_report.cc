@@ -40,6 +40,7 @@ std::string ProblemOf(const plan::ObservedPod& pod) {
 
 PodReport ReportOnPod(const plan::ObservedPod& pod) {
   return {.name = pod.meta.key.name,
+          .instance = pod.InstanceName(),
           .node = pod.node,
           .ready = pod.ready_since.has_value(),
           .restarts = pod.agent_restarts,
@@ -84,7 +85,7 @@ void AddPods(const plan::PodList& pods, Instances& instances, DeploymentReport& 
   for (const plan::ObservedPod* pod : pods) {
     const std::string name = pod->InstanceName();
     const bool is_former = LifeNumberOf(*pod) < latest.at(name);
-    if (pod->Label(render::kRoleLabel) == "router") {
+    if (pod->IsRouter()) {
       (is_former ? report.former_routers : report.routers).push_back(ReportOnPod(*pod));
     } else if (is_former) {
       InstanceCalled(name, instances).former_pods.push_back(ReportOnPod(*pod));

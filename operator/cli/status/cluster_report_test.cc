@@ -152,6 +152,18 @@ TEST(ClusterReport, ARoutersFailureNamesNoRank) {
   EXPECT_THAT(report.failures.at(1).cause.ranks, ElementsAre(0));
 }
 
+TEST(ClusterReport, TellsTheLatestFailureOfARouterThatIsStillDown) {
+  std::vector pods = {Pod("chat-router-00000001-0", "router", 0)};
+  json chat = Chat();
+  chat["status"]["failures"] = json::parse(R"([
+    {"instance": "chat-router-00000001-0", "message": "evicted", "time": "2025-01-01T00:00:00Z"},
+    {"instance": "chat-router-00000001-0", "message": "no memory", "time": "2025-01-01T00:01:00Z"}
+  ])");
+  EXPECT_THAT(FormatText({ReportOnCluster(chat, pods)}, {}), Not(HasSubstr("Latest failure")));
+  pods[0].ready_since.reset();
+  EXPECT_THAT(FormatText({ReportOnCluster(chat, pods)}, {}), HasSubstr("Latest failure"));
+}
+
 TEST(ClusterReport, TellsOfAStalledRolloutAndOfScalers) {
   json chat = Chat();
   chat["status"].update(json::parse(R"({

@@ -82,7 +82,12 @@ void AddInFull(std::string_view title, const FailureReport& failure,
 
 bool IsInTrouble(const DeploymentReport& deployment, const std::string& name) {
   const auto instance = std::ranges::find(deployment.instances, name, &InstanceReport::name);
-  return instance != deployment.instances.end() && StateOf(*instance) != "Ready";
+  if (instance != deployment.instances.end()) {
+    return StateOf(*instance) != "Ready";
+  }
+  return std::ranges::any_of(deployment.routers, [&](const PodReport& router) {
+    return !router.ready && (router.instance == name || router.name == name);
+  });
 }
 
 // The index of the latest failure of each instance in trouble, or else of the latest of all.

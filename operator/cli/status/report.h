@@ -15,6 +15,8 @@ namespace tandem::cli {
 // Under `tandem up`, an agent or the router.
 struct PodReport {
   std::string name;
+  // On a cluster, the instance's name, which outlasts its pods.
+  std::string instance;
   std::string node;
   bool ready = false;
   int restarts = 0;

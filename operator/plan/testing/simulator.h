@@ -220,7 +220,7 @@ class Simulator {
   [[nodiscard]] bool Fits(const Group& group) const {
     const ObservedPod& leader = pods_.at(group.pods.front());
     const auto placed = std::ranges::count_if(pods_, [](const auto& entry) {
-      return entry.second.scheduled && entry.second.Label(render::kRoleLabel) != "router";
+      return entry.second.scheduled && !entry.second.IsRouter();
     });
     const bool has_room = group.role == "router" || placed + std::ssize(group.pods) <= most_pods_;
     return leader.scheduled || (has_room && !unplaceable_.contains(leader.meta.uid));
