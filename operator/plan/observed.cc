@@ -128,9 +128,7 @@ std::string ObservedPod::InstanceName() const {
   if (!place || place->life.number == 0) {
     return LifeName();
   }
-  render::Life first = place->life;
-  first.number = 0;
-  return render::LifeName(DeploymentOf(meta, labels), first);
+  return render::InstanceName(DeploymentOf(meta, labels), place->life);
 }
 
 // The members of a life have the same name up to the last dash.

@@ -204,14 +204,9 @@ ReplacementPlan PlanReplacements(const json& deployment, const render::Rendering
   Planner planner(deployment, rendering.budget, observed, now);
   const std::string deployment_name = kube::MetaOf(deployment).key.name;
   // An instance's name has its template's hash, so an edit that replaces it drops its entry.
-  const auto name_of = [&](const Instance& instance) {
-    render::Life first = instance.life;
-    first.number = 0;
-    return render::LifeName(deployment_name, first);
-  };
   for (const api::Role role : api::kEngineRoles) {
     for (const Instance* instance : census.Tended(role)) {
-      const std::string name = name_of(*instance);
+      const std::string name = render::InstanceName(deployment_name, instance->life);
       const auto found = recorded.find(name);
       planner.Review(found == recorded.end() ? Recovery{name} : found->second, *instance);
     }
@@ -220,7 +215,7 @@ ReplacementPlan PlanReplacements(const json& deployment, const render::Rendering
   // Only the kubelet restarts a router, so it has no recovery.
   for (const Instance* router : census.Tended(api::Role::kRouter)) {
     if (!router->IsWell()) {
-      plan.unwell.insert(name_of(*router));
+      plan.unwell.insert(render::InstanceName(deployment_name, router->life));
     }
   }
   return plan;

@@ -38,6 +38,11 @@ std::string LifeName(std::string_view deployment, const Life& life) {
                      life.index);
 }
 
+std::string InstanceName(std::string_view deployment, Life life) {
+  life.number = 0;
+  return LifeName(deployment, life);
+}
+
 std::optional<ParsedName> ParseName(std::string_view deployment, std::string_view name,
                                     int number) {
   for (const api::Role role : api::kRoles) {

@@ -28,6 +28,9 @@ struct Life {
 // NAME-ROLE-HASH-INDEX.
 std::string LifeName(std::string_view deployment, const Life& life);
 
+// The name that outlasts an instance's lives: that of its first.
+std::string InstanceName(std::string_view deployment, Life life);
+
 struct ParsedName {
   Life life;
   int member = 0;
