@@ -2,16 +2,20 @@
 
 import re
 
+from harness.local import parse_metrics
+
 _TYPE = re.compile(r"^# TYPE (tandem_\w+) (\w+)$", re.MULTILINE)
 _LABEL = re.compile(r'(\w+)="(?:[^"\\]|\\.)*"')
 
 
 def metric_shapes(page: str) -> set[str]:
     """Such as "tandem_secret_broken | gauge | secret", for each metric that has a series."""
+    samples = parse_metrics(page)
     shapes = set()
     for name, kind in _TYPE.findall(page):
-        sample = f"{name}_count" if kind == "histogram" else name
-        for labels in re.findall(rf"^{sample}(\{{.*\}})? ", page, re.MULTILINE):
-            names = " ".join(sorted(_LABEL.findall(labels)))
-            shapes.add(f"{name} | {kind} | {names}".rstrip(" |"))
+        sample_name = f"{name}_count" if kind == "histogram" else name
+        for sample in samples:
+            if sample.partition("{")[0] == sample_name:
+                labels = " ".join(sorted(_LABEL.findall(sample)))
+                shapes.add(f"{name} | {kind} | {labels}".rstrip(" |"))
     return shapes
