@@ -20,6 +20,7 @@ from harness.models import MOE, write_model
 from harness.programs import Programs
 from harness.real_model import prepare_real_model
 from harness.rig import Rig
+from released import RELEASES
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -51,6 +52,12 @@ def moe_model(model_folder):
 @pytest.fixture(scope="session")
 def real_model(model_folder):
     return prepare_real_model(model_folder)
+
+
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def release(request):
+    """The folder of each release's record in turn."""
+    return request.param
 
 
 @pytest.fixture

@@ -14,7 +14,6 @@ import pytest
 from harness.cluster import CONTROL_PLANE_IP
 from harness.control import Deployment, chart_operator
 from harness.wait import wait_for
-from released import RELEASES
 
 # On the cluster's private network, and nobody's.
 SILENT_ADDRESS = "10.200.0.99"
@@ -181,7 +180,6 @@ def test_a_failed_instance_is_replaced_once_across_a_restart_and_then_held(
         assert [failure["reason"] for failure in status["failures"]] == ["Exited"] * 2
 
 
-@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 def test_it_reads_a_released_agents_status(release, control_plane, chat, leader, tmp_path):
     with chart_operator(control_plane, tmp_path):
         chat.create(decode=TWO_PODS)

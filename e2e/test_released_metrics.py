@@ -7,15 +7,10 @@ import os
 import signal
 from contextlib import suppress
 
-import pytest
-
 from harness.kubelet import report_killed
 from harness.local import LocalDeployment, cpu_spec
 from harness.wait import wait_for
-from released import RELEASES
 from released.metrics import metric_shapes
-
-each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 
 SHARED = ("tandem_certificate_", "tandem_secret_")
 
@@ -45,14 +40,12 @@ def assert_served(release, prefixes, read_page):
     assert sorted(seen) == sorted(expected)
 
 
-@each_release
 def test_the_record_has_every_metric_that_the_release_names(release):
     entries = [line.split(" | ") for line in (release / "names.txt").read_text().splitlines()]
     named = sorted(entry[2] for entry in entries if entry[0] == "metric")
     assert sorted(name_of(shape) for shape in promised(release)) == named
 
 
-@each_release
 def test_agents_and_routers_serve_theirs(release, tmp_path, dense_model):
     with LocalDeployment(cpu_spec(dense_model), tmp_path) as up:
         # Some metrics have no series before a failure, or before a request.
@@ -63,7 +56,6 @@ def test_agents_and_routers_serve_theirs(release, tmp_path, dense_model):
         assert_served(release, ("tandem_router_", *SHARED), lambda: router.get("/metrics"))
 
 
-@each_release
 def test_the_operator_serves_its_own(release, chat, operator):
     chat.start()
     report_killed(chat, *chat.pods("decode"))

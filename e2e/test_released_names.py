@@ -14,8 +14,6 @@ from released import RELEASES
 from released.names import ROUTES, public_names
 from released.page import PAGE, page_with
 
-each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
-
 
 @pytest.fixture(scope="module")
 def names():
@@ -41,7 +39,6 @@ def test_there_is_a_release_to_keep_to():
     assert RELEASES
 
 
-@each_release
 def test_no_name_has_gone_or_changed(release, names):
     promised = set((release / "names.txt").read_text().splitlines())
     assert sorted(promised - {str(name) for name in names}) == []
@@ -80,7 +77,6 @@ def test_the_operators_routes_answer(operator):
         assert operator.probe(route.removeprefix("GET ")).returncode == 0, route
 
 
-@each_release
 def test_status_documents_have_kept_their_fields(release, tmp_path, dense_model):
     with LocalDeployment(cpu_spec(dense_model), tmp_path) as up:
         os.kill(up.instance("decode-0")["ranks"][0]["pid"], signal.SIGKILL)
@@ -97,7 +93,6 @@ def test_status_documents_have_kept_their_fields(release, tmp_path, dense_model)
         assert sorted(promised - shape(json.loads(text))) == [], name
 
 
-@each_release
 def test_a_custom_scene_and_its_manifest_are_still_valid(release):
     scene, manifest = release / "scene.yaml", release / "scene-manifest.yaml"
     result = run_tandem("validate", "-f", manifest, "--scenes", scene)

@@ -2,12 +2,10 @@
 
 import copy
 
-import pytest
 import yaml
 
 from harness.rig import Rig
 from harness.wait import wait_for
-from released import RELEASES
 
 LATER_IMAGE = "localhost/tandem:later"
 
@@ -30,7 +28,6 @@ def containers(pod):
     return [[container.get(field) for field in fields] for container in listed]
 
 
-@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 def test_its_pods_stay_and_a_lost_one_comes_from_the_stored_rendering(
     release, control_plane, operator_token, tmp_path
 ):

@@ -7,7 +7,6 @@ import pytest
 from google.protobuf import json_format
 
 from harness.wait import wait_for
-from released import RELEASES
 from released.old_agent import OldAgent
 from released.protos import message_class
 
@@ -16,9 +15,9 @@ TO_ROOT, TO_MEMBER = 0, 1
 VERSION_OFFSET = 8
 
 
-@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
-def samples(request):
-    return json.loads((request.param / "rings.json").read_text())
+@pytest.fixture
+def samples(release):
+    return json.loads((release / "rings.json").read_text())
 
 
 @pytest.fixture
